@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(safegate VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SAFEGATE_TESTS "Build the tests" ON)
+option(SAFEGATE_WERROR "Treat compiler warnings as errors" OFF)
+set(SAFEGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(SAFEGATE_SANITIZE)
+  add_compile_options(-fsanitize=${SAFEGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SAFEGATE_SANITIZE})
+endif()
+
+add_subdirectory(third_party)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${SAFEGATE_WERROR}>:-Werror>)
+# GCC 12 reports overlaps that cannot happen in std::string's operator+ (GCC bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+add_subdirectory(src)
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+  add_subdirectory(bench)
+endif()
+if(SAFEGATE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

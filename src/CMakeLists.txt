@@ -1,0 +1,41 @@
+# One target to a folder. A folder includes only from the rows above it here.
+function(layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+layer(base dep::fmt dep::openssl dep::pcre2 dep::spdlog dep::xxhash nlohmann_json::nlohmann_json Threads::Threads)
+
+layer(config base dep::toml)
+layer(message base)
+layer(net base dep::cares dep::curl dep::event)
+
+layer(engine config message)
+layer(http config message net dep::llhttp)
+
+layer(inputs engine http)
+layer(outputs engine http)
+layer(store engine dep::lmdb)
+
+layer(shard inputs outputs store)
+layer(admin engine http nlohmann_json::nlohmann_json)
+
+layer(app shard admin)
+
+layer(cli app CLI11::CLI11)
+
+set_source_files_properties(base/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS SAFEGATE_VERSION="${PROJECT_VERSION}" SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)
+  add_executable(safegate cli/main.cpp)
+  target_link_libraries(safegate PRIVATE dep::allocator cli)
+endif()

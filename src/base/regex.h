@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace safegate {
+
+// A compiled PCRE2 pattern over bytes. Copies share it, and any thread may search.
+class Regex {
+ public:
+  static Result<Regex> compile(std::string_view pattern);
+
+  // Unanchored. A search that runs into the limit on backtracking finds nothing.
+  bool found_in(std::string_view text) const;
+  const std::string& pattern() const;
+
+ private:
+  struct Compiled;
+  explicit Regex(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
+
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+}  // namespace safegate

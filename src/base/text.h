@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+namespace safegate {
+
+// Letter case here is ASCII's, as in protocols.
+constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+std::string to_lower(std::string_view text);
+
+constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (to_lower(a[i]) != to_lower(b[i])) return false;
+  }
+  return true;
+}
+
+constexpr bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {
+  return equal_ignoring_case(text.substr(0, prefix.size()), prefix);
+}
+
+// Without spaces, tabs and line ends at either side.
+std::string_view trim(std::string_view text);
+
+// The candidate that is fewest edits away, whatever the case; empty only if there are none.
+std::string_view nearest_name(std::string_view name, std::span<const std::string_view> candidates);
+
+// With control characters written as \xNN, so that the text cannot add a line or drive a terminal.
+std::string printable(std::string_view text);
+
+// Seeded for each process, since senders choose the keys of some tables.
+struct TextHash {
+  using is_transparent = void;
+  size_t operator()(std::string_view text) const;
+};
+
+template <typename Value>
+using TextMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
+
+}  // namespace safegate

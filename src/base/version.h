@@ -1,0 +1,7 @@
+#pragma once
+
+namespace safegate {
+
+const char* version();
+
+}  // namespace safegate
