@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# Optimising the tests' own code would double the time to compile them. The code under test keeps its flags.
+add_compile_options(-O0)
+
 # tests/NAME/*.cpp becomes the program NAME_tests.
 function(test_folder name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -17,3 +20,8 @@ endfunction()
 foreach(layer base config message net engine http inputs outputs store shard admin app)
   test_folder(${layer} ${layer})
 endforeach()
+test_folder(bench bench)
+
+if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,85 @@
+# A front for CMake and Ninja. `make help` lists the targets.
+
+JOBS := $(shell nproc)
+# Passed on by `make run` and `make bench`.
+ARGS :=
+# How long `make fuzz` runs each fuzzer.
+SECONDS := 60
+
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DSAFEGATE_WERROR=ON
+# Most of a file's compile time goes on its headers, and a unity build reads them once for many files.
+SANITIZED = $(CLANG) -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+CTEST = ctest --output-on-failure --no-tests=error
+# Test programs that start no thread, in which TSan could find nothing.
+SINGLE_THREADED = config|message|engine|inputs|sim|simulation
+SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
+SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests)
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: build run demo bench test test-release test-asan test-tsan test-fuzz fuzz lint format clean help \
+	test-packages asan-tree
+
+build: ## Build build/safegate and build/safegate-bench
+	@tools/install-packages build
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DSAFEGATE_TESTS=OFF
+	ninja -C build -j$(JOBS)
+
+run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
+	build/safegate serve $(ARGS)
+
+demo: build ## Show a retry and a callback, in a few seconds
+	@tools/install-packages demo
+	@tools/demo build
+
+bench: build ## Compare safegate with nginx proxy_pass; ARGS='--rounds 11' adds flags
+	@tools/install-packages bench
+	build/safegate-bench compare $(ARGS)
+
+test: test-release lint test-asan test-fuzz test-tsan ## Everything that CI runs: the next five targets
+
+test-release: test-packages ## The tests, on an optimised build with warnings as errors
+	$(CONFIGURE) -B build-release -DCMAKE_BUILD_TYPE=Release -DSAFEGATE_WERROR=ON
+	ninja -C build-release -j$(JOBS)
+	$(CTEST) --test-dir build-release -j$(JOBS)
+
+lint: test-packages ## clang-format, shellcheck and clang-tidy
+	@clang-format --dry-run --Werror $(SOURCES)
+	shellcheck $(SCRIPTS)
+	$(CONFIGURE) -B build-lint $(CLANG) -DSAFEGATE_SANITIZE=fuzzer-no-link \
+		-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+	tools/tidy build-lint $(JOBS)
+
+test-asan: asan-tree ## The tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	ninja -C build-asan -j$(JOBS)
+	tools/sanitized $(CTEST) --test-dir build-asan -j$(JOBS)
+
+test-fuzz: ## Each fuzzer for five seconds
+	@$(MAKE) --no-print-directory fuzz SECONDS=5
+
+test-tsan: test-packages ## The threaded tests under ThreadSanitizer
+	$(CONFIGURE) -B build-tsan $(SANITIZED) -DSAFEGATE_SANITIZE=thread
+	ninja -C build-tsan -j$(JOBS) safegate safegate-bench \
+		$$(ninja -C build-tsan -t targets all | grep -oE '^\w+_tests:' | tr -d : | grep -vxE '($(SINGLE_THREADED))_tests')
+	tools/sanitized $(CTEST) --test-dir build-tsan -j$(JOBS) -E '^($(SINGLE_THREADED))$$'
+
+fuzz: asan-tree ## Each fuzzer for a minute; SECONDS=600 for longer, FUZZERS='a b' for some
+	ninja -C build-asan -j$(JOBS) fuzzers
+	tools/sanitized tools/fuzz build-asan $(SECONDS) $(JOBS) $(FUZZERS)
+
+format: ## Rewrite the sources as clang-format wants them
+	@tools/install-packages format
+	@clang-format -i $(SOURCES)
+
+clean: ## Remove every build folder; safegate-data stays
+	rm -rf build build-release build-lint build-asan build-tsan
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+test-packages:
+	@tools/install-packages test
+
+asan-tree: test-packages
+	$(CONFIGURE) -B build-asan $(SANITIZED) -DSAFEGATE_SANITIZE=address,undefined,fuzzer-no-link
