@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "http/messages.h"
+#include "http/url.h"
+#include "net/address_policy.h"
+#include "net/loop.h"
+#include "net/tls.h"
+
+namespace safegate::http {
+
+struct ClientSettings {
+  Duration idle_timeout = 30s;
+  size_t max_idle = 1024;                  // over all origins; the one idle longest makes way
+  std::vector<net::Address> name_servers;  // if empty, the system's
+};
+
+struct ClientRequest {
+  std::shared_ptr<const Origin> origin;
+
+  // These three are copied by send(), and sent unchecked. `headers` is a header block without Host, Content-Length or
+  // Transfer-Encoding, which the client writes.
+  std::string_view method;
+  std::string_view target;
+  std::string_view headers;
+  // Not copied: it must stay in place until the exchange is done.
+  std::string_view body;
+
+  Instant deadline = kNever;  // for all of it: lookup, connecting, sending and the whole answer
+
+  // An answer counts once it is complete, or once its body has run 64 KiB past what is kept.
+  bool keep_headers = false;
+  size_t keep_body = 0;
+
+  std::shared_ptr<const net::AddressPolicy> policy;  // if null, any address will do
+  net::Purpose purpose = net::Purpose::target;
+  net::TlsContext::Shared tls;  // if null, the default client context
+};
+
+struct Failure {
+  enum class Kind {
+    dns,
+    connect,
+    tls,
+    timeout,
+    broken,
+    malformed,
+    denied,
+    no_descriptor,  // This machine is out of descriptors or ports, which is no fault of the target's.
+  };
+
+  Kind kind = Kind::broken;
+  std::string message;  // It names at most a host and an address, so it is fit for logs.
+};
+
+using Outcome = Result<Response, Failure>;
+
+class Completion {
+ public:
+  // It may send again, and may destroy this object and the request's body, but not the client.
+  virtual void done(Outcome&& outcome) = 0;
+
+ protected:
+  ~Completion() = default;
+};
+
+class ClientCore;
+
+// An HTTP/1.1 client with a pool of connections for each origin. It belongs to one loop, which must outlive it. It
+// opens a connection whenever none is idle: limiting concurrency, and retrying, are the caller's.
+class Client {
+ public:
+  explicit Client(net::Loop& loop, ClientSettings settings = {});
+  // Drops the exchanges in flight without completing them.
+  ~Client();
+
+  // Calls the completion exactly once, and never from inside send(). It must stay in place until then.
+  void send(ClientRequest request, Completion& completion);
+
+  size_t in_flight() const;
+  size_t idle_connections() const;
+  size_t origins() const;  // those with a connection or an exchange
+
+ private:
+  std::unique_ptr<ClientCore> core_;
+};
+
+}  // namespace safegate::http

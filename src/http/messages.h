@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace safegate::http {
+
+struct Request {
+  std::string method;
+  std::string target;   // path and query, as they came
+  std::string headers;  // a header block with all of them, Host and the framing too, but no trailers
+  std::string body;     // without chunk framing
+};
+
+struct Response {
+  int status = 0;
+  std::string reason;
+  std::string headers;  // a header block, as for a request
+  std::string body;
+  bool truncated = false;  // the body went on past what was kept
+};
+
+// "Not Found" for 404; empty for a status that the gateway never sends.
+std::string_view reason_phrase(int status);
+
+}  // namespace safegate::http

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "base/units.h"
+#include "http/messages.h"
+#include "net/loop.h"
+#include "net/tls.h"
+
+namespace safegate::http {
+
+struct ServerSettings {
+  // A refusal names its limit as SECTION.max_body. If this is empty the limits are not settings, and are not named.
+  std::string section = "ingress";
+  uint64_t max_body = kMiB;
+  uint64_t max_head = 64 * kKiB;
+  Duration read_timeout = 30s;
+  Duration idle_timeout = 10min;
+  // This server's share of the bytes received and not yet answered: divide the setting by the number of shards. So that
+  // nothing deadlocks or starves, one request may finish beyond it, and each connection may hold a few KiB.
+  uint64_t max_buffered = 256 * kMiB;
+  // At this many, the connection that has been idle longest makes way; if none is idle, new ones wait in the backlog.
+  size_t max_connections = std::numeric_limits<size_t>::max();
+  net::TlsContext::Shared tls;  // null for plain HTTP
+};
+
+// Stands for a request that awaits its answer. No real ticket is zero.
+enum class Ticket : uint64_t {};
+
+struct Refusal {
+  int status = 400;
+  std::string headers;  // a header block
+  std::string body;
+};
+
+// Called on the loop's thread, and never from inside a call to the server.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+
+  // Sees every request first, before any 100 Continue, and perhaps without its body. A request that is refused here
+  // does not reach on_request. Other connections' requests may come between the two calls.
+  virtual std::optional<Refusal> on_head(const Request&) { return std::nullopt; }
+
+  // Each ticket must be given to Server::respond, now or later: until then the request counts against max_buffered.
+  virtual void on_request(Request&& request, Ticket ticket) = 0;
+
+  // The server has refused a request by itself, with 400, 408, 413, 417, 431 or 503.
+  virtual void on_refused(int /*status*/) {}
+};
+
+class ServerCore;
+
+// Serves HTTP/1.0 and 1.1 on one loop, whose thread alone may call it once the loop runs. Pipelined requests are handed
+// over without waiting for earlier answers, and answered in order. The loop and the handler must outlive it, and it
+// must not be destroyed from inside a call that it makes.
+class Server {
+ public:
+  Server(net::Loop& loop, Handler& handler, ServerSettings settings = {});
+  ~Server();
+
+  // Takes one of the sockets from net::listen_on.
+  void listen(Descriptor socket);
+
+  // Drops no connection. Limits hold from the next request on, and TLS from the next connection.
+  void configure(ServerSettings settings);
+
+  // `headers` is a header block. The server adds the framing and Connection, leaves the body out for HEAD, and calls a
+  // body without a Content-Type plain text. Harmless if the connection has gone or the ticket has been used.
+  void respond(Ticket ticket, int status, std::string_view headers = {}, std::string_view body = {});
+
+  // Closes the listeners and idle connections. The others close once their requests, one that is still arriving
+  // included, are answered. Then `stopped` is called, from the loop.
+  void stop(std::function<void()> stopped = {});
+
+  size_t connections() const;
+  uint64_t buffered() const;
+
+ private:
+  std::unique_ptr<ServerCore> core_;
+};
+
+}  // namespace safegate::http

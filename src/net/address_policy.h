@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "net/address.h"
+
+namespace safegate::net {
+
+// One entry of an allow or deny list.
+class AddressRule {
+ public:
+  // A CIDR, an address, a host name or *.suffix. The error gives these forms, not the text.
+  static Result<AddressRule> parse(std::string_view text);
+
+  bool is_network() const { return name_.empty(); }
+  bool matches(const Ip& ip) const;
+  // *.example.com matches names at any depth below example.com, but not that name itself.
+  bool matches(std::string_view host) const;
+
+ private:
+  Ip network_;
+  unsigned prefix_bits_ = 0;
+  std::string name_;  // a suffix keeps its leading dot
+};
+
+// `configured` is an address that the operator wrote, which the lists do not judge.
+enum class Purpose { target, callback, configured };
+
+// A sentence that names the setting. It is static text.
+using Denial = std::optional<std::string_view>;
+
+// Says where the gateway may connect. It reads nothing but its members, so any thread may ask a const one. A host is a
+// name or an address without brackets, in any case, with or without a final dot.
+struct AddressPolicy {
+  // At intake. No denial means that the host is allowed, or that only its addresses can tell.
+  Denial judge_host(std::string_view host, uint16_t port, Purpose purpose) const;
+
+  // Before connecting to one of the host's addresses.
+  Denial judge_address(std::string_view host, const Address& address, Purpose purpose) const;
+
+  std::optional<std::vector<AddressRule>> allow;  // targets.allow
+  std::vector<AddressRule> deny;                  // targets.deny
+  std::vector<AddressRule> callback_allow;        // callbacks.allow
+  std::optional<Address> admin;                   // as bound, with its real port
+  std::vector<Ip> own;                            // own_addresses(), which a wildcard admin listener answers on
+};
+
+}  // namespace safegate::net

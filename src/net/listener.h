@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "base/result.h"
+#include "net/address.h"
+#include "net/loop.h"
+
+namespace safegate::net {
+
+struct Listening {
+  Address address;  // with the port that was picked, if 0 was asked for
+  std::vector<Descriptor> sockets;
+};
+
+// Opens `count` sockets on one port, among which the kernel spreads connections. It fails if anything listens there
+// already, another gateway included. The error names the address and the cause.
+Result<Listening> listen_on(const Address& address, size_t count = 1);
+
+// Accepts connections from a listening socket, on the loop's thread. They come non-blocking, with TCP_NODELAY. When
+// descriptors run out it rests for a moment, and connections wait in the kernel's backlog.
+class Acceptor {
+ public:
+  // `accepted` may pause the acceptor, but not destroy it.
+  Acceptor(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted);
+
+  void pause(bool paused);
+
+ private:
+  void accept_some();
+  void update_watch() { watch_.enable(!paused_ && !rest_.armed()); }
+
+  Loop& loop_;
+  Descriptor socket_;
+  std::function<void(Descriptor)> accepted_;
+  Watch watch_;
+  Timer rest_;
+  bool paused_ = false;
+};
+
+}  // namespace safegate::net

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/doorbell.h"
+#include "base/time.h"
+#include "base/timer_wheel.h"
+
+struct event;
+struct event_base;
+
+namespace safegate::net {
+
+class Watch;
+
+// What Loop::dispose() can free.
+class Disposable {
+ public:
+  virtual ~Disposable() = default;
+};
+
+// One thread's event loop. A turn polls, runs I/O callbacks, timers, posted tasks and hooks, in that order, and then
+// frees what was disposed of. It may be set up on one thread and run on another; once it runs, only stop(), post() and
+// doorbell().ring() are for other threads. It must outlive everything that was given a reference to it.
+//
+// Making a loop sets the process to ignore SIGPIPE, since OpenSSL writes to sockets without MSG_NOSIGNAL.
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+
+  // Takes turns until stop(), which may come first. The first turn does not block. It can be run again afterwards.
+  void run();
+  void stop();
+
+  // For the control plane: it takes a mutex. Tasks run in order; those left when the loop is destroyed never run.
+  void post(std::function<void()> task);
+
+  // A hook runs in every turn, after the doorbell is answered, so it is the place to empty rings. It returns true if it
+  // has work left, and the next poll then does not block. What it uses must last as long as the loop runs.
+  void each_turn(std::function<bool()> hook);
+
+  TimerWheel& timers() { return timers_; }
+  // Fires the timer once the present callback has unwound, without sleeping first.
+  void soon(Timer& timer) { timers_.set(timer, Instant()); }
+
+  Doorbell& doorbell() { return doorbell_; }
+
+  // Read when the poll returns, and again before the timers run.
+  Instant now() const { return now_; }
+
+  // The total time spent in polls that were allowed to block.
+  Duration slept() const { return slept_; }
+
+  // Frees the object at the end of the turn, so that it can give itself up from inside its own callback.
+  void dispose(std::unique_ptr<Disposable> object) { disposed_.push_back(std::move(object)); }
+
+  // For reading into. Its contents last only until the callback returns.
+  std::span<char> scratch() { return scratch_; }
+
+ private:
+  friend class Watch;
+
+  bool turn(bool busy);
+  void poll(bool may_block);
+  void arm_alarm(Instant wake);
+  void end_poll();
+  void run_posted();
+
+  std::unique_ptr<event_base, void (*)(event_base*)> base_;
+  std::unique_ptr<event, void (*)(event*)> alarm_;
+  Instant alarm_at_ = kNever;
+  Instant now_;
+  Duration slept_{};
+  enum class Poll { over, quick, blocking } poll_ = Poll::over;
+  TimerWheel timers_;
+  Doorbell doorbell_;
+  std::unique_ptr<Watch> doorbell_watch_;
+  std::vector<char> scratch_;
+  std::vector<std::function<bool()>> hooks_;
+  std::vector<std::unique_ptr<Disposable>> disposed_;
+
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> has_posted_{false};
+  std::mutex posted_mutex_;
+  std::vector<std::function<void()>> posted_;
+};
+
+// While it is enabled, runs an action in each turn in which a descriptor is ready. The descriptor must stay open for as
+// long as the watch is enabled. The action may disable any watch, but must not destroy its own.
+class Watch {
+ public:
+  enum class For { reading, writing };
+
+  Watch(Loop& loop, int fd, For readiness, std::function<void()> action);
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch();
+
+  // A change costs a system call; no change costs nothing.
+  void enable(bool enabled) {
+    if (enabled != enabled_) toggle();
+  }
+
+ private:
+  void toggle();
+
+  Loop& loop_;
+  std::function<void()> action_;
+  event* event_;
+  bool enabled_ = false;
+};
+
+}  // namespace safegate::net

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+struct ssl_st;
+struct ssl_ctx_st;
+
+namespace safegate::net {
+
+// All are PEM text, and may be empty.
+struct TlsClientSettings {
+  std::string ca;  // trusted as well as the system's roots
+  std::string cert;
+  std::string key;
+};
+
+struct TlsFree {
+  void operator()(ssl_st* session) const;
+  void operator()(ssl_ctx_st* context) const;
+};
+using TlsSession = std::unique_ptr<ssl_st, TlsFree>;
+
+// The certificates and rules for one side of TLS 1.2 or later. Any thread may use it, and sessions may outlive it.
+class TlsContext {
+ public:
+  using Shared = std::shared_ptr<const TlsContext>;
+
+  // From PEM text; `cert` may go on with the chain. An error says which part is wrong, and quotes none of it.
+  static Result<Shared> server(std::string_view cert, std::string_view key);
+
+  // Verifies chain and name. The system's roots (OpenSSL's defaults, so SSL_CERT_FILE counts) cost time and memory, and
+  // are loaded only for the first connection.
+  static Result<Shared> client(const TlsClientSettings& settings);
+
+  // A client with no settings, one for the whole process.
+  static const Shared& default_client();
+
+  // Null if OpenSSL has no memory, or cannot take the host's name. The socket stays the caller's.
+  TlsSession accept(int socket) const;
+  TlsSession connect(int socket, std::string_view host) const;
+
+ private:
+  explicit TlsContext(bool is_server);
+
+  std::unique_ptr<ssl_ctx_st, TlsFree> context_;
+  mutable std::once_flag roots_loaded_;
+};
+
+// Takes the reason for this thread's last failure from OpenSSL.
+std::string take_tls_error();
+
+}  // namespace safegate::net
