@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/regex.h"
+#include "base/text.h"
+
+// The routes, as read from the file. A graph never changes, so all threads share it; a reload makes another.
+namespace safegate::config {
+
+// Names that no component of the file may take, but for [output.forward].
+inline constexpr std::string_view kHttpSafe = "http-safe";  // The input behind /http-safe/in.
+inline constexpr std::string_view kForward = "forward";     // The output that it feeds.
+inline constexpr std::string_view kCallback = "callback";   // The output that sends callbacks.
+inline constexpr std::string_view kErrorQueue = "error_queue";
+
+struct Condition {
+  std::string property;
+  Regex pattern;
+};
+
+struct Rule {
+  std::vector<Condition> conditions;
+  // Outputs, or kErrorQueue. Each gets a copy.
+  std::vector<std::string> to;
+};
+
+// The first rule that holds wins. A name, or a list of names, is one rule with no conditions. Empty if there is none.
+using Connector = std::vector<Rule>;
+
+enum class Role : uint8_t { input, output };
+enum class Mode : uint8_t { output, out_in };
+enum class WhenExhausted : uint8_t { error, stop, discard };
+
+// What is particular to a type of component. An output's is an engine::OutputPlan.
+class Settings {
+ public:
+  virtual ~Settings() = default;
+};
+
+struct Component {
+  std::string name;
+  // Follows from the name, so it is the same after a restart.
+  std::string id;
+  Role role = Role::output;
+  std::string type;
+
+  // An input's or a redirector's `to`, or another output's `on_success`.
+  Connector onward;
+  Connector on_failure;
+  Connector on_reply;
+
+  Mode mode = Mode::output;
+  WhenExhausted retries_exceeded = WhenExhausted::error;
+  // Attempts at once in the whole process; zero for no limit of its own.
+  uint32_t concurrency = 0;
+  bool ordered = false;
+
+  std::shared_ptr<const Settings> settings;
+};
+
+struct Graph {
+  const Component* find(std::string_view name) const {
+    const auto found = components.find(name);
+    return found == components.end() ? nullptr : &found->second;
+  }
+
+  // The built-in ones too.
+  TextMap<Component> components;
+  uint32_t max_sends = 50;
+  uint32_t max_copies = 10'000;
+};
+
+}  // namespace safegate::config

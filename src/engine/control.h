@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "config/graph.h"
+#include "engine/action.h"
+#include "engine/metrics.h"
+#include "engine/store.h"
+
+namespace safegate::engine {
+
+// Why /readyz fails, if it does. Any thread may ask, and it never blocks.
+class Readiness {
+ public:
+  virtual std::optional<std::string_view> why_not_ready() const = 0;
+
+ protected:
+  ~Readiness() = default;
+};
+
+// The running gateway, for operators. Any thread but a shard's may call, several at once.
+class Control : public Readiness {
+ public:
+  // These never block.
+  virtual std::shared_ptr<const config::Graph> graph() const = 0;
+  virtual bool stopped(std::string_view component) const = 0;
+  virtual std::span<const ShardMetrics> shard_metrics() const = 0;
+  // The most that the stores may use now: storage.max_size, or what the disk allows.
+  virtual uint64_t storage_limit() const = 0;
+
+  // These return once the change is on disk. There is a result for each subject, in their order.
+  virtual std::vector<ActionResult> apply(const Action& action, std::span<const Subject> subjects) = 0;
+  virtual Status flip(const std::string& component, Switch::Kind kind) = 0;
+
+  // Reads the file again. It gives the warnings or, having changed nothing, the mistakes.
+  virtual Result<std::vector<std::string>, std::vector<std::string>> reload() = 0;
+
+ protected:
+  ~Control() = default;
+};
+
+}  // namespace safegate::engine

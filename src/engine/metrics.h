@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/counter.h"
+
+namespace safegate::engine {
+
+enum class Refusal : uint8_t { bad_request, unauthorized, denied, not_found, timeout, too_large, loop, storage_full };
+inline constexpr std::array<std::string_view, 8> kRefusalNames = {
+    "bad_request", "unauthorized", "denied", "not_found", "timeout", "too_large", "loop", "storage_full"};
+
+// By Outcome::Kind.
+inline constexpr std::array<std::string_view, 4> kOutcomeNames = {"sent", "connection_error", "message_error",
+                                                                  "postponed"};
+
+inline constexpr Histogram::Bounds kMicrosecondBounds = {250,    500,    1'000,   2'500,   5'000,     10'000,
+                                                         25'000, 50'000, 100'000, 250'000, 1'000'000, 5'000'000};
+
+// One shard's, written by its thread. Aligned so that two shards never write one cache line.
+struct alignas(64) ShardMetrics {
+  void refuse(Refusal reason) { refused[static_cast<size_t>(reason)].add(); }
+
+  Counter accepted;
+  std::array<Counter, kRefusalNames.size()> refused;
+  std::array<Counter, kOutcomeNames.size()> attempts;
+  std::array<Counter, kOutcomeNames.size()> callbacks;
+  Counter in_flight;
+  Counter failed_commits;
+  Histogram commit_steps{{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096}};
+  Histogram commit_microseconds{kMicrosecondBounds};
+  // How long a turn of the loop took, which is how long a ready socket may have waited.
+  Histogram loop_lag_microseconds{kMicrosecondBounds};
+};
+
+}  // namespace safegate::engine

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/graph.h"
+#include "message/copy.h"
+
+namespace safegate::engine {
+
+// What came of one attempt.
+struct Outcome {
+  enum class Kind : uint8_t {
+    sent,
+    connection_error,  // Worth trying again.
+    message_error,     // Final.
+    postponed,         // Never sent, for want of something of ours, such as a descriptor. It uses up no attempt.
+  };
+
+  Kind kind = Kind::sent;
+  // Of a message error.
+  Cause cause = Cause::refused;
+  // A sentence without secrets, unless it was sent.
+  std::string detail;
+  uint16_t status = 0;  // Zero if there was no answer.
+  bool timed_out = false;
+  // The least wait that the receiver asked for.
+  Duration retry_after{};
+  // Set on the copy if this is its last attempt here.
+  Properties properties;
+  // The answer's end-to-end headers, none of them X-SAFE-, and its body: for a callback, or in out-in mode.
+  std::shared_ptr<Content> reply;
+  bool reply_truncated = false;
+  // The router inputs that a router output hands the copy to.
+  std::vector<std::string> inputs;
+};
+
+// One try at sending a copy. It and its copy last, unchanged, until finish() is called.
+class Attempt {
+ public:
+  // This attempt's number is copy().attempts + 1. Another thread may read the copy meanwhile.
+  virtual const Copy& copy() const = 0;
+  // Call it once, on the shard's thread. It may be called from within send().
+  virtual void finish(Outcome&& outcome) = 0;
+
+ protected:
+  ~Attempt() = default;
+};
+
+// An output on one shard, whose loop it must never block. It outlives its attempts, except at shutdown: the attempts
+// that are then cut off must not be touched after its destruction.
+class Output {
+ public:
+  virtual ~Output() = default;
+  virtual void send(Attempt& attempt) = 0;
+};
+
+// What the engine needs to know about an output's settings. Any thread may ask, and the answers have no side effects.
+class OutputPlan : public config::Settings {
+ public:
+  // The origin that the copy would be sent to now. Empty if the output has none, or if it cannot be worked out.
+  virtual std::string destination(const Copy& /*copy*/) const { return {}; }
+  virtual RetryPolicy retry(const Copy& /*copy*/) const { return {}; }
+};
+
+inline const OutputPlan& plan_of(const config::Component& output) {
+  return static_cast<const OutputPlan&>(*output.settings);
+}
+
+}  // namespace safegate::engine

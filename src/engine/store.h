@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/intake.h"
+#include "message/copy.h"
+
+// The seam for durability: all that a shard needs of the place where messages wait.
+namespace safegate::engine {
+
+// What a step adds to an output's lasting counts.
+enum class Tally : uint8_t { none, sent, failed };
+
+// One change to one copy, with the copies that it makes. It is stored whole or not at all.
+struct Step {
+  enum class Kind : uint8_t {
+    accept,   // A new message. Only these are refused for want of room.
+    advance,  // The copy's new state, which may be its last.
+    remove,   // The copy's whole message. A conflict if any of it is pending.
+  };
+
+  template <typename Visitor>
+  void each_copy(const Visitor& visit) {
+    visit(copy);
+    for (auto& child : children) visit(child);
+  }
+
+  Kind kind = Kind::advance;
+  std::unique_ptr<Copy> copy;
+  // A child whose content is the very object that `copy` has shares the stored one.
+  std::vector<std::unique_ptr<Copy>> children;
+
+  // The output that the tally and the stop are for.
+  std::string output;
+  Tally tally = Tally::none;
+  bool stops_output = false;
+
+  Waiter* waiter = nullptr;
+  uint64_t ticket = 0;
+
+  // The store sets this, and the ids and receipts of the copies.
+  Verdict verdict = Verdict::stored;
+};
+
+// An operator's lasting change to a component.
+struct Switch {
+  enum class Kind : uint8_t { stop, start, reset_counts };
+
+  std::string component;
+  Kind kind = Kind::stop;
+  Waiter* waiter = nullptr;
+  uint64_t ticket = 0;
+};
+
+struct Batch {
+  bool empty() const { return steps.empty() && switches.empty(); }
+
+  std::vector<Step> steps;
+  std::vector<Switch> switches;
+
+  // The store sets these. If it could not write, nothing has changed and every verdict is `full`.
+  bool written = false;
+  Duration took{};
+};
+
+// One queue of work.
+struct LaneName {
+  bool operator==(const LaneName&) const = default;
+
+  std::string component;
+  std::string destination;
+};
+
+// A request for a lane's copies that are not held, earliest queue time first. They are held from then on.
+struct Take {
+  LaneName lane;
+  Instant until;
+  uint32_t most_copies = 0;
+  // The first copy comes whatever its size.
+  uint64_t most_bytes = 0;
+
+  // The store sets these. `next` is the queue time of the first copy that it left.
+  std::vector<std::unique_ptr<Copy>> copies;
+  Instant next = kNever;
+};
+
+// A lane that had copies waiting when the store was opened.
+struct WaitingLane {
+  LaneName name;
+  Instant first;
+};
+
+// Called on the shard's thread only, and never blocks. A copy is held from the take or step that says so until its next
+// step, or until the process ends.
+class Store {
+ public:
+  class Listener {
+   public:
+    virtual void on_committed(std::unique_ptr<Batch> batch) = 0;
+    virtual void on_taken(std::unique_ptr<Take> take) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  // At most this many takes, and one batch, may be unanswered.
+  static constexpr size_t kMaxTakes = 64;
+
+  virtual ~Store() = default;
+
+  virtual std::vector<WaitingLane> waiting_at_start() = 0;
+  // Steps apply in order.
+  virtual void commit(std::unique_ptr<Batch> batch) = 0;
+  // It sees every batch that has been answered. Its answer may come after those of later batches.
+  virtual void take(std::unique_ptr<Take> take) = 0;
+  // Hands over the answers that are ready.
+  virtual void poll(Listener& listener) = 0;
+};
+
+}  // namespace safegate::engine

@@ -1,0 +1,29 @@
+#include "message/cause.h"
+
+#include "base/text.h"
+
+namespace safegate {
+
+std::span<const std::string_view> cause_names() {
+  static constexpr std::string_view kNames[] = {
+      "",
+      "connection.retries_exceeded",
+      "transmission.sending",
+      "route.no_match",
+      "loop.detected",
+      "target.denied",
+      "store.corrupt",
+  };
+  return kNames;
+}
+
+std::string_view name_of(Cause cause) { return cause_names()[static_cast<size_t>(cause)]; }
+
+std::optional<Cause> cause_named(std::string_view name) {
+  for (size_t number = 1; number < cause_names().size(); ++number) {
+    if (equal_ignoring_case(cause_names()[number], name)) return static_cast<Cause>(number);
+  }
+  return std::nullopt;
+}
+
+}  // namespace safegate

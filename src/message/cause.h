@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace safegate {
+
+// Why a message failed. The numbers are stored: add at the end.
+enum class Cause : uint8_t {
+  none,
+  retries_exceeded,
+  refused,
+  no_match,
+  loop_detected,
+  target_denied,
+  corrupt,
+};
+
+// The names that users see, such as connection.retries_exceeded, by number. That of `none` is empty.
+std::span<const std::string_view> cause_names();
+std::string_view name_of(Cause cause);
+std::optional<Cause> cause_named(std::string_view name);
+
+}  // namespace safegate

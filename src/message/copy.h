@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/message_id.h"
+#include "message/cause.h"
+#include "message/content.h"
+
+namespace safegate {
+
+// The numbers of the enumerations here are stored: add at the end.
+
+enum class CopyState : uint8_t {
+  pending = 1,
+  error,
+  finished,
+  cancelled,
+  discarded,
+  continued,  // It goes on as other copies: those of a fan-out, or one with other content.
+};
+
+// What a copy has yet to do at its component, and so what reprocessing repeats.
+enum class Stage : uint8_t { send, route_onward, route_reply };
+
+enum class EventType : uint8_t {
+  attempt,  // With `attempt`, `succeeded`, `status` and, if it failed, `detail`.
+  failed,   // For good at this component: with `cause` and `detail`.
+  routed,   // From `component`, to the names in `detail`.
+  error_queue,
+  discarded,
+  called_back,
+  // What operators did. `detail` says more.
+  reprocessed,
+  reinjected,
+  redirected,
+  edited,
+  hurried,
+  cancelled,
+};
+
+struct Event {
+  EventType type = EventType::attempt;
+  WallTime time;
+  std::string component;
+  uint32_t attempt = 0;
+  bool succeeded = false;
+  uint16_t status = 0;  // Zero if there was no answer.
+  Cause cause = Cause::none;
+  std::string detail;
+};
+
+// A name that is repeated is a list.
+struct Property {
+  std::string name;
+  std::string value;
+  // It describes a send, so the next failure removes it.
+  bool from_outcome = false;
+};
+using Properties = std::vector<Property>;
+
+struct Visit {
+  std::string component;
+  uint32_t count = 0;
+};
+
+// Puts a message in an output's Failed Queue, and later its Failed Archive.
+struct FailureMark {
+  bool operator==(const FailureMark&) const = default;
+
+  std::string output;
+  Cause cause = Cause::none;
+  WallTime time;
+  bool archived = false;
+};
+
+// A store's handle on a copy, which the next step gives back. All zero until the copy is stored.
+struct Receipt {
+  uint64_t sequence = 0;
+  // The copy that was stored with the content. Zero if the content is yet to be stored.
+  uint64_t content_owner = 0;
+  // Rises with each step, so that a step made from an older state is a conflict.
+  uint16_t version = 0;
+  // How many copies the message had when this one was last stored or read.
+  uint32_t family_size = 1;
+};
+
+// One path of a message through the graph. Most messages only ever have one. It belongs to one thread at a time.
+struct Copy {
+  std::string id_text() const { return id.text() + suffix; }
+  Instant queue_time() const { return rank == kNever ? due : rank; }
+
+  MessageId id;
+  std::string suffix;  // Such as -2-1.
+  std::shared_ptr<const Content> content;
+
+  CopyState state = CopyState::pending;
+  Stage stage = Stage::send;
+  // With `component`, the destination names the lane that it waits in. It is empty if the output has none.
+  std::string component;
+  std::string destination;
+  uint32_t attempts = 0;
+  // No attempt starts before this.
+  Instant due;
+  // Its place in the queue of an ordered output, which a retry keeps.
+  Instant rank = kNever;
+
+  // Of a copy in the Error Queue.
+  Cause cause = Cause::none;
+  WallTime error_time;
+
+  // Those that were set. See properties.h for all that can be read.
+  Properties properties;
+  // Its own, oldest first. Earlier ones are with the copy that it came from.
+  std::vector<Event> events;
+  // The components that it has left.
+  std::vector<Visit> visits;
+  std::vector<FailureMark> marks;
+
+  // The rest is not stored.
+  Receipt receipt;
+  // The sender keeps this copy in memory past its commit, so the store must not hand it out.
+  bool held = false;
+  // Its stored bytes failed their checksum. Whatever could not be read is empty.
+  bool damaged = false;
+};
+
+}  // namespace safegate

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "message/copy.h"
+
+namespace safegate {
+
+enum class MessageState : uint8_t { pending, error, finished, cancelled, discarded };
+std::string_view name_of(MessageState state);
+std::string_view name_of(CopyState state);
+std::string_view name_of(EventType type);
+
+// A message as it is stored: all its copies, in the order in which they were made.
+struct Message {
+  const Copy& root() const { return copies.front(); }
+  MessageState state() const;
+
+  // The copy that says most about it now: one in the Error Queue, else a pending one, else the last. A callback counts
+  // only if nothing else is unfinished. A suffix such as -2 limits the choice to that copy and those made from it.
+  // Null if no copy has the suffix.
+  const Copy* principal(std::string_view suffix = {}) const;
+
+  std::vector<Copy> copies;
+};
+
+// The suffix of a callback's copy ends with this.
+inline constexpr std::string_view kCallbackSuffix = "-callback";
+inline bool is_callback(const Copy& copy) { return copy.suffix.ends_with(kCallbackSuffix); }
+
+// Whether the copy has this suffix, or was made from one that has.
+bool is_within(const Copy& copy, std::string_view suffix);
+
+}  // namespace safegate

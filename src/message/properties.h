@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "message/copy.h"
+
+// A copy's properties are those that were set on it, over those that follow from its content: http:method, http:path,
+// http:query and http:header:<lower-case name>. The latter are worked out when read, so that intake pays nothing.
+namespace safegate {
+
+inline constexpr std::string_view kErrorComponentName = "rhapsody:ErrorCommunicationPointName";
+inline constexpr std::string_view kErrorComponentId = "rhapsody:ErrorCommunicationPointId";
+inline constexpr std::string_view kErrorCause = "rhapsody:ErrorCause";
+inline constexpr std::string_view kErrorDetail = "ErrorDetail";
+
+// Empty if the property is missing. The views last while the copy is unchanged.
+std::vector<std::string_view> property_values(const Copy& copy, std::string_view name);
+
+// A list is joined with ", ".
+std::optional<std::string> property_text(const Copy& copy, std::string_view name);
+
+Properties all_properties(const Copy& copy);
+
+// Replaces every property that has the name of one of `changes`.
+void set_properties(Properties& properties, Properties changes);
+
+}  // namespace safegate

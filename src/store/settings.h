@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/time.h"
+#include "base/units.h"
+
+namespace safegate::store {
+
+// The [storage] table. Sizes are for all stores together.
+struct Settings {
+  static constexpr uint64_t kLeastMaxSize = 4 * kMiB;
+
+  std::optional<uint64_t> max_size;
+  Duration history = 24h;
+  uint64_t history_size = 256 * kMiB;
+  std::optional<Duration> error_retention;
+};
+
+}  // namespace safegate::store
