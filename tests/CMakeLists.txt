@@ -25,3 +25,6 @@ test_folder(bench bench)
 if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")
   add_subdirectory(fuzz)
 endif()
+
+add_subdirectory(support)
+add_subdirectory(e2e)

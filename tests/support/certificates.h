@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "support/scratch.h"
+
+struct evp_pkey_st;
+struct x509_st;
+
+namespace safegate::test {
+
+// Paths of PEM files.
+struct Certificate {
+  std::string cert_file;
+  std::string key_file;
+};
+
+// A certificate authority made for one test. The files that it names last as long as it does.
+class Authority {
+ public:
+  Authority();
+
+  std::string ca_file() const { return folder_.path("ca.pem"); }
+
+  // `names` is a subjectAltName value. A negative `days` gives a certificate that has expired.
+  Certificate issue(const std::string& names = "IP:127.0.0.1", int days = 2);
+
+ private:
+  Scratch folder_;
+  std::shared_ptr<evp_pkey_st> key_;
+  std::shared_ptr<x509_st> certificate_;
+  int issued_ = 0;
+};
+
+}  // namespace safegate::test

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/socket.h"
+
+namespace safegate::test {
+
+using Header = std::pair<std::string, std::string>;
+using Headers = std::vector<Header>;
+
+// Names keep their case and order; look-ups ignore case.
+std::vector<std::string> header_values(const Headers& headers, std::string_view name);
+
+struct Request {
+  std::string method = "GET";
+  std::string path = "/";  // With the query.
+  Headers headers;
+  std::string body;
+
+  // Set on the requests that a Target has received.
+  std::string head;
+  Time time;
+  size_t number = 0;      // From 0, in order of arrival.
+  size_t connection = 0;  // Likewise.
+  std::string tls_name;
+
+  // Repeats are joined with ", ". Empty if there is none.
+  std::string header(std::string_view name) const;
+  bool has(std::string_view name) const { return !header_values(headers, name).empty(); }
+  std::string id() const { return header("X-SAFE-Correlation-Id"); }
+
+  // As it goes on the wire, with Host and Content-Length unless the headers say otherwise.
+  std::string bytes() const;
+};
+
+struct Response {
+  int status = 0;  // 0 if the connection ended, or the patience ran out, before a whole answer.
+  Headers headers;
+  std::string body;
+
+  std::string header(std::string_view name) const;
+  bool has(std::string_view name) const { return !header_values(headers, name).empty(); }
+  std::string id() const { return header("X-SAFE-Correlation-Id"); }
+  std::string bytes() const;
+};
+
+std::optional<Request> read_request(Stream& stream);
+Response read_response(Stream& stream, bool to_head_request = false);
+
+// One connection, on which a test may write any bytes.
+class Client : public Stream {
+ public:
+  explicit Client(const Endpoint& endpoint) : Stream(connect(endpoint)) {}
+
+  Response read() { return read_response(*this); }
+
+  // Reads an answer even if the server stopped reading part of the way through the request.
+  Response exchange(const Request& request);
+  Response exchange_raw(std::string_view bytes);
+
+  // Whether the server closes the connection with nothing more to say.
+  bool closes() { return buffer.empty() && !receive() && ended(); }
+};
+
+}  // namespace safegate::test

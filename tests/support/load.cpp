@@ -1,0 +1,63 @@
+#include "support/load.h"
+
+#include <set>
+
+#include "support/submission.h"
+
+namespace safegate::test {
+
+Load::Load(const Endpoint& intake, const Request& request, int connections) {
+  for (int i = 0; i < connections; ++i) clients_.emplace_back(intake);
+  for (Client& client : clients_)
+    senders_.emplace_back([this, &client, request] { send_until_stopped(client, request); });
+}
+
+void Load::send_until_stopped(Client& client, Request request) {
+  static std::atomic<unsigned> next_number = 0;
+  while (!stopping_) {
+    // Most bodies are small, and some span many of the store's pages.
+    const unsigned number = next_number++;
+    request.body = std::to_string(number) + ":" + random_bytes(number % 50 == 0 ? 40'000 : number * 37 % 2000, number);
+    const Response response = client.exchange(request);
+    if (response.status == 0) return;
+    if (response.status == 204) {
+      const std::lock_guard lock(mutex_);
+      acknowledged_.emplace_back(response.id(), request.body);
+    } else {
+      ++refused_;
+      sleep_for(5ms);
+    }
+  }
+}
+
+size_t Load::acknowledged() const {
+  const std::lock_guard lock(mutex_);
+  return acknowledged_.size();
+}
+
+void Load::await(size_t count) const {
+  const bool reached = eventually([&] { return acknowledged() >= count; });
+  require(reached, std::to_string(acknowledged()) + " were acknowledged, not " + std::to_string(count));
+}
+
+void Load::join() {
+  stopping_ = true;
+  for (std::thread& sender : senders_) sender.join();
+  senders_.clear();
+}
+
+void Load::finish(Ledger& ledger) {
+  join();
+  for (const auto& entry : acknowledged_) require(ledger.insert(entry).second, entry.first + " was given out twice");
+}
+
+size_t undelivered(const Ledger& ledger, const Target& target) {
+  std::set<std::string> delivered;
+  for (const Request& request : target.requests()) {
+    const auto promised = ledger.find(request.id());
+    if (promised != ledger.end() && promised->second == request.body) delivered.insert(promised->first);
+  }
+  return ledger.size() - delivered.size();
+}
+
+}  // namespace safegate::test

@@ -1,0 +1,91 @@
+#include "support/process.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "support/scratch.h"
+#include "support/socket.h"
+
+namespace safegate::test {
+namespace {
+
+std::vector<std::string> environment_lines(const Environment& added) {
+  std::vector<std::string> lines;
+  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
+    const std::string line = *inherited;
+    if (!line.starts_with("SAFEGATE_") && !added.contains(line.substr(0, line.find('=')))) lines.push_back(line);
+  }
+  for (const auto& [name, value] : added) lines.push_back(name + "=" + value);
+  return lines;
+}
+
+std::vector<char*> null_terminated(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+Process::Process(const Command& command, const std::string& output_file) {
+  const std::vector<std::string> lines = environment_lines(command.environment);
+  const std::vector<char*> environment = null_terminated(lines);
+  const std::vector<char*> arguments = null_terminated(command.arguments);
+  const Fd input(::open(command.input_file.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd output(::open(output_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  require_call(input.get() >= 0 && output.get() >= 0, "open");
+
+  pid_ = ::fork();
+  require_call(pid_ >= 0, "fork");
+  if (pid_ > 0) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // An ignored signal would be inherited, and would hide a program that forgets to ignore it.
+  std::signal(SIGPIPE, SIG_DFL);
+  ::dup2(input.get(), STDIN_FILENO);
+  ::dup2(output.get(), STDOUT_FILENO);
+  ::dup2(output.get(), STDERR_FILENO);
+  if (::chdir(command.folder.c_str()) == 0) ::execvpe(arguments[0], arguments.data(), environment.data());
+  ::_exit(127);
+}
+
+Process::~Process() {
+  if (exit_code_) return;
+  ::kill(pid_, SIGKILL);
+  ::waitpid(pid_, nullptr, 0);
+}
+
+void Process::signal(int number) {
+  if (!exit_code_) ::kill(pid_, number);
+}
+
+std::optional<int> Process::exit_code() {
+  int status = 0;
+  if (!exit_code_ && ::waitpid(pid_, &status, WNOHANG) == pid_) {
+    exit_code_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+  return exit_code_;
+}
+
+int Process::wait() {
+  require(eventually([this] { return exit_code().has_value(); }), "the process did not exit");
+  return *exit_code_;
+}
+
+Outcome run(const Command& command) {
+  const Scratch folder;
+  const int exit_code = Process(command, folder.path("output")).wait();
+  const std::string output = read_file(folder.path("output"));
+  require(!has_sanitizer_report(output), output);
+  return {exit_code, output};
+}
+
+bool has_sanitizer_report(const std::string& output) {
+  return output.find("Sanitizer") != std::string::npos || output.find(": runtime error: ") != std::string::npos;
+}
+
+}  // namespace safegate::test

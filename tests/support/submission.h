@@ -1,0 +1,24 @@
+#pragma once
+
+#include "support/http.h"
+
+namespace safegate::test {
+
+// A request to /http-safe/in. An empty member's header is left out.
+struct Submission {
+  std::string target;
+  std::string accept = "^2";
+  int retries = 0;
+  std::string interval = "50ms";  // Sent only with retries.
+  std::string callback;
+  std::string method = "POST";
+  Headers headers;
+  std::string body = "hello";
+
+  Request request() const;
+};
+
+// `size` bytes of every value, the same for the same seed.
+std::string random_bytes(size_t size, unsigned seed = 1);
+
+}  // namespace safegate::test

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "support/certificates.h"
+#include "support/http.h"
+
+namespace safegate::test {
+
+class Target;
+
+// One received request and the means to answer it. It lives on its connection's thread.
+class Exchange {
+ public:
+  const Request& request;
+
+  void reply(int status, const std::string& body = "", const Headers& headers = {});
+
+  // Any bytes. False if the peer has gone.
+  bool send(std::string_view bytes);
+
+  // False, and early, if the peer has gone or the target goes down.
+  bool pause(Millis duration);
+
+  // Ends the connection when the behaviour returns; under TLS, with no close_notify.
+  void close() { closing_ = true; }
+
+ private:
+  friend class Target;
+  Exchange(const Request& received, Target& target, Stream& stream)
+      : request(received), target_(target), stream_(stream) {}
+  void leave_flight();
+
+  Target& target_;
+  Stream& stream_;
+  bool in_flight_ = true;
+  bool closing_ = false;
+};
+
+// Called on many threads at once.
+using Behaviour = std::function<void(Exchange&)>;
+
+Behaviour answer(int status, const std::string& body = "", const Headers& headers = {});
+Behaviour answer_raw(const std::string& bytes);
+Behaviour answer_raw_and_close(const std::string& bytes);
+Behaviour never_answer();
+Behaviour hang_up();
+Behaviour after(Millis delay, const Behaviour& then);
+
+// The first request gets the first behaviour, and so on. The last serves all the rest.
+Behaviour in_turn(const std::vector<Behaviour>& behaviours);
+
+struct TargetOptions {
+  std::string address = "127.0.0.1";  // Any 127.0.0.x, or ::1.
+  int port = 0;                       // Another Target's, to have one port on two addresses.
+  std::optional<Certificate> tls;
+  bool up = true;
+};
+
+// An HTTP server that records each request and answers as it is told. It keeps its port while it is down.
+// Declare it before the Gateway, so that the port is ours for as long as anything may be sent there.
+class Target {
+ public:
+  explicit Target(Behaviour behaviour = answer(200), const TargetOptions& options = {});
+  ~Target();
+
+  int port() const { return endpoint_.port; }
+  const Endpoint& endpoint() const { return endpoint_; }
+  std::string origin() const { return (tls_ ? "https://" : "http://") + endpoint_.text(); }
+  std::string url(const std::string& path = "/") const { return origin() + path; }
+  std::string url_by_name(const std::string& host, const std::string& path = "/") const;
+
+  void behave(Behaviour behaviour);
+
+  // Down, it has closed its connections and refuses new ones.
+  void up();
+  void down();
+
+  // While it holds, requests are recorded, and answered only on release.
+  void hold();
+  void release();
+
+  size_t count() const;
+  std::vector<Request> requests(size_t from = 0) const;
+
+  // Waits until at least `count` have come, and returns all. Fails the test if they do not.
+  std::vector<Request> await(size_t count) const;
+  Request first() const { return await(1).front(); }
+
+  // Whether the count is `count` now and for a while.
+  [[nodiscard]] bool stays_at(size_t count, Millis duration = 300ms) const;
+
+  size_t connections() const;
+
+  // The most requests that were at one time received and not yet answered.
+  size_t peak_in_flight() const;
+
+ private:
+  friend class Exchange;
+  struct Connection {
+    int fd;  // Negative once its thread is done with it.
+    std::thread thread;
+  };
+
+  void accept_connections();
+  void serve(Stream& stream, size_t connection);
+
+  ReservedPort reserved_;
+  Endpoint endpoint_;
+  std::shared_ptr<ssl_ctx_st> tls_;
+  Fd released_;  // An eventfd, readable unless the target holds.
+  Fd listener_;
+  std::thread acceptor_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Behaviour> behaviour_;
+  std::vector<Request> requests_;
+  std::list<Connection> open_;
+  size_t connections_ = 0;
+  size_t in_flight_ = 0;
+  size_t peak_in_flight_ = 0;
+};
+
+}  // namespace safegate::test
