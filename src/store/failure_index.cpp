@@ -1,0 +1,95 @@
+#include "store/failure_index.h"
+
+#include "store/codec.h"
+
+namespace safegate::store {
+namespace {
+
+using engine::Queue;
+
+// The copies of a fan-out share one entry, which stays in the Failed Queue until the last of them is done.
+struct MarkHolders {
+  uint32_t waiting = 0;
+  uint32_t done = 0;
+};
+
+std::string group_prefix(const FailureGroup& group) {
+  return static_cast<char>(group.queue) + group.component + '\0' + static_cast<char>(group.cause);
+}
+
+std::string failure_key(const FailureGroup& group, FailureEntry entry) {
+  return group_prefix(group).append(Key(std::max<int64_t>(micros_of(entry.time), 0), entry.sequence));
+}
+
+void scan_group(Cursor& cursor, std::optional<Row> row, std::optional<Row> (Cursor::*step)(), std::string_view prefix,
+                const FailureVisitor& visit) {
+  for (; row && row->key.starts_with(prefix); row = (cursor.*step)()) {
+    const std::string_view rest = row->key.substr(prefix.size());
+    if (!visit({WallTime(Duration(key_part(rest))), key_part(rest, 1)})) return;
+  }
+}
+
+void index_mark(Transaction& txn, Ledger& ledger, const FailureMark& mark, uint64_t root, int change) {
+  engine::ComponentTotals& totals = ledger.component(mark.output).totals;
+  const auto key_in = [&](Queue queue) { return failure_key({queue, mark.output, mark.cause}, {mark.time, root}); };
+  const auto count_of = [&](Queue queue) -> uint64_t& {
+    return queue == Queue::failed ? totals.failed_queue : totals.failed_archive;
+  };
+
+  MarkHolders holders;
+  for (const Queue queue : {Queue::failed, Queue::failed_archive}) {
+    const std::string key = key_in(queue);
+    if (const auto stored = txn.get(Table::failures, key)) {
+      holders = from_bytes<MarkHolders>(*stored);
+      txn.erase(Table::failures, key);
+      --count_of(queue);
+      break;
+    }
+  }
+  (mark.archived ? holders.done : holders.waiting) += change;
+  if (holders.waiting == 0 && holders.done == 0) return;
+  const Queue queue = holders.waiting > 0 ? Queue::failed : Queue::failed_archive;
+  txn.put(Table::failures, key_in(queue), bytes_of(holders));
+  ++count_of(queue);
+}
+
+}  // namespace
+
+std::vector<FailureGroup> failure_groups(const Transaction& txn, Queue queue) {
+  std::vector<FailureGroup> groups;
+  Cursor cursor(txn, Table::failures);
+  const std::string first(1, static_cast<char>(queue));
+  for (auto row = cursor.at_or_after(first); row && row->key.starts_with(first);) {
+    const size_t end = row->key.find('\0');
+    if (end >= row->key.size() - 1) throw LmdbError(MDB_CORRUPTED);
+    groups.push_back({queue, std::string(row->key.substr(1, end - 1)), static_cast<Cause>(row->key[end + 1])});
+    row = cursor.at_or_after(group_prefix(groups.back()) + '\xff');
+  }
+  return groups;
+}
+
+void scan_failures_up(const Transaction& txn, const FailureGroup& group, const FailureVisitor& visit) {
+  Cursor cursor(txn, Table::failures);
+  const std::string prefix = group_prefix(group);
+  scan_group(cursor, cursor.at_or_after(prefix), &Cursor::next, prefix, visit);
+}
+
+void scan_failures_down(const Transaction& txn, const FailureGroup& group, FailureEntry bound,
+                        const FailureVisitor& visit) {
+  Cursor cursor(txn, Table::failures);
+  scan_group(cursor, cursor.before(failure_key(group, bound)), &Cursor::previous, group_prefix(group), visit);
+}
+
+void erase_failure(Transaction& txn, const FailureGroup& group, FailureEntry entry) {
+  txn.erase(Table::failures, failure_key(group, entry));
+}
+
+void index_failures(Transaction& txn, Ledger& ledger, const Copy& copy, uint64_t sequence, uint64_t root, int change) {
+  if (copy.state == CopyState::error) {
+    const std::string key = failure_key({Queue::error, copy.component, copy.cause}, {copy.error_time, sequence});
+    change > 0 ? txn.put(Table::failures, key, "") : txn.erase(Table::failures, key);
+  }
+  for (const FailureMark& mark : copy.marks) index_mark(txn, ledger, mark, root, change);
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "engine/archive.h"
+#include "store/lmdb.h"
+
+namespace safegate::store {
+
+struct ComponentRow {
+  engine::ComponentTotals totals;
+  bool stopped = false;
+  // Stores may disagree on `stopped`, and the latest switch is right.
+  Instant switched;
+  bool changed = false;
+};
+
+// A store's positions and counts: the `meta` table, which every commit rewrites.
+class Ledger {
+ public:
+  explicit Ledger(const Transaction& txn);
+  void save(Transaction& txn, Moment moment);
+
+  // The caller may change the row, so the next save() writes it.
+  ComponentRow& component(std::string_view name);
+  const TextMap<ComponentRow>& components() const { return components_; }
+
+  uint64_t next_sequence = 1;
+  uint64_t log_end = 0;
+  // A pending copy has a key in `queue` if, and only if, its sequence is below this.
+  uint64_t watermark = 1;
+  // No copy below this is pending.
+  uint64_t first_pending = 1;
+
+  // Messages, not copies.
+  uint64_t pending = 0;
+  uint64_t errors = 0;
+  uint64_t finished = 0;
+  uint64_t errors_expired = 0;
+  uint64_t history_bytes = 0;
+
+  // Both clocks at the last save, from which the timeline resumes.
+  Moment saved;
+
+ private:
+  TextMap<ComponentRow> components_;
+};
+
+}  // namespace safegate::store

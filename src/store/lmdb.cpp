@@ -1,0 +1,117 @@
+#include "store/lmdb.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "base/units.h"
+
+namespace safegate::store {
+namespace {
+
+constexpr const char* kTableNames[kTables] = {"meta",  "log",   "ranges",   "slots",
+                                              "lanes", "queue", "families", "failures"};
+
+// Only address space. The quota is enforced elsewhere, since LMDB cannot even delete once its map is full.
+constexpr uint64_t kLargestMap = 1024 * kGiB, kSmallestMap = kGiB;
+
+void must(int code) {
+  if (code != MDB_SUCCESS) throw LmdbError(code);
+}
+
+bool found(int code) {
+  if (code == MDB_NOTFOUND) return false;
+  must(code);
+  return true;
+}
+
+MDB_val val_of(std::string_view bytes) { return {bytes.size(), const_cast<char*>(bytes.data())}; }
+std::string_view view_of(const MDB_val& val) { return {static_cast<const char*>(val.mv_data), val.mv_size}; }
+
+MDB_envinfo info_of(MDB_env* env) {
+  MDB_envinfo info{};
+  mdb_env_info(env, &info);
+  return info;
+}
+
+}  // namespace
+
+Environment::Environment(const std::string& folder, uint32_t number) : number_(number) {
+  // Some kernels, and many stores, leave less address space than the largest map needs.
+  int code = ENOMEM;
+  for (uint64_t map = kLargestMap; code == ENOMEM && map >= kSmallestMap; map /= 4) {
+    MDB_env* env = nullptr;
+    must(mdb_env_create(&env));
+    env_.reset(env);
+    must(mdb_env_set_mapsize(env, map));
+    must(mdb_env_set_maxdbs(env, kTables));
+    code = mdb_env_open(env, folder.c_str(), MDB_NOTLS, 0600);
+  }
+  must(code);
+
+  MDB_txn* txn = nullptr;
+  must(mdb_txn_begin(env_.get(), nullptr, 0, &txn));
+  for (size_t i = 0; i < kTables && code == MDB_SUCCESS; ++i) {
+    code = mdb_dbi_open(txn, kTableNames[i], MDB_CREATE, &tables_[i]);
+  }
+  if (code != MDB_SUCCESS) mdb_txn_abort(txn);
+  must(code);
+  must(mdb_txn_commit(txn));
+}
+
+uint64_t Environment::file_bytes() const {
+  MDB_stat stat{};
+  mdb_env_stat(env_.get(), &stat);
+  return (info_of(env_.get()).me_last_pgno + 1) * stat.ms_psize;
+}
+
+uint64_t Environment::map_bytes() const { return info_of(env_.get()).me_mapsize; }
+
+Transaction::Transaction(const Environment& environment, Access access) : environment_(environment) {
+  must(mdb_txn_begin(environment.env_.get(), nullptr, access == Access::read ? MDB_RDONLY : 0, &txn_));
+}
+
+Transaction::~Transaction() {
+  if (txn_ != nullptr) mdb_txn_abort(txn_);
+}
+
+void Transaction::commit() { must(mdb_txn_commit(std::exchange(txn_, nullptr))); }
+
+std::optional<std::string_view> Transaction::get(Table table, std::string_view key) const {
+  MDB_val name = val_of(key);
+  MDB_val value{};
+  if (!found(mdb_get(txn_, handle(table), &name, &value))) return std::nullopt;
+  return view_of(value);
+}
+
+void Transaction::put(Table table, std::string_view key, std::string_view value, unsigned flags) {
+  MDB_val name = val_of(key);
+  MDB_val data = val_of(value);
+  must(mdb_put(txn_, handle(table), &name, &data, flags));
+  changed_ = true;
+}
+
+void Transaction::erase(Table table, std::string_view key) {
+  MDB_val name = val_of(key);
+  if (found(mdb_del(txn_, handle(table), &name, nullptr))) changed_ = true;
+}
+
+uint64_t Transaction::used_bytes() const {
+  uint64_t bytes = 0;
+  for (const MDB_dbi table : environment_.tables_) {
+    MDB_stat stat{};
+    must(mdb_stat(txn_, table, &stat));
+    bytes += (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
+  }
+  return bytes;
+}
+
+Cursor::Cursor(const Transaction& txn, Table table) { must(mdb_cursor_open(txn.txn_, txn.handle(table), &cursor_)); }
+
+std::optional<Row> Cursor::move(MDB_cursor_op operation, std::string_view key) {
+  MDB_val name = val_of(key);
+  MDB_val value{};
+  if (!found(mdb_cursor_get(cursor_, &name, &value, operation))) return std::nullopt;
+  return Row{view_of(name), view_of(value)};
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,182 @@
+#include "store/records.h"
+
+#include <xxhash.h>
+
+#include "store/codec.h"
+
+namespace safegate::store {
+namespace {
+
+constexpr size_t kBackoffs = 2, kStages = 3, kEventTypes = static_cast<size_t>(EventType::cancelled) + 1;
+
+// Retries repeat an event's text, so it is written only when it differs from the event before.
+constexpr unsigned kSucceeded = 1, kNewComponent = 2, kNewDetail = 4;
+
+Cause decode_cause(Decoder& in) { return in.choice<Cause>(cause_names().size()); }
+Duration decode_duration(Decoder& in) { return Duration(in.number<int64_t>()); }
+
+void encode_delivery(const Delivery& delivery, Encoder& out) {
+  out.text(delivery.target);
+  out.text(delivery.origin);
+  out.text(delivery.accept);
+  out.text(delivery.reject);
+  out.signed_number(delivery.retry.max);
+  out.number(delivery.retry.interval.count());
+  out.number(delivery.retry.backoff);
+  out.number(delivery.retry.max_interval.count());
+  out.number(delivery.timeout.count());
+  out.text(delivery.callback);
+  out.text(delivery.callback_origin);
+}
+
+void decode_delivery(Decoder& in, Delivery& delivery) {
+  delivery.target = in.text();
+  delivery.origin = in.text();
+  delivery.accept = in.text();
+  delivery.reject = in.text();
+  delivery.retry.max = in.signed_number();
+  delivery.retry.interval = decode_duration(in);
+  delivery.retry.backoff = in.choice<Backoff>(kBackoffs);
+  delivery.retry.max_interval = decode_duration(in);
+  delivery.timeout = decode_duration(in);
+  delivery.callback = in.text();
+  delivery.callback_origin = in.text();
+}
+
+void encode_events(const Copy& copy, Encoder& out) {
+  out.number(copy.events.size());
+  std::string_view component = copy.component;
+  std::string_view detail;
+  uint64_t time = 0;
+  for (const Event& event : copy.events) {
+    const unsigned flags = (event.succeeded ? kSucceeded : 0) | (event.component != component ? kNewComponent : 0) |
+                           (event.detail != detail ? kNewDetail : 0);
+    out.number(event.type);
+    out.number(flags);
+    out.signed_number(static_cast<int64_t>(micros_of(event.time) - time));
+    out.number(event.attempt);
+    out.number(event.status);
+    out.number(event.cause);
+    if ((flags & kNewComponent) != 0) out.text(component = event.component);
+    if ((flags & kNewDetail) != 0) out.text(detail = event.detail);
+    time = micros_of(event.time);
+  }
+}
+
+void decode_events(Decoder& in, Copy& copy) {
+  std::string_view component = copy.component;
+  std::string_view detail;
+  uint64_t time = 0;
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+    Event& event = copy.events.emplace_back();
+    event.type = in.choice<EventType>(kEventTypes);
+    const auto flags = in.number<unsigned>();
+    event.succeeded = (flags & kSucceeded) != 0;
+    time += in.signed_number();
+    event.time = WallTime(Duration(static_cast<int64_t>(time)));
+    event.attempt = in.number<uint32_t>();
+    event.status = in.number<uint16_t>();
+    event.cause = decode_cause(in);
+    if ((flags & kNewComponent) != 0) component = in.text();
+    if ((flags & kNewDetail) != 0) detail = in.text();
+    event.component = component;
+    event.detail = detail;
+  }
+}
+
+}  // namespace
+
+BodyCheck check_of(std::string_view body) { return {body.size(), XXH3_64bits(body.data(), body.size())}; }
+
+void encode_content(const Content& content, uint64_t run, std::string& out) {
+  Encoder head(out);
+  const BodyCheck body = check_of(content.body);
+  head.fixed(run);
+  head.number(body.size);
+  head.fixed(body.checksum);
+  head.text(content.arrival.input);
+  head.number(micros_of(content.arrival.time));
+  head.number(content.arrival.hops ? uint64_t{*content.arrival.hops} + 1 : 0);
+  head.text(content.method);
+  head.text(content.path);
+  head.text(content.headers);
+  head.number(content.delivery.has_value());
+  if (content.delivery) encode_delivery(*content.delivery, head);
+}
+
+bool decode_content(std::string_view head, Content& content, uint64_t& run, BodyCheck& body) {
+  Decoder in(head);
+  run = in.fixed();
+  body.size = in.number();
+  body.checksum = in.fixed();
+  content.arrival.input = in.text();
+  content.arrival.time = WallTime(decode_duration(in));
+  if (const uint64_t hops = in.number(); hops > 0) content.arrival.hops = static_cast<uint32_t>(hops - 1);
+  content.method = in.text();
+  content.path = in.text();
+  content.headers = in.text();
+  if (in.number<bool>()) decode_delivery(in, content.delivery.emplace());
+  return in.ok();
+}
+
+void encode_state(const Copy& copy, uint64_t run, std::string& out) {
+  Encoder head(out);
+  head.fixed(run);
+  head.text(copy.suffix);
+  head.number(copy.stage);
+  head.text(copy.component);
+  head.text(copy.destination);
+  head.number(copy.attempts);
+  head.number(micros_of(copy.due));
+  head.number(copy.rank == kNever ? 0 : micros_of(copy.rank));
+  head.number(copy.cause);
+  head.number(micros_of(copy.error_time));
+  head.number(copy.properties.size());
+  for (const Property& property : copy.properties) {
+    head.text(property.name);
+    head.text(property.value);
+    head.number(property.from_outcome);
+  }
+  encode_events(copy, head);
+  head.number(copy.visits.size());
+  for (const Visit& visit : copy.visits) {
+    head.text(visit.component);
+    head.number(visit.count);
+  }
+  head.number(copy.marks.size());
+  for (const FailureMark& mark : copy.marks) {
+    head.text(mark.output);
+    head.number(mark.cause);
+    head.number(micros_of(mark.time));
+    head.number(mark.archived);
+  }
+}
+
+bool decode_state(std::string_view head, Copy& copy) {
+  Decoder in(head);
+  copy.id.run = in.fixed();
+  copy.suffix = in.text();
+  copy.stage = in.choice<Stage>(kStages);
+  copy.component = in.text();
+  copy.destination = in.text();
+  copy.attempts = in.number<uint32_t>();
+  copy.due = Instant(decode_duration(in));
+  const Duration rank = decode_duration(in);
+  copy.rank = rank == 0s ? kNever : Instant(rank);
+  copy.cause = decode_cause(in);
+  copy.error_time = WallTime(decode_duration(in));
+  // The items of a braced list are evaluated in order.
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+    copy.properties.push_back({std::string(in.text()), std::string(in.text()), in.number<bool>()});
+  }
+  decode_events(in, copy);
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+    copy.visits.push_back({std::string(in.text()), in.number<uint32_t>()});
+  }
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) {
+    copy.marks.push_back({std::string(in.text()), decode_cause(in), WallTime(decode_duration(in)), in.number<bool>()});
+  }
+  return in.ok();
+}
+
+}  // namespace safegate::store

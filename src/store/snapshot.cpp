@@ -1,0 +1,75 @@
+#include "store/snapshot.h"
+
+#include <map>
+
+#include "store/codec.h"
+#include "store/families.h"
+#include "store/lane_row.h"
+#include "store/records.h"
+
+namespace safegate::store {
+
+Copy Snapshot::state(uint64_t sequence, const Slot& slot) {
+  Copy copy;
+  const auto head = log_.head(slot.state_record(), RecordKind::state, sequence);
+  if (!head || !decode_state(*head, copy)) {
+    copy = {};
+    copy.damaged = true;
+    if (slot.state == CopyState::pending) {
+      engine::LaneName lane = decode_lane(txn_.get(Table::lanes, Key(slot.lane)).value_or(""));
+      copy.component = std::move(lane.component);
+      copy.destination = std::move(lane.destination);
+    }
+  }
+  copy.id.store = txn_.store_number();
+  copy.id.sequence = slot.root;
+  copy.state = slot.state;
+  const Family family = read_family(txn_, slot.root, slot.root == sequence ? slot : read_slot(txn_, slot.root));
+  copy.receipt = {sequence, slot.content_owner(sequence), slot.version, family.copies};
+  return copy;
+}
+
+void Snapshot::add_content(Copy& copy, engine::Depth depth) {
+  const uint64_t owner = copy.receipt.content_owner;
+  const Extent record = read_slot(txn_, owner).content_record();
+  auto content = std::make_shared<Content>();
+  copy.content = content;
+  BodyCheck expected;
+  const auto head = log_.head(record, RecordKind::content, owner);
+  if (!head || !decode_content(*head, *content, copy.id.run, expected)) {
+    copy.damaged = true;
+    return;
+  }
+  if (depth == engine::Depth::without_bodies) return;
+  const Extent body{record.end() - expected.size, static_cast<uint32_t>(expected.size)};
+  if (!log_.read(body, content->body) || check_of(content->body).checksum != expected.checksum) copy.damaged = true;
+}
+
+Copy Snapshot::copy(uint64_t sequence, const Slot& slot, engine::Depth depth) {
+  Copy copy = state(sequence, slot);
+  add_content(copy, depth);
+  return copy;
+}
+
+std::optional<Message> Snapshot::message(uint64_t root, engine::Depth depth) {
+  const Slot root_slot = read_slot(txn_, root);
+  if (!root_slot.exists() || root_slot.root != root) return std::nullopt;
+  Message message;
+  std::map<uint64_t, size_t> first_with_content;
+  for (const uint64_t member : members_of(txn_, root, root_slot)) {
+    Copy copy = state(member, read_slot(txn_, member));
+    const auto [first, is_first] = first_with_content.try_emplace(copy.receipt.content_owner, message.copies.size());
+    if (is_first) {
+      add_content(copy, depth);
+    } else {
+      const Copy& sharer = message.copies[first->second];
+      copy.content = sharer.content;
+      copy.id = sharer.id;
+      copy.damaged |= sharer.damaged;
+    }
+    message.copies.push_back(std::move(copy));
+  }
+  return message;
+}
+
+}  // namespace safegate::store

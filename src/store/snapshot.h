@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "engine/archive.h"
+#include "store/lmdb.h"
+#include "store/log.h"
+#include "store/slots.h"
+
+namespace safegate::store {
+
+// Reads copies and messages through one transaction, which must not write meanwhile. slots.h and failure_index.h scan
+// the same transaction. Damage is never an error here: it gives a copy that is marked as damaged.
+class Snapshot {
+ public:
+  explicit Snapshot(const Transaction& txn) : txn_(txn), log_(txn) {}
+
+  // With no content at all.
+  Copy state(uint64_t sequence, const Slot& slot);
+  Copy copy(uint64_t sequence, const Slot& slot, engine::Depth depth);
+  // Nothing unless that is a message's first copy.
+  std::optional<Message> message(uint64_t root, engine::Depth depth);
+
+ private:
+  void add_content(Copy& copy, engine::Depth depth);
+
+  const Transaction& txn_;
+  LogReader log_;
+};
+
+}  // namespace safegate::store
