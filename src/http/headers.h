@@ -16,6 +16,9 @@ struct Header {
   std::string_view line;  // with its CRLF
 };
 
+// The value comes without the spaces around it.
+Header split_header(std::string_view line);
+
 // for (const Header& header : Headers(block))
 class Headers {
  public:

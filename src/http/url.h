@@ -42,6 +42,7 @@ class UrlCache {
 
  private:
   TextMap<std::shared_ptr<const Origin>> origins_;
+  std::string key_;  // kept for its capacity
 };
 
 // Encodes all but letters, digits and -._~

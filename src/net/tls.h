@@ -40,6 +40,9 @@ class TlsContext {
   // A client with no settings, one for the whole process.
   static const Shared& default_client();
 
+  // Does that now, unless it has been done. It needs a free descriptor, and has only one try.
+  void load_roots() const;
+
   // Null if OpenSSL has no memory, or cannot take the host's name. The socket stays the caller's.
   TlsSession accept(int socket) const;
   TlsSession connect(int socket, std::string_view host) const;

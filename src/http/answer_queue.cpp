@@ -1,0 +1,74 @@
+#include "http/answer_queue.h"
+
+#include <fmt/format.h>
+
+#include "http/headers.h"
+
+namespace safegate::http {
+namespace {
+
+constexpr size_t kKeptOutputCapacity = 4 * kKiB;
+
+void append_answer(std::string& out, AnswerStyle style, int status, std::string_view headers, std::string_view body) {
+  if (status == 100) {
+    out.append("HTTP/1.1 100 Continue\r\n\r\n");
+    return;
+  }
+  if (status == 204) {
+    out.append("HTTP/1.1 204 No Content\r\n");
+  } else {
+    fmt::format_to(std::back_inserter(out), "HTTP/1.1 {} {}\r\n", status, reason_phrase(status));
+  }
+  out.append(headers);
+  const bool has_body = status != 204 && status != 304;
+  if (has_body) {
+    if (!body.empty() && !find_header(headers, "Content-Type")) {
+      out.append("Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n");
+    }
+    append_header(out, "Content-Length", fmt::format_int(body.size()).c_str());
+  }
+  out.append(style.closes        ? "Connection: close\r\n\r\n"
+             : style.is_http_1_0 ? "Connection: keep-alive\r\n\r\n"
+                                 : "\r\n");
+  if (has_body && !style.omit_body) out.append(body);
+}
+
+}  // namespace
+
+AnswerQueue::Place AnswerQueue::reserve(AnswerStyle style, Ticket ticket) {
+  places_.push_back({ticket, style, {}});
+  return base_ + places_.size() - 1;
+}
+
+void AnswerQueue::fill(Place place, int status, std::string_view headers, std::string_view body) {
+  Reserved& reserved = places_[place - base_];
+  if (place - base_ != first_) return append_answer(reserved.text, reserved.style, status, headers, body);
+  append_answer(output_, reserved.style, status, headers, body);
+  while (++first_ < places_.size() && !places_[first_].text.empty())
+    output_.append(std::exchange(places_[first_].text, {}));
+  if (first_ < waiting()) return;
+  places_.erase(places_.begin(), places_.begin() + static_cast<ptrdiff_t>(first_));
+  base_ += std::exchange(first_, 0);
+}
+
+void AnswerQueue::close_after_last() {
+  if (waiting() > 0) places_.back().style.closes = true;
+}
+
+std::vector<Ticket> AnswerQueue::unanswered() const {
+  std::vector<Ticket> tickets;
+  for (size_t i = first_; i < places_.size(); ++i) {
+    if (places_[i].text.empty()) tickets.push_back(places_[i].ticket);
+  }
+  return tickets;
+}
+
+void AnswerQueue::mark_sent(size_t bytes) {
+  sent_ += bytes;
+  if (sent_ < output_.size()) return;
+  sent_ = 0;
+  output_.clear();
+  if (output_.capacity() > kKeptOutputCapacity) output_.shrink_to_fit();
+}
+
+}  // namespace safegate::http

@@ -1,0 +1,109 @@
+#include "http/client.h"
+
+#include <algorithm>
+
+#include "http/client_connection.h"
+#include "http/client_core.h"
+
+namespace safegate::http {
+namespace {
+
+constexpr Duration kRefreshRetry = 5s;
+constexpr int kIdleClosedForRoom = 8;
+
+// While the name servers do not answer, the connections that work are kept.
+void on_refreshed(OriginPool& pool, const net::Resolution& resolution) {
+  using Verdict = net::Resolution::Verdict;
+  if (resolution.verdict == Verdict::found) pool.addresses_expire = resolution.expires;
+  if (resolution.verdict != Verdict::found && resolution.verdict != Verdict::no_such_name) return;
+  const std::vector<net::Ip>& current = resolution.addresses;
+  pool.all.for_each([&](ClientConnection& connection) {
+    connection.set_outdated(std::find(current.begin(), current.end(), connection.address().ip) == current.end());
+    return true;
+  });
+}
+
+}  // namespace
+
+OriginPool::OriginPool(std::shared_ptr<const Origin> pooled)
+    : origin(std::move(pooled)),
+      refresh([this](const net::Resolution& resolution) { on_refreshed(*this, resolution); }) {}
+
+ClientCore::ClientCore(net::Loop& loop, ClientSettings settings)
+    : loop_(loop), settings_(std::move(settings)), resolver_(loop, settings_.name_servers) {}
+
+ClientCore::~ClientCore() = default;
+
+void ClientCore::send(ClientRequest&& request, Completion& completion) {
+  if (!request.origin->tls) {
+    request.tls = nullptr;
+  } else if (!request.tls) {
+    request.tls = net::TlsContext::default_client();
+  }
+  ClientConnection& connection = connection_for(request);
+  connection.start(std::move(request), completion);
+}
+
+ClientConnection& ClientCore::connection_for(const ClientRequest& request) {
+  for (;;) {
+    OriginPool& pool = pools_.try_emplace(request.origin->text, request.origin).first->second;
+    if (pool.addresses_expire <= loop_.now() && !pool.refresh.pending()) {
+      pool.addresses_expire = loop_.now() + kRefreshRetry;
+      resolver_.resolve(pool.origin->host, pool.refresh);
+    }
+    if (pool.idle.empty()) {
+      auto made = std::make_unique<ClientConnection>(*this, pool);
+      ClientConnection& connection = *made;
+      pool.all.push_back(connection.pool_link);
+      connections_.emplace(&connection, std::move(made));
+      return connection;
+    }
+    ClientConnection& connection = pool.idle.back();
+    if (connection.suits(request)) {
+      unlist_idle(connection);
+      return connection;
+    }
+    // The pool may go with it.
+    connection.close();
+  }
+}
+
+void ClientCore::keep(ClientConnection& connection) {
+  connection.pool().idle.push_back(connection.pool_idle_link);
+  idle_.push_back(connection.idle_link);
+  if (++idle_count_ > settings_.max_idle) idle_.front().close();
+}
+
+void ClientCore::unlist_idle(ClientConnection& connection) {
+  connection.pool_idle_link.unlink();
+  connection.idle_link.unlink();
+  --idle_count_;
+}
+
+void ClientCore::remove(ClientConnection& connection) {
+  if (connection.idle_link.linked()) unlist_idle(connection);
+  connection.pool_link.unlink();
+  if (const OriginPool& pool = connection.pool(); pool.all.empty()) pools_.erase(pools_.find(pool.origin->text));
+  loop_.dispose(std::move(connections_.extract(&connection).mapped()));
+}
+
+bool ClientCore::close_some_idle() {
+  const bool any = !idle_.empty();
+  for (int i = 0; i < kIdleClosedForRoom && !idle_.empty(); ++i) idle_.front().close();
+  return any;
+}
+
+Client::Client(net::Loop& loop, ClientSettings settings)
+    : core_(std::make_unique<ClientCore>(loop, std::move(settings))) {}
+
+Client::~Client() = default;
+
+void Client::send(ClientRequest request, Completion& completion) { core_->send(std::move(request), completion); }
+
+size_t Client::in_flight() const { return core_->in_flight(); }
+
+size_t Client::idle_connections() const { return core_->idle_connections(); }
+
+size_t Client::origins() const { return core_->origins(); }
+
+}  // namespace safegate::http

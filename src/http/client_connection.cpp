@@ -1,0 +1,193 @@
+#include "http/client_connection.h"
+
+#include <fmt/format.h>
+
+#include "http/headers.h"
+
+namespace safegate::http {
+namespace {
+
+constexpr size_t kKeptHeadCapacity = 4 * kKiB;
+// How long a target that has already answered may leave the rest of the body unread.
+constexpr Duration kPatienceAfterAnswer = 1s;
+
+// Some servers refuse a length on these methods, and others need one on the rest even if it is zero.
+bool usually_has_no_body(std::string_view method) {
+  return method == "GET" || method == "HEAD" || method == "DELETE" || method == "OPTIONS" || method == "TRACE";
+}
+
+Failure::Kind failure_kind(net::ConnectFailure::Kind kind) {
+  switch (kind) {
+    case net::ConnectFailure::Kind::dns:
+      return Failure::Kind::dns;
+    case net::ConnectFailure::Kind::denied:
+      return Failure::Kind::denied;
+    case net::ConnectFailure::Kind::tls:
+      return Failure::Kind::tls;
+    case net::ConnectFailure::Kind::no_descriptor:
+      return Failure::Kind::no_descriptor;
+    case net::ConnectFailure::Kind::connect:
+      break;
+  }
+  return Failure::Kind::connect;
+}
+
+}  // namespace
+
+ClientConnection::ClientConnection(ClientCore& core, OriginPool& pool)
+    : core_(core), loop_(core.loop()), pool_(pool), timeout_([this] { on_timeout(); }) {}
+
+bool ClientConnection::suits(const ClientRequest& request) const {
+  if (outdated_ || request.tls != tls_) return false;
+  if (!request.policy || (request.policy == policy_ && request.purpose == purpose_)) return true;
+  return !request.policy->judge_address(pool_.origin->host, address_, request.purpose);
+}
+
+void ClientConnection::start(ClientRequest&& request, Completion& completion) {
+  write_head(request);
+  parser_.restart({request.method == "HEAD", request.keep_headers, request.keep_body});
+  completion_ = &completion;
+  body_ = request.body;
+  tls_ = std::move(request.tls);
+  policy_ = std::move(request.policy);
+  purpose_ = request.purpose;
+  deadline_ = request.deadline;
+  loop_.timers().set(timeout_, deadline_);
+  written_ = 0;
+  heard_ = answered_ = false;
+  may_resend_ = stream_ != nullptr;
+  stream_ ? write_request() : connect();
+}
+
+void ClientConnection::write_head(const ClientRequest& request) {
+  head_.assign(request.method).append(1, ' ').append(request.target).append(" HTTP/1.1\r\nHost: ");
+  head_.append(pool_.origin->host_header).append("\r\n").append(request.headers);
+  if (!request.body.empty() || !usually_has_no_body(request.method)) {
+    append_header(head_, "Content-Length", fmt::format_int(request.body.size()).c_str());
+  }
+  head_.append("\r\n");
+}
+
+void ClientConnection::connect() {
+  disconnect();
+  written_ = 0;
+  may_resend_ = false;
+  net::Connector::Target target{pool_.origin->host, pool_.origin->port, tls_, policy_, purpose_, deadline_};
+  connector_ = std::make_unique<net::Connector>(loop_, core_.resolver(), std::move(target),
+                                                [this](auto result) { on_connected(std::move(result)); });
+}
+
+void ClientConnection::on_connected(Result<net::Connected, net::ConnectFailure> result) {
+  if (!result) {
+    const net::ConnectFailure& failure = result.error();
+    if (failure.kind == net::ConnectFailure::Kind::no_descriptor && core_.close_some_idle()) return connect();
+    return fail(failure_kind(failure.kind), failure.message);
+  }
+  loop_.dispose(std::move(connector_));
+  stream_ = std::move(result->stream);
+  stream_->observe(*this);
+  address_ = result->address;
+  outdated_ = false;
+  pool_.addresses_expire = std::min(pool_.addresses_expire, result->address_expires);
+  write_request();
+}
+
+// A failure to write is left for reading to find, since an answer may be waiting in front of it.
+void ClientConnection::write_request() {
+  const size_t of_head = std::min(written_, head_.size());
+  const net::Transfer sent = stream_->write(std::string_view(head_).substr(of_head), body_.substr(written_ - of_head));
+  written_ += sent.bytes;
+  stream_->want_write(!all_written() && sent.state != net::Transfer::State::failed);
+}
+
+void ClientConnection::on_writable() {
+  write_request();
+  if (answered_) on_answer();
+}
+
+void ClientConnection::on_readable() {
+  const net::Transfer read = stream_->read(loop_.scratch());
+  if (read.state == net::Transfer::State::blocked) return;
+  if (completion_ == nullptr) return close();
+  if (read.state != net::Transfer::State::done) return on_end_of_stream(read.state == net::Transfer::State::closed);
+  heard_ = true;
+  switch (parser_.feed({loop_.scratch().data(), read.bytes})) {
+    case ResponseParser::Step::more:
+      return;
+    case ResponseParser::Step::complete:
+      return on_answer();
+    case ResponseParser::Step::malformed:
+      return fail(Failure::Kind::malformed,
+                  fmt::format("the answer from {} is malformed: {}", pool_.origin->host_header, parser_.fault()));
+  }
+}
+
+// A refusal ends the exchange at once. But some targets say yes first and read afterwards, and cutting the body off
+// would lose a message that counts as delivered.
+void ClientConnection::on_answer() {
+  if (all_written()) return succeed(parser_.reusable() && !answered_);
+  if (parser_.response().status >= 300 || !stream_->failure().empty()) return succeed(false);
+  answered_ = true;
+  stream_->want_read(false);
+  loop_.timers().set(timeout_, std::min(deadline_, loop_.now() + kPatienceAfterAnswer));
+}
+
+void ClientConnection::on_end_of_stream(bool clean) {
+  if (may_resend_ && !heard_) return connect();
+  if (clean && parser_.complete_at_close()) return succeed(false);
+  const std::string& host = pool_.origin->host_header;
+  if (stream_->failed_in_tls())
+    return fail(Failure::Kind::tls, fmt::format("TLS with {} failed: {}", host, stream_->failure()));
+  const std::string cause = stream_->failure().empty() ? "it was closed" : stream_->failure();
+  fail(Failure::Kind::broken,
+       fmt::format("the connection to {} broke {} the answer: {}", host, heard_ ? "during" : "before", cause));
+}
+
+void ClientConnection::on_timeout() {
+  if (completion_ == nullptr) return close();
+  if (answered_) return succeed(false);
+  const char* stage = heard_          ? "reading the answer from "
+                      : all_written() ? "waiting for an answer from "
+                                      : "sending to ";
+  fail(Failure::Kind::timeout,
+       "timed out " + (connector_ ? connector_->activity() : stage + pool_.origin->host_header));
+}
+
+// The connection is back in the pool before the completion runs, so that the next send can have it.
+void ClientConnection::succeed(bool reusable) {
+  Completion& completion = *std::exchange(completion_, nullptr);
+  Outcome outcome(std::move(parser_.response()));
+  if (reusable && !outdated_) {
+    if (head_.capacity() > kKeptHeadCapacity) std::string().swap(head_);
+    loop_.timers().set(timeout_, loop_.now() + core_.settings().idle_timeout);
+    core_.keep(*this);
+  } else {
+    close();
+  }
+  completion.done(std::move(outcome));
+}
+
+void ClientConnection::fail(Failure::Kind kind, std::string message) {
+  Completion& completion = *std::exchange(completion_, nullptr);
+  close();
+  completion.done(Failure{kind, std::move(message)});
+}
+
+void ClientConnection::disconnect() {
+  if (connector_) {
+    connector_->cancel();
+    loop_.dispose(std::move(connector_));
+  }
+  if (stream_) {
+    stream_->close();
+    loop_.dispose(std::move(stream_));
+  }
+}
+
+void ClientConnection::close() {
+  disconnect();
+  timeout_.cancel();
+  core_.remove(*this);
+}
+
+}  // namespace safegate::http

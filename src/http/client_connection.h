@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "http/client_core.h"
+#include "http/response_parser.h"
+#include "net/connector.h"
+#include "net/stream.h"
+
+namespace safegate::http {
+
+// Carries one exchange at a time to an origin, and holds its state, so an exchange needs no allocation of its own. The
+// core owns it, and close() is the only way out.
+class ClientConnection final : public net::Disposable, private net::Stream::Observer {
+ public:
+  ClientConnection(ClientCore& core, OriginPool& pool);
+
+  // Whether an idle connection may carry this request.
+  bool suits(const ClientRequest& request) const;
+  void start(ClientRequest&& request, Completion& completion);
+  void close();
+
+  OriginPool& pool() const { return pool_; }
+  const net::Address& address() const { return address_; }
+  // An outdated one is not used again, since the origin's name no longer has its address.
+  void set_outdated(bool outdated) { outdated_ = outdated; }
+
+  net::Link<ClientConnection> pool_link{this};
+  net::Link<ClientConnection> pool_idle_link{this};
+  net::Link<ClientConnection> idle_link{this};
+
+ private:
+  void write_head(const ClientRequest& request);
+  void connect();
+  void on_connected(Result<net::Connected, net::ConnectFailure> result);
+  void disconnect();
+  void write_request();
+  bool all_written() const { return written_ == head_.size() + body_.size(); }
+
+  void on_readable() override;
+  void on_writable() override;
+  void on_timeout();
+  void on_answer();
+  void on_end_of_stream(bool clean);
+
+  void succeed(bool reusable);
+  void fail(Failure::Kind kind, std::string message);
+
+  ClientCore& core_;
+  net::Loop& loop_;
+  OriginPool& pool_;
+  std::unique_ptr<net::Connector> connector_;
+  std::unique_ptr<net::Stream> stream_;
+  net::Address address_;
+  bool outdated_ = false;
+  // Those of the last exchange, under which the address is known to be allowed.
+  net::TlsContext::Shared tls_;
+  std::shared_ptr<const net::AddressPolicy> policy_;
+  net::Purpose purpose_ = net::Purpose::target;
+
+  Completion* completion_ = nullptr;  // null while idle
+  std::string head_;
+  std::string_view body_;
+  size_t written_ = 0;
+  Instant deadline_;
+  ResponseParser parser_;
+  bool may_resend_ = false;
+  bool heard_ = false;
+  bool answered_ = false;  // in full, while the body is still being written
+  Timer timeout_;
+};
+
+}  // namespace safegate::http

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "base/text.h"
+#include "http/client.h"
+#include "net/list.h"
+#include "net/resolver.h"
+
+namespace safegate::http {
+
+class ClientConnection;
+
+// The connections to one origin. It lasts as long as it has any.
+struct OriginPool {
+  explicit OriginPool(std::shared_ptr<const Origin> pooled);
+
+  std::shared_ptr<const Origin> origin;
+  net::List<ClientConnection> all;
+  net::List<ClientConnection> idle;  // most recently used last
+  // Busy connections never need a lookup, so the pool makes its own to notice that the name has moved.
+  Instant addresses_expire = kNever;
+  net::Lookup refresh;
+};
+
+// The pools behind a Client. Connections call the second group of functions.
+class ClientCore {
+ public:
+  ClientCore(net::Loop& loop, ClientSettings settings);
+  ~ClientCore();
+
+  void send(ClientRequest&& request, Completion& completion);
+  size_t in_flight() const { return connections_.size() - idle_count_; }
+  size_t idle_connections() const { return idle_count_; }
+  size_t origins() const { return pools_.size(); }
+
+  net::Loop& loop() { return loop_; }
+  net::Resolver& resolver() { return resolver_; }
+  const ClientSettings& settings() const { return settings_; }
+
+  // The connection may be closed at once, if too many are idle.
+  void keep(ClientConnection& connection);
+  void remove(ClientConnection& connection);
+  // Gives back some descriptors; says whether there were any.
+  bool close_some_idle();
+
+ private:
+  ClientConnection& connection_for(const ClientRequest& request);
+  void unlist_idle(ClientConnection& connection);
+
+  net::Loop& loop_;
+  ClientSettings settings_;
+  net::Resolver resolver_;
+  TextMap<OriginPool> pools_;
+  net::List<ClientConnection> idle_;  // longest first
+  size_t idle_count_ = 0;
+  std::unordered_map<const ClientConnection*, std::unique_ptr<ClientConnection>> connections_;
+};
+
+}  // namespace safegate::http

@@ -1,0 +1,108 @@
+#include "http/request_parser.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace safegate::http {
+namespace {
+
+std::string_view framing_fault(const HeadFacts& facts) {
+  if (facts.hosts > 1) return "there is more than one Host header";
+  if (facts.hosts == 0 && !facts.is_http_1_0) return "HTTP/1.1 needs a Host header";
+  if (facts.codings == 0) return {};
+  if (facts.is_http_1_0) return "HTTP/1.0 has no Transfer-Encoding";
+  if (facts.has_length) return "there is both a Content-Length and a Transfer-Encoding";
+  if (facts.codings > 1 || facts.other_coding || !facts.chunked) return "the only Transfer-Encoding is one chunked";
+  return {};
+}
+
+// A client that takes the gateway for a proxy sends a whole URL (RFC 9112, section 3.2.2).
+void assign_path_and_query(std::string& target, std::string_view text) {
+  if (starts_with_ignoring_case(text, "http://") || starts_with_ignoring_case(text, "https://")) {
+    text.remove_prefix(std::min(text.find_first_of("/?", text.find('/') + 2), text.size()));
+    if (!text.starts_with('/')) target = "/";
+  }
+  target.append(text);
+}
+
+}  // namespace
+
+RequestParser::RequestParser(RequestLimits limits) : framer_(Framer::Kind::request, limits.max_head), limits_(limits) {}
+
+void RequestParser::restart(RequestLimits limits) {
+  framer_.restart(limits.max_head);
+  limits_ = limits;
+  discard();
+  body_bytes_ = 0;
+  has_head_ = discarding_ = false;
+}
+
+// Assigning an empty request would keep the strings' capacity.
+void RequestParser::discard() {
+  const Request dropped = std::exchange(request_, {});
+  discarding_ = true;
+}
+
+RequestParser::Step RequestParser::feed(std::string_view& input) {
+  for (;;) {
+    switch (framer_.next(input)) {
+      case Framer::Event::more:
+        return Step::more;
+      case Framer::Event::head:
+        return take_head();
+      case Framer::Event::data:
+        body_bytes_ += framer_.data().size();
+        if (body_bytes_ > limits_.max_body) return Step::body_too_large;
+        if (!discarding_) append_body(framer_.data());
+        break;
+      case Framer::Event::end:
+        return Step::complete;
+      case Framer::Event::malformed:
+        return refuse(framer_.fault());
+      case Framer::Event::too_large:
+        return Step::head_too_large;
+    }
+  }
+}
+
+RequestParser::Step RequestParser::take_head() {
+  const std::string_view line = framer_.start_line();
+  const size_t method_end = line.find(' ');
+  request_.method = line.substr(0, method_end);
+  if (const std::string_view fault = framing_fault(facts()); !fault.empty()) return refuse(fault);
+  if (facts().length > limits_.max_body) return Step::body_too_large;
+  const std::string_view target = trim(line.substr(method_end, line.rfind(' ') - method_end));
+  if (target.empty()) return refuse("the request line has no target");
+  assign_path_and_query(request_.target, target);
+  framer_.copy_headers(request_.headers);
+  has_head_ = true;
+  return Step::head;
+}
+
+RequestParser::Step RequestParser::refuse(std::string_view fault) {
+  fault_ = fault;
+  return Step::malformed;
+}
+
+// The string's own growth would double past the announced length.
+void RequestParser::append_body(std::string_view data) {
+  std::string& body = request_.body;
+  if (body_bytes_ > body.capacity()) {
+    std::string larger;
+    larger.reserve(std::min(2 * body_bytes_, largest_body()));
+    body.swap(larger.append(body));
+  }
+  body.append(data);
+}
+
+uint64_t RequestParser::buffered() const {
+  return framer_.buffered() + request_.target.size() + request_.headers.size() + request_.body.size();
+}
+
+uint64_t RequestParser::still_to_come() const {
+  return has_head_ ? largest_body() - body_bytes_ : limits_.max_head + limits_.max_body;
+}
+
+}  // namespace safegate::http

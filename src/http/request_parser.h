@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "http/framer.h"
+#include "http/messages.h"
+
+namespace safegate::http {
+
+struct RequestLimits {
+  uint64_t max_head;
+  uint64_t max_body;
+};
+
+// Makes requests of a connection's bytes. Its memory follows what has arrived, not what is announced.
+class RequestParser {
+ public:
+  enum class Step {
+    more,
+    head,      // request() has all but the body
+    complete,  // take request(), then call restart
+    // These are final.
+    malformed,  // see fault
+    head_too_large,
+    body_too_large,
+  };
+
+  explicit RequestParser(RequestLimits limits);
+
+  void restart(RequestLimits limits);
+
+  // Takes bytes from the front of the input. After `head`, call it again even if the input is empty.
+  Step feed(std::string_view& input);
+
+  // The rest of this request is still checked, but none of it is kept.
+  void discard();
+
+  Request& request() { return request_; }
+  const HeadFacts& facts() const { return framer_.facts(); }
+  std::string_view fault() const { return fault_; }
+  const RequestLimits& limits() const { return limits_; }
+
+  bool started() const { return framer_.started(); }
+  bool discarding() const { return discarding_; }
+  uint64_t buffered() const;
+  // The most that this request may yet add to buffered().
+  uint64_t still_to_come() const;
+
+ private:
+  Step take_head();
+  Step refuse(std::string_view fault);
+  void append_body(std::string_view data);
+  uint64_t largest_body() const { return facts().has_length ? facts().length : limits_.max_body; }
+
+  Framer framer_;
+  RequestLimits limits_;
+  Request request_;
+  uint64_t body_bytes_ = 0;
+  bool has_head_ = false;
+  bool discarding_ = false;
+  std::string_view fault_;
+};
+
+}  // namespace safegate::http

@@ -1,0 +1,139 @@
+#include "http/server.h"
+
+#include "http/server_connection.h"
+#include "http/server_core.h"
+
+namespace safegate::http {
+namespace {
+
+// A connection that has only just been accepted or answered is about to be used, so it does not make way.
+constexpr Duration kIdleBeforeEviction = 1s;
+constexpr Duration kMakeRoomInterval = 100ms;
+// Waking all of them for the room that one answer makes would send most straight back to sleep.
+constexpr int kStarvedFedPerTurn = 16;
+
+uint32_t slot_index(Ticket ticket) { return static_cast<uint32_t>(ticket); }
+uint32_t slot_generation(Ticket ticket) { return static_cast<uint32_t>(static_cast<uint64_t>(ticket) >> 32); }
+
+}  // namespace
+
+ServerCore::ServerCore(net::Loop& loop, Handler& handler, ServerSettings settings)
+    : loop_(loop),
+      handler_(handler),
+      settings_(std::move(settings)),
+      making_room_([this] { make_room(); }),
+      feeding_([this] { feed_starved(); }),
+      finishing_([this] { finish_stopping(); }) {
+  budget_.set_limit(settings_.max_buffered);
+}
+
+ServerCore::~ServerCore() = default;
+
+void ServerCore::listen(Descriptor socket) {
+  acceptors_.push_back(std::make_unique<net::Acceptor>(loop_, std::move(socket),
+                                                       [this](Descriptor accepted) { accept(std::move(accepted)); }));
+}
+
+void ServerCore::configure(ServerSettings settings) {
+  settings_ = std::move(settings);
+  budget_.set_limit(settings_.max_buffered);
+  for (const auto& connection : connections_) connection.second->on_new_settings();
+  loop_.soon(feeding_);
+  loop_.soon(making_room_);
+}
+
+void ServerCore::accept(Descriptor socket) {
+  net::TlsSession tls = settings_.tls ? settings_.tls->accept(socket.get()) : nullptr;
+  if (settings_.tls && !tls) return;
+  auto connection = std::make_unique<ServerConnection>(*this, std::move(socket), std::move(tls));
+  const ServerConnection* key = connection.get();
+  connections_.emplace(key, std::move(connection));
+  if (connections_.size() >= settings_.max_connections) make_room();
+}
+
+void ServerCore::make_room() {
+  const auto full = [this] { return connections_.size() >= settings_.max_connections; };
+  while (full() && !idle_.empty() && idle_.front().last_active() + kIdleBeforeEviction <= loop_.now())
+    idle_.front().close();
+  for (const auto& acceptor : acceptors_) acceptor->pause(full());
+  if (full()) loop_.timers().set(making_room_, loop_.now() + kMakeRoomInterval);
+}
+
+Ticket ServerCore::issue(ServerConnection& connection, AnswerQueue& answers, AnswerStyle style,
+                         BufferBudget::Charge& charge) {
+  if (free_slots_.empty()) {
+    free_slots_.push_back(static_cast<uint32_t>(slots_.size()));
+    slots_.emplace_back();
+  }
+  const uint32_t index = free_slots_.back();
+  free_slots_.pop_back();
+  Slot& slot = slots_[index];
+  const auto ticket = static_cast<Ticket>(uint64_t{slot.generation} << 32 | index);
+  slot.connection = &connection;
+  slot.place = answers.reserve(style, ticket);
+  slot.charge = std::exchange(charge, {});
+  budget_.mark_whole(slot.charge);
+  return ticket;
+}
+
+void ServerCore::respond(Ticket ticket, int status, std::string_view headers, std::string_view body) {
+  const uint32_t index = slot_index(ticket);
+  if (index >= slots_.size() || slots_[index].generation != slot_generation(ticket)) return;
+  Slot& slot = slots_[index];
+  if (++slot.generation == 0) slot.generation = 1;
+  free_slots_.push_back(index);
+  release(slot.charge);
+  if (slot.connection != nullptr) slot.connection->answer(slot.place, status, headers, body);
+}
+
+void ServerCore::release(BufferBudget::Charge& charge) {
+  budget_.release(charge);
+  if (!starved_.empty()) loop_.soon(feeding_);
+}
+
+void ServerCore::feed_starved() {
+  int fed = 0;
+  starved_.for_each(
+      [&](ServerConnection& connection) { return !connection.try_to_resume() || ++fed < kStarvedFedPerTurn; });
+  if (fed == kStarvedFedPerTurn) loop_.soon(feeding_);
+}
+
+void ServerCore::remove(ServerConnection& connection, const std::vector<Ticket>& unanswered) {
+  for (const Ticket ticket : unanswered) slots_[slot_index(ticket)].connection = nullptr;
+  loop_.dispose(std::move(connections_.extract(&connection).mapped()));
+  if (making_room_.armed()) loop_.soon(making_room_);
+  if (stopping_ && connections_.empty()) loop_.soon(finishing_);
+}
+
+void ServerCore::stop(std::function<void()> stopped) {
+  stopping_ = true;
+  stopped_ = std::move(stopped);
+  acceptors_.clear();
+  for (const auto& connection : connections_) connection.second->stop();
+  if (connections_.empty()) loop_.soon(finishing_);
+}
+
+void ServerCore::finish_stopping() {
+  if (const std::function<void()> stopped = std::exchange(stopped_, nullptr)) stopped();
+}
+
+Server::Server(net::Loop& loop, Handler& handler, ServerSettings settings)
+    : core_(std::make_unique<ServerCore>(loop, handler, std::move(settings))) {}
+
+Server::~Server() = default;
+
+void Server::listen(Descriptor socket) { core_->listen(std::move(socket)); }
+
+void Server::configure(ServerSettings settings) { core_->configure(std::move(settings)); }
+
+void Server::respond(Ticket ticket, int status, std::string_view headers, std::string_view body) {
+  core_->respond(ticket, status, headers, body);
+}
+
+void Server::stop(std::function<void()> stopped) { core_->stop(std::move(stopped)); }
+
+size_t Server::connections() const { return core_->connections(); }
+
+uint64_t Server::buffered() const { return core_->budget().total(); }
+
+}  // namespace safegate::http

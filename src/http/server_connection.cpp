@@ -1,0 +1,261 @@
+#include "http/server_connection.h"
+
+#include <fmt/core.h>
+
+namespace safegate::http {
+namespace {
+
+constexpr size_t kMaxPipelined = 128;
+constexpr size_t kMaxUnsent = 64 * kKiB;
+constexpr Duration kLingerSilence = 2s;
+constexpr Duration kLongestLinger = 30s;
+
+RequestLimits limits_of(const ServerSettings& settings) { return {settings.max_head, settings.max_body}; }
+
+}  // namespace
+
+ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls)
+    : core_(core),
+      loop_(core.loop()),
+      stream_(loop_, std::move(socket), std::move(tls), *this),
+      parser_(limits_of(core.settings())),
+      began_(loop_.now()),
+      last_active_(began_),
+      timeout_([this] { on_timeout(); }),
+      catching_up_([this] { catch_up(); }) {
+  settle();
+}
+
+void ServerConnection::on_readable() {
+  std::span<char> buffer = loop_.scratch();
+  if (phase_ == Phase::serving) buffer = buffer.first(std::min<uint64_t>(buffer.size(), allowance()));
+  if (buffer.empty()) {
+    core_.list_as_starved(starved_link_);
+    return settle();
+  }
+  const net::Transfer read = stream_.read(buffer);
+  if (read.state == net::Transfer::State::failed) return close();
+  if (read.state == net::Transfer::State::closed) {
+    if (phase_ == Phase::lingering) return close();
+    // The client may only have shut its own side, and still be waiting for answers.
+    finish(false);
+  } else if (read.state == net::Transfer::State::done) {
+    last_active_ = loop_.now();
+    consume({buffer.data(), read.bytes});
+  }
+  flush();
+  settle();
+}
+
+void ServerConnection::catch_up() {
+  flush();
+  if (!unparsed_.empty() && takes_input()) {
+    consume(std::exchange(unparsed_, {}));
+    flush();
+  }
+  settle();
+}
+
+// A request that has begun is always read to its end, so that its time limit is fair.
+bool ServerConnection::takes_input() const {
+  return phase_ == Phase::serving &&
+         (parser_.started() || (answers_.waiting() < kMaxPipelined && answers_.unsent().size() < kMaxUnsent));
+}
+
+void ServerConnection::consume(std::string_view input) {
+  using Step = RequestParser::Step;
+  consuming_ = true;
+  for (Step step = Step::head; step != Step::more && takes_input();) {
+    if (!parser_.started()) {
+      if (input.empty()) break;
+      began_ = loop_.now();
+    }
+    switch (step = parser_.feed(input)) {
+      case Step::more:
+        break;
+      case Step::head:
+        on_head(!input.empty());
+        break;
+      case Step::complete:
+        on_complete();
+        lingers_ |= !input.empty();
+        break;
+      case Step::malformed:
+        refuse(400, fmt::format("Malformed request: {}.\n", parser_.fault()));
+        break;
+      case Step::head_too_large:
+        refuse_over_limit(431, "The request's head or trailers are larger than", "max_head",
+                          format_size(parser_.limits().max_head));
+        break;
+      case Step::body_too_large:
+        refuse_over_limit(413, "The request's body is larger than", "max_body", format_size(parser_.limits().max_body));
+        break;
+    }
+  }
+  consuming_ = false;
+  if (phase_ != Phase::serving) return;
+  if (!input.empty()) unparsed_ = input;
+  core_.budget().update(charge_, parser_.buffered() + unparsed_.size());
+}
+
+AnswerStyle ServerConnection::style_for_request(bool closes) {
+  const HeadFacts& facts = parser_.facts();
+  return {std::string_view(parser_.request().method) == "HEAD", facts.is_http_1_0,
+          closes || !facts.keep_alive || core_.stopping()};
+}
+
+void ServerConnection::on_head(bool body_has_begun) {
+  const HeadFacts& facts = parser_.facts();
+  if (facts.expects_other) return refuse(417, "The only Expect header that is understood is 100-continue.\n");
+  const bool awaits_continue =
+      facts.expects_continue && facts.announces_body() && !facts.is_http_1_0 && !body_has_begun;
+  if (const std::optional<Refusal> refusal = core_.handler().on_head(parser_.request())) {
+    // A client that was waiting may or may not send its body now, so what comes next could not be told from it.
+    const AnswerStyle style = style_for_request(awaits_continue);
+    answers_.fill(answers_.reserve(style), refusal->status, refusal->headers, refusal->body);
+    parser_.discard();
+    if (style.closes) finish(true);
+  } else if (awaits_continue) {
+    answers_.fill(answers_.reserve({}), 100, {}, {});
+  }
+}
+
+void ServerConnection::on_complete() {
+  if (parser_.discarding()) {
+    core_.release(charge_);
+    return core_.stopping() ? finish(true) : restart_parser();
+  }
+  core_.budget().update(charge_, parser_.buffered());
+  const AnswerStyle style = style_for_request(false);
+  const Ticket ticket = core_.issue(*this, answers_, style, charge_);
+  Request request = std::move(parser_.request());
+  // A client that asked to close sends nothing more.
+  if (style.closes) {
+    finish(parser_.facts().keep_alive);
+  } else {
+    restart_parser();
+  }
+  core_.handler().on_request(std::move(request), ticket);
+}
+
+void ServerConnection::refuse(int status, std::string_view text) {
+  const bool answered = parser_.discarding();
+  if (!answered)
+    answers_.fill(answers_.reserve(style_for_request(true)), status, status == 503 ? "Retry-After: 1\r\n" : "", text);
+  finish(true);
+  if (!answered) core_.handler().on_refused(status);
+}
+
+void ServerConnection::refuse_over_limit(int status, std::string_view what, std::string_view setting,
+                                         std::string_view value) {
+  const std::string& section = core_.settings().section;
+  refuse(status, section.empty() ? fmt::format("{} {}.\n", what, value)
+                                 : fmt::format("{} {} ({}.{}).\n", what, value, section, setting));
+}
+
+void ServerConnection::finish(bool linger) {
+  phase_ = Phase::finishing;
+  lingers_ = linger;
+  restart_parser();
+  unparsed_.clear();
+  starved_link_.unlink();
+  core_.release(charge_);
+}
+
+void ServerConnection::restart_parser() { parser_.restart(limits_of(core_.settings())); }
+
+void ServerConnection::answer(AnswerQueue::Place place, int status, std::string_view headers, std::string_view body) {
+  answers_.fill(place, status, headers, body);
+  if (consuming_) return;
+  // The answers to pipelined requests tend to come together, and can then share one write.
+  if (answers_.waiting() > 0) return loop_.soon(catching_up_);
+  flush();
+  settle();
+}
+
+void ServerConnection::flush() {
+  const std::string_view unsent = answers_.unsent();
+  if (unsent.empty() || phase_ == Phase::closed) return;
+  const net::Transfer written = stream_.write(unsent);
+  if (written.state == net::Transfer::State::failed) return close();
+  answers_.mark_sent(written.bytes);
+  if (written.bytes > 0) last_active_ = loop_.now();
+}
+
+void ServerConnection::settle() {
+  if (phase_ == Phase::closed) return;
+  const bool all_sent = answers_.waiting() == 0 && answers_.unsent().empty();
+  if (phase_ == Phase::finishing && all_sent) {
+    if (!lingers_) return close();
+    phase_ = Phase::lingering;
+    began_ = last_active_ = loop_.now();
+    stream_.end_writing();
+  }
+  const bool starved = starved_link_.linked();
+  const bool reads = takes_input() && !starved;
+  if (takes_input() && !unparsed_.empty()) loop_.soon(catching_up_);
+  stream_.want_read((reads && unparsed_.empty()) || phase_ == Phase::lingering);
+  stream_.want_write(!answers_.unsent().empty());
+  if (reads && all_sent && unparsed_.empty() && !parser_.started()) {
+    core_.list_as_idle(idle_link_);
+  } else {
+    idle_link_.unlink();
+  }
+  if (const Instant due = deadline(); due != kNever) {
+    loop_.timers().set(timeout_, due);
+  } else {
+    timeout_.cancel();
+  }
+}
+
+Instant ServerConnection::deadline() const {
+  const ServerSettings& settings = core_.settings();
+  if (phase_ == Phase::lingering) return std::min(last_active_ + kLingerSilence, began_ + kLongestLinger);
+  if (parser_.started() || stream_.in_handshake()) return began_ + settings.read_timeout;
+  // The handler's time is not the client's fault, but a client that does not read its answers is as good as idle.
+  return answers_.waiting() > 0 && answers_.unsent().empty() ? kNever : last_active_ + settings.idle_timeout;
+}
+
+void ServerConnection::on_timeout() {
+  if (!parser_.started()) return close();
+  const ServerSettings& settings = core_.settings();
+  if (starved_link_.linked()) {
+    refuse_over_limit(503, "There was no room for the request", "max_buffered", "in time");
+  } else {
+    refuse_over_limit(408, "The request did not arrive within", "read_timeout", format_duration(settings.read_timeout));
+  }
+  flush();
+  settle();
+}
+
+bool ServerConnection::try_to_resume() {
+  if (allowance() == 0) return false;
+  starved_link_.unlink();
+  settle();
+  return true;
+}
+
+void ServerConnection::on_new_settings() {
+  if (!parser_.started()) restart_parser();
+  loop_.soon(catching_up_);
+}
+
+void ServerConnection::stop() {
+  if (phase_ != Phase::serving || parser_.started()) return;
+  answers_.close_after_last();
+  finish(!idle_link_.linked());
+  stream_.want_read(false);
+  loop_.soon(catching_up_);
+}
+
+void ServerConnection::close() {
+  finish(false);
+  phase_ = Phase::closed;
+  stream_.close();
+  timeout_.cancel();
+  catching_up_.cancel();
+  idle_link_.unlink();
+  core_.remove(*this, answers_.unanswered());
+}
+
+}  // namespace safegate::http

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "http/answer_queue.h"
+#include "http/buffer_budget.h"
+#include "http/request_parser.h"
+#include "http/server_core.h"
+#include "net/stream.h"
+
+namespace safegate::http {
+
+// One client of a server. Every event ends in settle(), which works out from the state what to wait for and for how
+// long. The core owns it, and close() is the only way out.
+class ServerConnection final : public net::Disposable, private net::Stream::Observer {
+ public:
+  ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls);
+
+  void answer(AnswerQueue::Place place, int status, std::string_view headers, std::string_view body);
+  // For one that waits for the budget: says whether it may read again.
+  bool try_to_resume();
+  // These two leave any closing to a later call from the loop.
+  void on_new_settings();
+  void stop();
+  void close();
+
+  Instant last_active() const { return last_active_; }
+
+ private:
+  enum class Phase {
+    serving,
+    finishing,  // It takes no more requests, and has answers to send.
+    lingering,  // All is sent. Closing on unread bytes would reset the connection, and the client could lose its
+                // answer.
+    closed,
+  };
+
+  void on_readable() override;
+  void on_writable() override { catch_up(); }
+  void on_timeout();
+  void catch_up();
+
+  void consume(std::string_view input);
+  void on_head(bool body_has_begun);
+  void on_complete();
+  void refuse(int status, std::string_view text);
+  void refuse_over_limit(int status, std::string_view what, std::string_view setting, std::string_view value);
+  void finish(bool linger);
+  void restart_parser();
+  AnswerStyle style_for_request(bool closes);
+  uint64_t allowance() { return core_.budget().allowance(charge_, parser_.still_to_come()); }
+  bool takes_input() const;
+
+  void flush();
+  void settle();
+  Instant deadline() const;
+
+  ServerCore& core_;
+  net::Loop& loop_;
+  net::Stream stream_;
+  RequestParser parser_;
+  AnswerQueue answers_;
+  BufferBudget::Charge charge_;
+  // Requests that were read while too many answers were due.
+  std::string unparsed_;
+  Phase phase_ = Phase::serving;
+  bool lingers_ = false;
+  bool consuming_ = false;
+  Instant began_;  // the present request, the handshake or the lingering
+  Instant last_active_;
+  Timer timeout_;
+  Timer catching_up_;
+  net::Link<ServerConnection> idle_link_{this};
+  net::Link<ServerConnection> starved_link_{this};
+};
+
+}  // namespace safegate::http

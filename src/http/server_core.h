@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "http/answer_queue.h"
+#include "http/buffer_budget.h"
+#include "http/server.h"
+#include "net/list.h"
+#include "net/listener.h"
+
+namespace safegate::http {
+
+class ServerConnection;
+
+// What a server's connections share. Server forwards to the first group of functions; connections call the second.
+class ServerCore {
+ public:
+  ServerCore(net::Loop& loop, Handler& handler, ServerSettings settings);
+  ~ServerCore();
+
+  void listen(Descriptor socket);
+  void configure(ServerSettings settings);
+  void respond(Ticket ticket, int status, std::string_view headers, std::string_view body);
+  void stop(std::function<void()> stopped);
+  size_t connections() const { return connections_.size(); }
+
+  net::Loop& loop() { return loop_; }
+  Handler& handler() { return handler_; }
+  const ServerSettings& settings() const { return settings_; }
+  bool stopping() const { return stopping_; }
+  BufferBudget& budget() { return budget_; }
+
+  // Reserves the request's place among the connection's answers, and takes over its charge.
+  Ticket issue(ServerConnection& connection, AnswerQueue& answers, AnswerStyle style, BufferBudget::Charge& charge);
+  void release(BufferBudget::Charge& charge);
+  void list_as_idle(net::Link<ServerConnection>& link) { idle_.push_back(link); }
+  void list_as_starved(net::Link<ServerConnection>& link) { starved_.push_back(link); }
+  void remove(ServerConnection& connection, const std::vector<Ticket>& unanswered);
+
+ private:
+  // A ticket is a slot's index and its generation.
+  struct Slot {
+    uint32_t generation = 1;
+    ServerConnection* connection = nullptr;
+    AnswerQueue::Place place = 0;
+    BufferBudget::Charge charge;
+  };
+
+  void accept(Descriptor socket);
+  void make_room();
+  void feed_starved();
+  void finish_stopping();
+
+  net::Loop& loop_;
+  Handler& handler_;
+  ServerSettings settings_;
+  BufferBudget budget_;
+  std::vector<Slot> slots_;
+  std::vector<uint32_t> free_slots_;
+  net::List<ServerConnection> idle_;     // longest first
+  net::List<ServerConnection> starved_;  // those that wait for the budget, longest first
+  std::unordered_map<const ServerConnection*, std::unique_ptr<ServerConnection>> connections_;
+  std::vector<std::unique_ptr<net::Acceptor>> acceptors_;
+  Timer making_room_;
+  Timer feeding_;
+  Timer finishing_;
+  bool stopping_ = false;
+  std::function<void()> stopped_;
+};
+
+}  // namespace safegate::http

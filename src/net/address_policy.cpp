@@ -1,0 +1,113 @@
+#include "net/address_policy.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace safegate::net {
+namespace {
+
+constexpr std::string_view kLinkLocalDenial = "link-local addresses are always denied";
+constexpr std::string_view kAdminDenial = "the gateway's own admin listener (admin.listen) is always denied";
+constexpr std::string_view kDenyListDenial = "the address is denied by targets.deny";
+constexpr std::string_view kAllowListDenial = "the address is not in targets.allow";
+
+using Rules = std::vector<AddressRule>;
+
+std::string_view without_final_dot(std::string_view host) {
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return host;
+}
+
+// A last label of digits alone would be a mistyped address.
+bool is_host_name(std::string_view name) {
+  const std::string_view last_label = name.substr(name.rfind('.') + 1);
+  return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == name.npos && !name.starts_with('.') &&
+         name.find("..") == name.npos && last_label.find_first_not_of("0123456789") != name.npos;
+}
+
+// The kernel takes a connection to 0.0.0.0 or :: as one to loopback.
+Ip reached_by(const Ip& ip) { return ip.is_unspecified() ? *Ip::parse(ip.is_v4() ? "127.0.0.1" : "::1") : ip; }
+
+template <typename Subject>
+bool any_matches(const Rules& rules, const Subject& subject) {
+  return std::any_of(rules.begin(), rules.end(), [&](const AddressRule& rule) { return rule.matches(subject); });
+}
+
+bool has_network(const Rules& rules) {
+  return std::any_of(rules.begin(), rules.end(), [](const AddressRule& rule) { return rule.is_network(); });
+}
+
+bool reaches_admin(const AddressPolicy& policy, const Ip& ip, uint16_t port) {
+  if (!policy.admin || policy.admin->port != port) return false;
+  if (!policy.admin->ip.is_unspecified()) return ip == policy.admin->ip;
+  return ip.is_loopback() || std::find(policy.own.begin(), policy.own.end(), ip) != policy.own.end();
+}
+
+}  // namespace
+
+Result<AddressRule> AddressRule::parse(std::string_view text) {
+  const Error wrong{
+      "expected a CIDR such as 10.0.0.0/8, an IP address, a host name or *.suffix, with no scheme or port"};
+  text = trim(text);
+  const size_t slash = text.find('/');
+  std::string_view host = text.substr(0, slash);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+
+  AddressRule rule;
+  if (const std::optional<Ip> ip = Ip::parse(host)) {
+    const bool dotted = host.find(':') == host.npos;
+    // The C library reads 10.1 as 10.0.0.1 and 010.0.0.0 as 8.0.0.0, which nobody who writes a list means.
+    if (dotted && ip->text() != host) return wrong;
+    const unsigned width = dotted ? 32 : 128;
+    const std::optional<uint64_t> bits = slash == text.npos ? width : parse_unsigned(text.substr(slash + 1));
+    if (!bits || *bits > width) return Error{"expected a prefix length from 0 to " + std::to_string(width)};
+    rule.network_ = *ip;
+    rule.prefix_bits_ = 128 - width + static_cast<unsigned>(*bits);
+    return rule;
+  }
+  const bool suffix = text.starts_with("*.");
+  rule.name_ = to_lower(without_final_dot(text.substr(suffix ? 1 : 0)));
+  if (!is_host_name(std::string_view(rule.name_).substr(suffix && !rule.name_.empty() ? 1 : 0))) return wrong;
+  return rule;
+}
+
+bool AddressRule::matches(const Ip& ip) const {
+  // IPv4 is held inside IPv6's range, but ::/0 does not mean it.
+  if (!is_network() || ip.is_v4() != network_.is_v4()) return false;
+  const unsigned whole_bytes = prefix_bits_ / 8;
+  const unsigned odd_bits = prefix_bits_ % 8;
+  return std::equal(ip.bytes.begin(), ip.bytes.begin() + whole_bytes, network_.bytes.begin()) &&
+         (odd_bits == 0 || (ip.bytes[whole_bytes] ^ network_.bytes[whole_bytes]) >> (8 - odd_bits) == 0);
+}
+
+bool AddressRule::matches(std::string_view host) const {
+  if (is_network()) return false;
+  host = without_final_dot(host);
+  if (name_.front() == '.' && host.size() > name_.size()) host.remove_prefix(host.size() - name_.size());
+  return equal_ignoring_case(host, name_);
+}
+
+Denial AddressPolicy::judge_host(std::string_view host, uint16_t port, Purpose purpose) const {
+  if (const std::optional<Ip> ip = Ip::parse(without_final_dot(host))) return judge_address(host, {*ip, port}, purpose);
+  if (purpose == Purpose::configured) return {};
+  if (purpose == Purpose::callback && (any_matches(callback_allow, host) || has_network(callback_allow))) return {};
+  if (any_matches(deny, host)) return kDenyListDenial;
+  if (allow && !any_matches(*allow, host) && !has_network(*allow)) return kAllowListDenial;
+  return {};
+}
+
+Denial AddressPolicy::judge_address(std::string_view host, const Address& address, Purpose purpose) const {
+  const Ip ip = reached_by(address.ip);
+  if (ip.is_link_local()) return kLinkLocalDenial;
+  if (reaches_admin(*this, ip, address.port)) return kAdminDenial;
+  if (purpose == Purpose::configured) return {};
+  const auto listed = [&](const Rules& rules) { return any_matches(rules, host) || any_matches(rules, ip); };
+  if (purpose == Purpose::callback && listed(callback_allow)) return {};
+  if (listed(deny) || (ip != address.ip && any_matches(deny, address.ip))) return kDenyListDenial;
+  if (allow && !listed(*allow)) return kAllowListDenial;
+  return {};
+}
+
+}  // namespace safegate::net

@@ -1,0 +1,80 @@
+#include "net/listener.h"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <cerrno>
+
+namespace safegate::net {
+namespace {
+
+// The kernel lowers it to net.core.somaxconn.
+constexpr int kBacklog = 65535;
+constexpr int kAcceptsPerTurn = 64;
+constexpr Duration kAcceptorRest = 50ms;
+
+bool switch_on(const Descriptor& socket, int level, int option) {
+  const int on = 1;
+  return setsockopt(socket.get(), level, option, &on, sizeof on) == 0;
+}
+
+Error listen_error(const Address& address, int error) {
+  const char* advice = error == EADDRINUSE      ? "; another program, perhaps another gateway, listens there"
+                       : error == EADDRNOTAVAIL ? "; this machine has no such address"
+                       : error == EACCES        ? "; ports below 1024 need privileges"
+                                                : "";
+  return {fmt::format("cannot listen on {}: {}{}", address.text(), errno_text(error), advice)};
+}
+
+}  // namespace
+
+// The first socket takes the port alone, which fails if anyone has it, and only then lets the others join. Accepted
+// sockets inherit TCP_NODELAY.
+Result<Listening> listen_on(const Address& address, size_t count) {
+  Listening listening{address, {}};
+  while (listening.sockets.size() < count) {
+    const bool first = listening.sockets.empty();
+    SocketAddress local = listening.address.for_socket();
+    Descriptor socket(::socket(local.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    const bool ready =
+        socket && switch_on(socket, SOL_SOCKET, SO_REUSEADDR) && switch_on(socket, IPPROTO_TCP, TCP_NODELAY) &&
+        (first || switch_on(socket, SOL_SOCKET, SO_REUSEPORT)) && bind(socket.get(), local.get(), local.size) == 0 &&
+        listen(socket.get(), kBacklog) == 0 && (count == 1 || switch_on(socket, SOL_SOCKET, SO_REUSEPORT)) &&
+        getsockname(socket.get(), reinterpret_cast<sockaddr*>(&local.storage), &local.size) == 0;
+    if (!ready) return listen_error(address, errno);
+    listening.address = Address::from(*local.get());
+    listening.sockets.push_back(std::move(socket));
+  }
+  return listening;
+}
+
+Acceptor::Acceptor(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      accepted_(std::move(accepted)),
+      watch_(loop, socket_.get(), Watch::For::reading, [this] { accept_some(); }),
+      rest_([this] { update_watch(); }) {
+  update_watch();
+}
+
+void Acceptor::pause(bool paused) {
+  paused_ = paused;
+  update_watch();
+}
+
+void Acceptor::accept_some() {
+  for (int i = 0; i < kAcceptsPerTurn && !paused_; ++i) {
+    Descriptor socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (socket) {
+      accepted_(std::move(socket));
+    } else if (errno == EAGAIN) {
+      return;
+    } else if (errno != ECONNABORTED) {
+      loop_.timers().set(rest_, loop_.now() + kAcceptorRest);
+      return update_watch();
+    }
+  }
+}
+
+}  // namespace safegate::net

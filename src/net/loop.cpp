@@ -1,0 +1,149 @@
+#include "net/loop.h"
+
+#include <event2/event.h>
+
+#include <csignal>
+
+#include "base/check.h"
+
+namespace safegate::net {
+namespace {
+
+constexpr size_t kScratchBytes = size_t{64} * 1024;
+
+// Precise timers would cost a system call in every turn, so the alarm may be a few milliseconds late.
+event_base* new_event_base() {
+  event_config* config = event_config_new();
+  SAFEGATE_CHECK(config);
+  event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+  event_base* base = event_base_new_with_config(config);
+  event_config_free(config);
+  SAFEGATE_CHECK(base);
+  return base;
+}
+
+}  // namespace
+
+Loop::Loop()
+    : base_(new_event_base(), event_base_free),
+      alarm_(nullptr, event_free),
+      now_(safegate::now()),
+      timers_(now_),
+      scratch_(kScratchBytes) {
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto on_alarm = [](int, short, void* loop) { static_cast<Loop*>(loop)->alarm_at_ = kNever; };
+  alarm_.reset(event_new(base_.get(), -1, 0, on_alarm, this));
+  SAFEGATE_CHECK(alarm_);
+  doorbell_watch_ = std::make_unique<Watch>(*this, doorbell_.fd(), Watch::For::reading, [this] { doorbell_.drain(); });
+  doorbell_watch_->enable(true);
+}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  bool busy = true;
+  while (!stopping_.load(std::memory_order_acquire)) busy = turn(busy);
+  stopping_.store(false, std::memory_order_relaxed);
+}
+
+void Loop::stop() {
+  stopping_.store(true, std::memory_order_release);
+  doorbell_.ring();
+}
+
+void Loop::post(std::function<void()> task) {
+  {
+    const std::lock_guard lock(posted_mutex_);
+    posted_.push_back(std::move(task));
+    has_posted_.store(true, std::memory_order_relaxed);
+  }
+  doorbell_.ring();
+}
+
+void Loop::each_turn(std::function<bool()> hook) { hooks_.push_back(std::move(hook)); }
+
+bool Loop::turn(bool busy) {
+  poll(!busy);
+  now_ = safegate::now();
+  timers_.advance(now_);
+  doorbell_.answer();
+  if (has_posted_.load(std::memory_order_relaxed)) run_posted();
+  bool work_left = false;
+  for (const auto& hook : hooks_) work_left |= hook();
+  while (!disposed_.empty()) {
+    const std::unique_ptr<Disposable> last = std::move(disposed_.back());
+    disposed_.pop_back();
+  }
+  return work_left;
+}
+
+void Loop::poll(bool may_block) {
+  poll_ = Poll::quick;
+  if (may_block) {
+    now_ = safegate::now();
+    const Instant wake = timers_.next_wake();
+    if (wake > now_ && doorbell_.try_sleep()) {
+      poll_ = Poll::blocking;
+      if (wake < alarm_at_) arm_alarm(wake);
+    }
+  }
+  const int flags = poll_ == Poll::blocking ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK;
+  SAFEGATE_CHECK(event_base_loop(base_.get(), flags) == 0);
+  end_poll();
+}
+
+void Loop::arm_alarm(Instant wake) {
+  const Duration wait = std::min<Duration>(wake - now_, 1h);
+  const timeval after{wait / 1s, (wait % 1s).count()};
+  SAFEGATE_CHECK(event_add(alarm_.get(), &after) == 0);
+  alarm_at_ = now_ + wait;
+}
+
+// libevent does not say when its poll returns, so the first callback of a turn does.
+void Loop::end_poll() {
+  if (poll_ == Poll::over) return;
+  const Instant woke = safegate::now();
+  if (poll_ == Poll::blocking) {
+    slept_ += woke - now_;
+    // From here on a ring needs no system call.
+    doorbell_.answer();
+  }
+  now_ = woke;
+  poll_ = Poll::over;
+}
+
+void Loop::run_posted() {
+  std::vector<std::function<void()>> tasks;
+  {
+    const std::lock_guard lock(posted_mutex_);
+    tasks.swap(posted_);
+    has_posted_.store(false, std::memory_order_relaxed);
+  }
+  for (const auto& task : tasks) task();
+}
+
+Watch::Watch(Loop& loop, int fd, For readiness, std::function<void()> action)
+    : loop_(loop), action_(std::move(action)) {
+  const auto on_ready = [](int, short, void* self) {
+    auto& watch = *static_cast<Watch*>(self);
+    watch.loop_.end_poll();
+    watch.action_();
+  };
+  event_ =
+      event_new(loop.base_.get(), fd, EV_PERSIST | (readiness == For::reading ? EV_READ : EV_WRITE), on_ready, this);
+  SAFEGATE_CHECK(event_);
+}
+
+Watch::~Watch() { event_free(event_); }
+
+// If the kernel has no memory for the watch, it stays disabled and its owner's time-out takes over.
+void Watch::toggle() {
+  if (enabled_) {
+    event_del(event_);
+    enabled_ = false;
+  } else {
+    enabled_ = event_add(event_, nullptr) == 0;
+  }
+}
+
+}  // namespace safegate::net

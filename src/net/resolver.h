@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/text.h"
+#include "net/address.h"
+#include "net/list.h"
+#include "net/loop.h"
+
+struct ares_addrinfo;
+struct ares_channeldata;
+
+namespace safegate::net {
+
+struct Resolution {
+  enum class Verdict { found, no_such_name, no_answer, no_descriptor };
+
+  Verdict verdict = Verdict::no_answer;
+  std::vector<Ip> addresses;  // best first
+  Instant expires;
+  std::string failure;
+};
+
+// Lives inside whoever asks, and is cancelled by its destruction. Its action may destroy it.
+class Lookup {
+ public:
+  explicit Lookup(std::function<void(const Resolution&)> action) : action_(std::move(action)) {}
+
+  bool pending() const { return link_.linked(); }
+  void cancel() { link_.unlink(); }
+
+ private:
+  friend class Resolver;
+
+  std::function<void(const Resolution&)> action_;
+  Link<Lookup> link_{this};
+};
+
+// Finds a name's addresses in the hosts file or by DNS, on one loop. Lookups of one name share a query. Addresses are
+// remembered for their TTL, held between a second and a minute; failures are not remembered.
+class Resolver {
+ public:
+  // With no name servers, the system's are asked.
+  Resolver(Loop& loop, std::vector<Address> name_servers);
+  // Pending lookups are never answered.
+  ~Resolver();
+
+  // Never answers from inside this call.
+  void resolve(const std::string& host, Lookup& lookup);
+
+ private:
+  struct Name;
+  struct SocketWatches;
+
+  int open_channel();
+  void ask(Name& name);
+  void settle(Name& name, int status, const ares_addrinfo* answer);
+  void answer_lookups();
+  void watch_socket(int fd, bool readable, bool writable);
+  void tick();
+
+  Loop& loop_;
+  std::vector<Address> name_servers_;
+  ares_channeldata* channel_ = nullptr;
+  std::unordered_map<int, std::unique_ptr<SocketWatches>> sockets_;
+  TextMap<std::unique_ptr<Name>> names_;
+  // A name that is in neither list is being asked for.
+  List<Name> answered_;
+  List<Name> remembered_;  // least recently used first
+  size_t queries_ = 0;
+  Timer answering_;
+  Timer ticking_;
+};
+
+}  // namespace safegate::net

@@ -1,0 +1,166 @@
+#include "net/stream.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <cerrno>
+
+namespace safegate::net {
+
+Stream::Stream(Loop& loop, Descriptor socket, TlsSession tls, Observer& observer)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      tls_(std::move(tls)),
+      observer_(&observer),
+      readable_(loop, socket_.get(), Watch::For::reading, [this] { observer_->on_readable(); }),
+      writable_(loop, socket_.get(), Watch::For::writing, [this] { on_socket_writable(); }),
+      buffered_([this] { observer_->on_readable(); }) {}
+
+void Stream::want_read(bool wanted) {
+  if (std::exchange(wants_read_, wanted) != wanted) update_watches();
+}
+
+void Stream::want_write(bool wanted) {
+  if (std::exchange(wants_write_, wanted) != wanted) update_watches();
+}
+
+void Stream::update_watches() {
+  readable_.enable(wants_read_ && !read_needs_write_);
+  writable_.enable(wants_write_ || (wants_read_ && read_needs_write_));
+  if (wants_read_ && has_buffered_) {
+    loop_.soon(buffered_);
+  } else {
+    buffered_.cancel();
+  }
+}
+
+void Stream::on_socket_writable() {
+  if (wants_read_ && read_needs_write_) observer_->on_readable();
+  if (wants_write_) observer_->on_writable();
+}
+
+Transfer::State Stream::handshake() {
+  if (!tls_) return Transfer::State::done;
+  ERR_clear_error();
+  read_needs_write_ = false;
+  const Transfer::State state = SSL_do_handshake(tls_.get()) == 1 ? Transfer::State::done : tls_state(true);
+  has_buffered_ = state == Transfer::State::done && SSL_has_pending(tls_.get()) == 1;
+  update_watches();
+  return state;
+}
+
+bool Stream::in_handshake() const { return tls_ && SSL_is_init_finished(tls_.get()) == 0; }
+
+Transfer Stream::read(std::span<char> buffer) {
+  if (tls_) return read_tls(buffer);
+  const ssize_t received = recv(fd(), buffer.data(), buffer.size(), 0);
+  if (received > 0) return {Transfer::State::done, static_cast<size_t>(received)};
+  return {received == 0 ? Transfer::State::closed : errno_state()};
+}
+
+Transfer Stream::read_tls(std::span<char> buffer) {
+  size_t total = 0;
+  Transfer::State state = read_end_;
+  read_needs_write_ = false;
+  ERR_clear_error();
+  while (state == Transfer::State::done) {
+    size_t bytes = 0;
+    if (SSL_read_ex(tls_.get(), buffer.data() + total, buffer.size() - total, &bytes) != 1) state = tls_state(true);
+    total += bytes;
+    if (total == buffer.size() || SSL_has_pending(tls_.get()) == 0) break;
+  }
+  const bool ended = state == Transfer::State::closed || state == Transfer::State::failed;
+  if (ended) read_end_ = state;
+  has_buffered_ = ended ? total > 0 : state == Transfer::State::done && SSL_has_pending(tls_.get()) == 1;
+  update_watches();
+  return {total > 0 ? Transfer::State::done : state, total};
+}
+
+Transfer Stream::write(std::string_view first, std::string_view second) {
+  if (first.empty()) std::swap(first, second);
+  if (tls_) return write_tls(first, second);
+  ssize_t sent = 0;
+  if (second.empty()) {
+    sent = send(fd(), first.data(), first.size(), MSG_NOSIGNAL);
+  } else {
+    iovec parts[] = {{const_cast<char*>(first.data()), first.size()},
+                     {const_cast<char*>(second.data()), second.size()}};
+    const msghdr message{.msg_iov = parts, .msg_iovlen = 2};
+    sent = sendmsg(fd(), &message, MSG_NOSIGNAL);
+  }
+  if (sent < 0) return {errno_state()};
+  return {Transfer::State::done, static_cast<size_t>(sent)};
+}
+
+Transfer Stream::write_tls(std::string_view first, std::string_view second) {
+  char joined[SSL3_RT_MAX_PLAIN_LENGTH];
+  size_t total = 0;
+  ERR_clear_error();
+  while (!first.empty()) {
+    std::string_view record = first;
+    // A head and the start of its body share a record, and so a system call and a packet.
+    if (!second.empty() && first.size() < sizeof joined) {
+      const size_t head = first.copy(joined, first.size());
+      record = {joined, head + second.copy(joined + head, sizeof joined - head)};
+    }
+    size_t bytes = 0;
+    if (SSL_write_ex(tls_.get(), record.data(), record.size(), &bytes) != 1) {
+      const Transfer::State state = tls_state(false);
+      if (state != Transfer::State::blocked) return {Transfer::State::failed};
+      return {total > 0 ? Transfer::State::done : state, total};
+    }
+    total += bytes;
+    if (bytes >= first.size()) {
+      bytes -= first.size();
+      first = std::exchange(second, {});
+    }
+    first.remove_prefix(bytes);
+  }
+  return {Transfer::State::done, total};
+}
+
+Transfer::State Stream::tls_state(bool reading) {
+  const int system_error = errno;
+  switch (SSL_get_error(tls_.get(), 0)) {
+    case SSL_ERROR_WANT_WRITE:
+      read_needs_write_ |= reading;
+      return Transfer::State::blocked;
+    case SSL_ERROR_WANT_READ:
+      return Transfer::State::blocked;
+    case SSL_ERROR_ZERO_RETURN:
+      return Transfer::State::closed;
+    case SSL_ERROR_SYSCALL:
+      failure_ = errno_text(system_error != 0 ? system_error : ECONNRESET);
+      return Transfer::State::failed;
+    default:
+      failed_in_tls_ = true;
+      failure_ = take_tls_error();
+      if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
+        failure_.append(": ").append(X509_verify_cert_error_string(verdict));
+      }
+      return Transfer::State::failed;
+  }
+}
+
+Transfer::State Stream::errno_state() {
+  if (errno == EAGAIN || errno == EINTR) return Transfer::State::blocked;
+  failure_ = errno_text(errno);
+  return Transfer::State::failed;
+}
+
+void Stream::end_writing() {
+  if (tls_ && !in_handshake() && failure_.empty()) SSL_shutdown(tls_.get());
+  shutdown(fd(), SHUT_WR);
+}
+
+void Stream::close() {
+  wants_read_ = wants_write_ = false;
+  update_watches();
+  if (tls_ && SSL_get_shutdown(tls_.get()) == 0) end_writing();
+  tls_.reset();
+  socket_ = Descriptor();
+}
+
+}  // namespace safegate::net

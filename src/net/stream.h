@@ -1,0 +1,90 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "net/loop.h"
+#include "net/tls.h"
+
+namespace safegate::net {
+
+struct Transfer {
+  enum class State {
+    done,     // some bytes have moved
+    blocked,  // none can move now
+    closed,   // the peer will send no more
+    failed,   // see Stream::failure
+  };
+
+  State state;
+  size_t bytes = 0;
+};
+
+// A non-blocking connection, plain or TLS, on one loop. It buffers nothing of its own. In the plain case a read or a
+// write is one system call, and readiness is level-triggered, so there is no need to read until it blocks.
+//
+// An observer may close the stream from inside a call, but must leave its destruction to Loop::dispose.
+class Stream : public Disposable {
+ public:
+  class Observer {
+   public:
+    virtual void on_readable() = 0;
+    virtual void on_writable() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  // With a session, the first reads make the handshake unless handshake() has.
+  Stream(Loop& loop, Descriptor socket, TlsSession tls, Observer& observer);
+
+  void observe(Observer& observer) { observer_ = &observer; }
+  void want_read(bool wanted);
+  void want_write(bool wanted);
+
+  // If it is blocked, want reading and call it again when readable.
+  Transfer::State handshake();
+  bool in_handshake() const;
+
+  Transfer read(std::span<char> buffer);
+
+  // Writes as much as it can of the two parts in turn. What is left over must be the start of the next write.
+  Transfer write(std::string_view first, std::string_view second = {});
+
+  // The peer sees the end of the stream; reading goes on.
+  void end_writing();
+  void close();
+
+  int fd() const { return socket_.get(); }
+  const std::string& failure() const { return failure_; }
+  bool failed_in_tls() const { return failed_in_tls_; }
+
+ private:
+  Transfer read_tls(std::span<char> buffer);
+  Transfer write_tls(std::string_view first, std::string_view second);
+  Transfer::State tls_state(bool reading);
+  Transfer::State errno_state();
+  void on_socket_writable();
+  void update_watches();
+
+  Loop& loop_;
+  Descriptor socket_;
+  TlsSession tls_;
+  Observer* observer_;
+  Watch readable_;
+  Watch writable_;
+  // Stands in for the socket's readiness when OpenSSL has already taken the bytes.
+  Timer buffered_;
+  bool wants_read_ = false;
+  bool wants_write_ = false;
+  bool read_needs_write_ = false;
+  bool has_buffered_ = false;
+  bool failed_in_tls_ = false;
+  // An end that was met behind some data, and is kept for the next read.
+  Transfer::State read_end_ = Transfer::State::done;
+  std::string failure_;
+};
+
+}  // namespace safegate::net
