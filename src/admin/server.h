@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "admin/settings.h"
+#include "base/descriptor.h"
+#include "base/result.h"
+#include "engine/archive.h"
+#include "engine/control.h"
+#include "net/address_policy.h"
+
+namespace safegate::admin {
+
+// The admin listener: health, metrics and the REST API. It runs a loop on a thread of its own, and a few workers for
+// the calls that wait for the disk. The archive and the control must outlive it.
+class Server {
+ public:
+  // Serves on `socket`, which comes from net::listen_on. The policy judges the targets that operators edit in. It fails
+  // if the token's file in the data folder can be neither read nor made.
+  static Result<std::unique_ptr<Server>> start(Descriptor socket, const Settings& settings,
+                                               std::shared_ptr<const net::AddressPolicy> policy,
+                                               std::string data_folder, const engine::Archive& archive,
+                                               engine::Control& control);
+
+  // Ends the jobs and waits for the calls in progress, so Control::apply, flip and reload must still return.
+  ~Server();
+
+  // Takes the token, TLS and policy, or fails as start() does and changes nothing. Any thread may call it, from inside
+  // Control::reload too.
+  Status configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy);
+
+ private:
+  class Core;
+  explicit Server(std::unique_ptr<Core> core);
+
+  std::unique_ptr<Core> core_;
+};
+
+}  // namespace safegate::admin

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "net/address.h"
+#include "net/tls.h"
+
+namespace safegate::admin {
+
+// The [admin] table.
+struct Settings {
+  net::Address listen = *net::Address::parse("127.0.0.1:9672");
+  // If it is not set, the token is the one in the data folder.
+  std::optional<std::string> token;
+  // Null for plain HTTP.
+  net::TlsContext::Shared tls;
+};
+
+}  // namespace safegate::admin
