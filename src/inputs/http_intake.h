@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "config/graph.h"
+#include "engine/control.h"
+#include "engine/intake.h"
+#include "engine/metrics.h"
+#include "http/server.h"
+#include "inputs/settings.h"
+#include "inputs/submission.h"
+#include "net/address_policy.h"
+
+namespace safegate::inputs {
+
+// One shard's HTTP intake: /http-safe/in, /in/NAME, /healthz and /readyz. It owns its server, and belongs to the loop's
+// thread. It must outlive every commit of a message that it has handed over, unless the loop has stopped for good.
+class HttpIntake final : private http::Handler, private engine::Waiter {
+ public:
+  // All of these must outlive the intake.
+  struct Shard {
+    net::Loop& loop;
+    engine::Intake& intake;
+    const engine::Readiness& readiness;
+    engine::ShardMetrics& metrics;
+    // Asked for every message, with the name of its input.
+    std::function<bool(std::string_view)> is_stopped;
+  };
+
+  explicit HttpIntake(Shard shard);
+
+  // Call it before the first request, and at each reload. The pointers must not be null.
+  void configure(const Settings& settings, std::shared_ptr<const config::Graph> graph,
+                 std::shared_ptr<const net::AddressPolicy> policy);
+
+  // To listen and to stop.
+  http::Server& server() { return server_; }
+
+ private:
+  std::optional<http::Refusal> on_head(const http::Request& request) override;
+  void on_request(http::Request&& request, http::Ticket ticket) override;
+  void on_refused(int status) override;
+  void on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) override;
+
+  bool has_token(const http::Request& request) const;
+  void answer_probe(std::string_view path, std::string_view method, http::Ticket ticket);
+  Result<std::shared_ptr<Content>, http::Refusal> read_message(std::string_view input, http::Request&& request);
+
+  Shard shard_;
+  std::vector<std::string> tokens_;
+  std::shared_ptr<const config::Graph> graph_;
+  std::shared_ptr<const net::AddressPolicy> policy_;
+  SubmissionReader reader_;
+  std::string id_header_;  // Kept for its capacity.
+  http::Server server_;
+};
+
+}  // namespace safegate::inputs

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "http/server.h"
+
+namespace safegate::inputs {
+
+// The [ingress] table, as one shard's intake needs it.
+struct Settings {
+  // If there are any, a sender must show one of them.
+  std::vector<std::string> tokens;
+  http::ServerSettings server;
+};
+
+}  // namespace safegate::inputs

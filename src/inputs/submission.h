@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "http/url.h"
+#include "message/content.h"
+
+namespace safegate::inputs {
+
+enum class Door : uint8_t { http_safe, named_input };
+
+// The hosts that a sender chose, for the address policy to judge. Either may be null.
+struct ChosenOrigins {
+  std::shared_ptr<const http::Origin> target;
+  std::shared_ptr<const http::Origin> callback;
+};
+
+// Reads the X-SAFE- headers of requests. It remembers a bounded number of origins and patterns, so it is for one
+// thread.
+class SubmissionReader {
+ public:
+  // Sets the content's headers, hops and, for http-safe, delivery. The error is the text of a 400, which quotes no
+  // header's value.
+  Result<ChosenOrigins> read(Door door, std::string_view header_block, Content& content);
+
+  // For the readers of single headers.
+  Result<http::Url> parse_url(std::string_view text) { return urls_.parse(text); }
+  Status check_pattern(std::string_view pattern);
+
+ private:
+  http::UrlCache urls_;
+  std::unordered_set<std::string, TextHash, std::equal_to<>> good_patterns_;
+  size_t pattern_bytes_ = 0;
+};
+
+}  // namespace safegate::inputs

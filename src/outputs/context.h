@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "base/units.h"
+#include "http/client.h"
+#include "http/url.h"
+#include "net/address_policy.h"
+#include "net/loop.h"
+
+namespace safegate::outputs {
+
+class CallbackSender;
+
+// What the outputs of one shard share, and what lasts over a reload: connections and threads. It belongs to the loop's
+// thread. It adds a hook to the loop, so make it before the loop runs, and destroy it only when the loop has stopped
+// for good. Attempts that are then in flight are dropped untouched.
+class Context {
+ public:
+  explicit Context(net::Loop& loop, const http::ClientSettings& settings = {});
+  ~Context();
+
+  // Holds from the next attempt on. `max_reply` is how much of an answer's body is kept: ingress.max_body.
+  void configure(std::shared_ptr<const net::AddressPolicy> policy, uint64_t max_reply);
+
+  net::Loop& loop() { return loop_; }
+  http::Client& client() { return client_; }
+  http::UrlCache& urls() { return urls_; }
+  CallbackSender& callbacks() { return *callbacks_; }
+  const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
+  uint64_t max_reply() const { return max_reply_; }
+
+ private:
+  net::Loop& loop_;
+  http::Client client_;
+  http::UrlCache urls_;
+  std::unique_ptr<CallbackSender> callbacks_;
+  std::shared_ptr<const net::AddressPolicy> policy_;
+  uint64_t max_reply_ = kMiB;
+};
+
+}  // namespace safegate::outputs
