@@ -53,6 +53,8 @@ struct Component {
   Connector onward;
   Connector on_failure;
   Connector on_reply;
+  // The inputs that a router output's `destination` names. Empty if it is absent or depends on the message.
+  std::vector<std::string> feeds;
 
   Mode mode = Mode::output;
   WhenExhausted retries_exceeded = WhenExhausted::error;

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "admin/settings.h"
+#include "base/log.h"
+#include "base/result.h"
+#include "base/time.h"
+#include "config/graph.h"
+#include "engine/destination.h"
+#include "inputs/settings.h"
+#include "net/address.h"
+#include "net/address_policy.h"
+#include "store/settings.h"
+
+namespace safegate::app {
+
+inline constexpr uint32_t kMostShards = 256;
+
+// The value of a flag or an environment variable, as it was typed.
+struct Override {
+  std::string source;  // Such as --shards or SAFEGATE_SHARDS.
+  std::string text;
+};
+
+// What the command line and the environment say. Each beats the file.
+struct Options {
+  std::optional<std::string> config;  // The file's path.
+  std::optional<Override> listen;
+  std::optional<Override> admin_listen;
+  std::optional<Override> data;
+  std::optional<Override> shards;
+  std::optional<Override> log_level;
+  std::optional<Override> log_format;
+};
+
+// Every setting, checked. It never changes, so all threads share it; a reload makes another.
+struct Configuration {
+  std::string data = "./safegate-data";
+  uint32_t shards = 1;
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+
+  net::Address listen = *net::Address::parse("127.0.0.1:55672");
+  // Its server.max_buffered is for the whole process, and has yet to be divided among the shards.
+  inputs::Settings ingress;
+  // Only the lists are set. Its `admin` and `own` are known once the listeners are bound.
+  net::AddressPolicy policy;
+  // Empty for the system's.
+  std::vector<net::Address> dns_servers;
+  admin::Settings admin;
+
+  Duration shutdown_delay = 0s;
+  Duration shutdown_grace = 35s;
+
+  store::Settings storage;
+  engine::Destinations destinations;
+  std::shared_ptr<const config::Graph> graph;
+};
+
+struct Loaded {
+  std::shared_ptr<const Configuration> configuration;
+  std::vector<std::string> warnings;
+};
+
+// Reads the file, if there is one, and the files and variables that it names. It opens no socket and writes nothing.
+// The error is every mistake, one line each.
+Result<Loaded, std::vector<std::string>> load_configuration(const Options& options);
+
+}  // namespace safegate::app

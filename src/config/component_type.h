@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "config/graph.h"
+#include "config/table.h"
+
+namespace safegate::config {
+
+// A value that `type` may have. The graph's reader takes the keys that the traits name, and `read` takes the rest.
+struct ComponentType {
+  Role role = Role::output;
+  std::string_view name;
+
+  // The component has all but its settings by then. This is null if the type has none; an output always has some.
+  std::shared_ptr<const Settings> (*read)(const Table& table, Component& component) = nullptr;
+
+  // It takes mode, retries_exceeded, concurrency, ordered, on_success, on_failure and on_reply. Its `read` takes
+  // `retry`, with read_retry. An output that does not send cannot fail.
+  bool sends = false;
+  // It is an output that needs `to`, as every input does.
+  bool passes_on = false;
+  // It is an output that hands messages to router inputs. Its `read` takes `destination`, and sets Component::feeds.
+  bool feeds_routers = false;
+  // It is an input that gets messages only from such outputs.
+  bool fed_by_routers = false;
+};
+
+struct Registry {
+  std::vector<ComponentType> types;
+
+  // The types of the built-in components, whose traits are not used. The `read` of `callback` gets the [callbacks]
+  // table, and takes `retry` from it. The others get tables that they take nothing from.
+  ComponentType http_safe;
+  ComponentType forward;
+  ComponentType callback;
+};
+
+}  // namespace safegate::config

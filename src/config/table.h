@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/regex.h"
+#include "base/result.h"
+#include "base/time.h"
+
+// Reads a TOML file so that one run finds all of its mistakes:
+//
+//   limit = table["limit"].integer(1, 100).value_or(10);
+//
+// A getter gives nothing if the key is absent, or if its value is wrong. In the second case it records a line of the
+// form "file:line: key: what is wrong; what would be right", and the caller goes on with its default.
+//
+// Tables and values are cheap handles into a Document, which must outlive them. All belong to one thread.
+namespace safegate::config {
+
+class Table;
+struct Place;
+
+struct Findings {
+  std::vector<std::string> mistakes;
+  std::vector<std::string> warnings;
+};
+
+struct Secret {
+  std::string text;
+  // It came from { env = "NAME" } or { file = "path" }, so it is never expanded.
+  bool indirect = false;
+};
+
+// What a key holds, or one element of a list. It may be absent.
+class Value {
+ public:
+  enum class Kind : uint8_t { absent, text, integer, boolean, list, table, other };
+
+  Kind kind() const;
+  bool present() const { return kind() != Kind::absent; }
+  // Such as output.upload.retry.max.
+  const std::string& name() const;
+
+  // Records a mistake if it is absent. `example` is a right value as TOML, such as "5s" with its quotes.
+  Value required(std::string_view example) const;
+
+  std::optional<std::string> text() const;
+  std::optional<bool> boolean() const;
+  std::optional<int64_t> integer(int64_t least, int64_t most) const;
+  std::optional<Duration> duration(Duration least, Duration most) const;
+  std::optional<uint64_t> size(uint64_t least, uint64_t most) const;
+  std::optional<Regex> regex() const;
+  // A relative one starts at the file's folder.
+  std::optional<std::string> path() const;
+
+  // Text, { env = "NAME" } or { file = "path" }. White space around an indirect one is dropped. No mistake quotes it.
+  std::optional<Secret> secret() const;
+  // A certificate or key: as a secret, except that text which is not PEM is the path of a file.
+  std::optional<std::string> pem() const;
+
+  // One of the names, in either case.
+  template <typename T>
+  std::optional<T> choice(std::initializer_list<std::pair<std::string_view, T>> options) const {
+    std::vector<std::string_view> names;
+    for (const auto& option : options) names.push_back(option.first);
+    const std::optional<size_t> index = index_among(names);
+    return index ? std::optional<T>(options.begin()[*index].second) : std::nullopt;
+  }
+  std::optional<size_t> index_among(const std::vector<std::string_view>& names) const;
+
+  // Text that `parse` makes a Result<T> of. Its error becomes the mistake.
+  template <typename T, typename Parse>
+  std::optional<T> parsed(Parse parse) const {
+    const std::optional<std::string> written = text();
+    if (!written) return std::nullopt;
+    Result<T> result = parse(*written);
+    if (result) return std::move(*result);
+    mistake(result.error().message);
+    return std::nullopt;
+  }
+
+  // A value that is not a list counts as a list of one, and an absent one as an empty list.
+  std::vector<Value> list() const;
+  std::vector<std::string> texts() const;
+  // An empty one if the value is absent or is not a table.
+  Table table() const;
+
+  // `what` says what is wrong and what would be right. The file, line and key are added.
+  void mistake(std::string_view what) const;
+  void warn(std::string_view what) const;
+
+ private:
+  friend class Table;
+  explicit Value(Place& place) : place_(&place) {}
+
+  Place* place_;
+};
+
+class Table {
+ public:
+  // Asking for a key makes it a known one, whether or not it is there. So ask for every key, whatever the others hold.
+  Value operator[](std::string_view key) const;
+
+  // For a table whose keys the user chooses: all of them, in the file's order.
+  std::vector<std::pair<std::string, Value>> entries() const;
+
+  // Keeps its other keys from being reported, after a mistake that makes them impossible to judge.
+  void ignore_rest() const;
+
+  // The table itself, for a mistake that belongs to no one key.
+  Value self() const { return Value(*place_); }
+
+ private:
+  friend class Document;
+  friend class Value;
+  explicit Table(Place& place) : place_(&place) {}
+
+  Place* place_;
+};
+
+class Document {
+ public:
+  // `path` names the file in findings, and relative paths start at its folder. Text that is not TOML gives an error.
+  static Result<Document> parse(std::string_view text, std::string path);
+  static Result<Document> read(const std::string& path);
+
+  Document(Document&&) noexcept;
+  ~Document();
+
+  Table root() const;
+
+  // Call it once, when all has been read. It adds a mistake for each key that nobody asked for, in the tables that were
+  // opened. The findings are in the order of their lines.
+  Findings finish();
+
+  struct State;
+
+ private:
+  explicit Document(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace safegate::config
