@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "base/random.h"
+#include "bench/bodies.h"
+#include "bench/histogram.h"
+#include "bench/ledger.h"
+#include "bench/plan.h"
+
+namespace safegate::bench {
+
+// All that is known of one stream of messages. Its sender and its receivers write here, from one thread.
+struct Books {
+  explicit Books(const Plan& plan) : bodies(plan.sizes), ledger(plan.callbacks) {}
+
+  Instant sent_at(const Stamp& stamp) const { return opened + stamp.sent; }
+
+  const uint32_t run = static_cast<uint32_t>(random_number());
+  const Instant opened = now();
+  const Bodies bodies;
+  Ledger ledger;
+
+  // Each is measured from the time at which the message was meant to be sent.
+  Histogram to_accept, to_deliver, to_call_back;
+
+  Instant first_delivery{}, last_delivery{}, last_accept{};
+  Instant last_progress{};  // the last sign that the gateway is working on messages that are still awaited
+
+  uint64_t failed_attempts = 0;              // those that the target failed on purpose
+  uint64_t strays = 0;                       // requests that belong to no message of this run
+  std::map<std::string, uint64_t> refusals;  // why requests were not acknowledged
+};
+
+}  // namespace safegate::bench

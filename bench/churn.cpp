@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bench/gateway.h"
+#include "bench/scenarios.h"
+
+namespace safegate::bench {
+namespace {
+
+struct ChurnRound {
+  Gateway::Counts counts;
+  double commit_ms = 0;
+};
+
+// The messages that stay are spread evenly through the fill, so that each could pin a different part of the store.
+Status fill_around_stayers(const ChurnOptions& options, Gateway& gateway, Traffic& bulk, Traffic& stayers) {
+  const uint64_t before = bulk.tally().accepted;
+  bulk.target().close();
+  bulk.start(gateway.intake(), {.connections = options.lab.connections, .messages = options.messages});
+  for (uint64_t i = 0; i < options.stay; ++i) {
+    BENCH_TRY(bulk.until([&] { return bulk.tally().accepted - before >= options.messages * i / options.stay; }));
+    BENCH_TRY(stayers.send(gateway.intake(), 1, 1));
+  }
+  return bulk.until([&] { return bulk.load().finished(); });
+}
+
+Result<ChurnRound> churn_once(const ChurnOptions& options, Gateway& gateway, Traffic& bulk, Traffic& stayers) {
+  const Result<Gateway::Commits> before = gateway.commits();
+  if (!before) return before.error();
+  BENCH_TRY(fill_around_stayers(options, gateway, bulk, stayers));
+  BENCH_TRY(bulk.target().open());
+  BENCH_TRY(bulk.settle(options.lab.settle));
+
+  const Result<Gateway::Counts> counts = gateway.counts_once_down_to(stayers.tally().accepted);
+  if (!counts) return counts.error();
+  const Result<Gateway::Commits> after = gateway.commits();
+  if (!after) return after.error();
+  return ChurnRound{*counts, quotient((after->seconds - before->seconds) * 1000, after->count - before->count)};
+}
+
+}  // namespace
+
+Result<Report> churn(const ChurnOptions& options) {
+  Lab lab(options.lab);
+  Plan plan = lab.plan();
+  plan.retries = kEndlessRetries;
+  plan.retry_interval = options.retry_interval;
+  const auto bulk = Traffic::create(lab.runner(), plan, Traffic::TargetIs::down);
+  if (!bulk) return bulk.error();
+  // After one failed attempt, nothing touches these again.
+  plan.retry_interval = 24h;
+  const auto stayers = Traffic::create(lab.runner(), plan, Traffic::TargetIs::down);
+  if (!stayers) return stayers.error();
+  const auto gateway = Gateway::start(lab);
+  if (!gateway) return gateway.error();
+
+  Scorecard card("churn", fmt::format("{} rounds of {} messages and {} that stay; {}", options.rounds,
+                                      grouped(options.messages), grouped(options.stay), lab.setting()));
+  std::vector<ChurnRound> rounds;
+  for (uint64_t n = 1; n <= options.rounds; ++n) {
+    lab.runner().step(fmt::format("round {} of {}", n, options.rounds));
+    const Result<ChurnRound> round = churn_once(options, **gateway, **bulk, **stayers);
+    if (!round) return round.error();
+    rounds.push_back(*round);
+    const std::string key = fmt::format("round_{}_", n), label = fmt::format("round {}: ", n);
+    card.figure(key + "file_mib", label + "file, MiB", quotient(round->counts.file_bytes, kMiB));
+    card.figure(key + "used_mib", label + "in use after the drain, MiB", quotient(round->counts.used_bytes, kMiB));
+    card.figure(key + "commit_ms", label + "mean commit, ms", round->commit_ms);
+  }
+
+  // The second round starts with a full history, which the first did not, so growth is judged between the last two.
+  const ChurnRound &first = rounds.front(), &previous = rounds[rounds.size() - 2], &last = rounds.back();
+  card.at_most("file_ratio", "file, last round / the one before",
+               quotient(last.counts.file_bytes, previous.counts.file_bytes), 1.05);
+  card.at_most("commit_ratio", "mean commit, last round / first", quotient(last.commit_ms, first.commit_ms), 1.2);
+
+  card.account((*bulk)->tally());
+  const uint64_t staying = (*stayers)->tally().accepted;
+  card.account_lost(staying - std::min(staying, last.counts.pending));
+  return lab.report(card);
+}
+
+}  // namespace safegate::bench

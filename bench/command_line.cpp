@@ -1,0 +1,281 @@
+#include "bench/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "bench/receive.h"
+#include "bench/run.h"
+#include "bench/scenarios.h"
+#include "bench/values.h"
+
+namespace safegate::bench {
+namespace {
+
+constexpr uint64_t kMostMessages = 10'000'000'000;
+constexpr uint64_t kMostConnections = 50'000;
+
+constexpr const char* kOverallFooter = R"(Examples:
+  safegate-bench run                    ten seconds of load on the gateway that `make run` starts
+  safegate-bench receive                print what is sent to http://127.0.0.1:9000
+  safegate-bench compare                safegate beside nginx
+  safegate-bench run --help             a subcommand's options
+
+Exit code: 0 if all is well, 1 if a message was lost or altered, 2 if it could not run, 3 if a goal was missed.)";
+
+constexpr const char* kRunFooter = R"(Examples:
+  safegate-bench run --duration 30s --callbacks
+  safegate-bench run --rate 5000 --size 300B:9,64KiB:1
+  safegate-bench run --fail 20% --retry-interval 100ms --down-after 2s --down-for 3s
+  safegate-bench run --path /in/orders --listen 127.0.0.1:9000
+  safegate-bench run --gateway http://gw:55672 --token SECRET --listen 0.0.0.0:9000 --advertise my-host
+
+Ctrl-C ends the sending early and still gives the report.)";
+
+// Declares the options of one subcommand. What they are read into must outlive the parsing.
+class Command {
+ public:
+  Command(CLI::App& app, const char* name, const char* about) : app_(*app.add_subcommand(name, about)) {}
+
+  CLI::App* operator->() { return &app_; }
+  void group(const char* name) { app_.option_defaults()->group(name); }
+
+  template <typename Field, typename Parse>
+  CLI::Option* parsed(const char* name, const char* type, Field& field, Parse parse, const std::string& shown,
+                      const std::string& help) {
+    const auto read = [name, &field, parse](const std::string& text) {
+      auto value = parse(text);
+      if (!value) throw CLI::ValidationError(name, value.error().message);
+      field = std::move(*value);
+    };
+    return app_.add_option_function<std::string>(name, read, shown.empty() ? help : help + " [" + shown + "]")
+        ->type_name(type);
+  }
+
+  void count(const char* name, uint64_t& field, uint64_t least, uint64_t most, const char* help) {
+    const auto parse = [least, most](std::string_view text) { return parse_count(text, least, most); };
+    parsed(name, "N", field, parse, field == 0 ? "" : std::to_string(field), help);
+  }
+
+  CLI::Option* time(const char* name, Duration& field, Duration least, const char* help) {
+    const auto parse = [least](std::string_view text) { return parse_time(text, least); };
+    return parsed(name, "TIME", field, parse, field == Duration::zero() ? "" : format_duration(field), help);
+  }
+
+  CLI::Option* address(const char* name, net::Address& field, const char* help) {
+    const auto parse = [](std::string_view text) { return net::Address::parse(trim(text)); };
+    return parsed(name, "IP:PORT", field, parse, field.text(), help);
+  }
+
+  void text(const char* name, const char* type, std::string& field, const char* help) {
+    parsed(
+        name, type, field, [](const std::string& value) { return Result<std::string>(value); }, field, help);
+  }
+
+  void sizes(SizeMix& field) {
+    parsed("-s,--size", "SIZES", field, SizeMix::parse, field.text(), "Body size, or a mix as SIZE:WEIGHT,...");
+  }
+
+  void lab(LabOptions& options) {
+    count("-c,--connections", options.connections, 1, kMostConnections, "Connections to send on");
+    sizes(options.sizes);
+    time("--settle", options.settle, 1ms, "Call the rest lost after this long without progress");
+    text("--safegate", "FILE", options.safegate, "The gateway to start [the one beside this program]");
+    text("--scratch", "DIR", options.scratch, "Where to make its data folder, which is removed afterwards");
+  }
+
+  void duration(LabOptions& options) {
+    time("-d,--duration", options.duration, 100ms, "Length of each measurement of a rate");
+  }
+  void shards(LabOptions& options) { count("--shards", options.shards, 1, 256, "Shards of the gateway"); }
+
+ private:
+  CLI::App& app_;
+};
+
+void declare_load(Command& command, RunOptions& options) {
+  command.group("Load");
+  command.count("-c,--connections", options.pace.connections, 1, kMostConnections, "Connections to send on");
+  command.count("-r,--rate", options.pace.rate, 1, 10'000'000, "Messages a second [as fast as they are accepted]");
+  const auto time = [](std::string_view text) { return parse_time(text, 1ms); };
+  command.parsed("-d,--duration", "TIME", options.duration, time, "10s, without --messages", "How long to send");
+  const auto count = [](std::string_view text) { return parse_count(text, 1, kMostMessages); };
+  command.parsed("-n,--messages", "N", options.pace.messages, count, "", "Stop when this many are accepted");
+  command.sizes(options.plan.sizes);
+  command.time("--timeout", options.plan.timeout, 1ms, "Longest wait for an acknowledgement");
+  command.time("--settle", options.settle, 1ms, "Call the rest lost after this long without progress");
+}
+
+void declare_requests(Command& command, RunOptions& options) {
+  Plan& plan = options.plan;
+  command.group("Requests");
+  command.text("-g,--gateway", "URL", options.gateway, "The gateway");
+  command.text("--path", "PATH", options.path, "Intake path, such as /in/NAME [/http-safe/in]");
+  command->add_flag("--proxy", options.proxy, "It is a plain proxy in front of --listen: any 2xx counts as accepted");
+  command.parsed("--token", "TOKEN", options.token, parse_header_value, "", "Sent as X-SAFE-Token")
+      ->envname("SAFEGATE_BENCH_TOKEN");
+  command.parsed("-X,--method", "METHOD", plan.method, parse_method, plan.method, "Request method");
+  const auto add_headers = [&plan](const std::vector<std::string>& headers) {
+    for (const std::string& header : headers) {
+      const Result<std::string> line = parse_header_line(header);
+      if (!line) throw CLI::ValidationError("--header", line.error().message);
+      plan.headers += *line;
+    }
+  };
+  command->add_option_function<std::vector<std::string>>("-H,--header", add_headers, "A header to add; may be repeated")
+      ->type_name("'NAME: VALUE'")
+      ->allow_extra_args(false);
+  command.count("--retries", plan.retries, 0, 1'000'000, "Sent as X-SAFE-Max-Retries");
+  command.time("--retry-interval", plan.retry_interval, 10ms, "Sent as X-SAFE-Retry-Interval");
+  command->add_flag("--callbacks", plan.callbacks, "Ask for a callback for each message, and check that it comes");
+}
+
+void declare_target(Command& command, RunOptions& options) {
+  Plan& plan = options.plan;
+  command.group("Target");
+  command.address("-l,--listen", plan.listen, "The target's address; port 0 picks a free one");
+  command.parsed("--callback-listen", "IP:PORT", plan.callback_listen, net::Address::parse,
+                 "a free port beside --listen", "The callback receiver's address");
+  command.parsed("--advertise", "HOST", plan.advertise, parse_host, "", "The gateway's name for this machine");
+  command.text("--target-path", "PATH", options.target_path, "The path at which messages must arrive");
+  command.count("--destinations", plan.destinations, 1, Plan::kMostDestinations, "127.x.y.z addresses to spread over");
+  command.time("--delay", plan.delay, {}, "Answer this late");
+  command.parsed("--fail", "SHARE", plan.fail_share, parse_share_of_one, "", "Answer 503 to this share, as 10%");
+  CLI::Option* down_for = command.time("--down-for", options.down_for, {}, "Refuse connections for this long");
+  command.time("--down-after", options.down_after, {}, "When --down-for begins [at the start]")->needs(down_for);
+}
+
+// Every subcommand, with the options that it reads into. Parsing leaves the chosen one's work in `chosen`.
+struct Program {
+  Program() {
+    app.set_version_flag("--version", std::string("safegate-bench ") + version());
+    app.require_subcommand(0, 1);
+    app.get_formatter()->column_width(32);
+    declare_run();
+    declare_receive();
+    declare_scenarios();
+    // It is set last, since a subcommand would inherit it.
+    app.footer(kOverallFooter);
+  }
+
+  void declare_run() {
+    Command command(app, "run", "Send load through a running gateway, and account for every message");
+    command->footer(kRunFooter);
+    reports(command, [this, subcommand = command.operator->()]() -> Result<Report> {
+      if (subcommand->count("--callback-listen") == 0) run.plan.callback_listen.ip = run.plan.listen.ip;
+      const Result<RunResult> result = run_load(run);
+      if (!result) return result.error();
+      return describe(*result);
+    });
+    declare_requests(command, run);
+    declare_load(command, run);
+    declare_target(command, run);
+  }
+
+  void declare_receive() {
+    Command command(app, "receive", "Be a target or a callback receiver, and print what arrives");
+    command->footer("Example:\n  safegate-bench receive --listen 127.0.0.1:9000 --fail-first 2 --reply booked");
+    command.address("-l,--listen", receiving.listen, "Its address; port 0 picks a free one");
+    command.count("--status", receiving.status, 200, 599, "The status to answer with");
+    command.text("--reply", "TEXT", receiving.reply, "The body to answer with");
+    command.count("--fail-first", receiving.fail_first, 0, kMostMessages, "Answer 503 to this many first");
+    command.count("-n,--count", receiving.count, 1, kMostMessages, "Exit after this many requests [at Ctrl-C]");
+    command->callback([this] {
+      chosen = [this]() -> Result<Report> {
+        BENCH_TRY(receive(receiving));
+        return Report{};
+      };
+    });
+  }
+
+  void declare_scenarios() {
+    Command versus = scenario("compare", "Start safegate and nginx proxy_pass in turn, and compare them",
+                              "--rounds 11 --size 4KiB", comparing, compare);
+    versus.count("--rounds", comparing.rounds, 1, 1000, "Rounds of each");
+    versus.duration(comparing.lab);
+    versus.text("--nginx", "FILE", comparing.nginx, "The nginx to start [/usr/sbin/nginx, or the one in PATH]");
+
+    Command down = scenario("outage", "Start a gateway, and build a backlog for a target that is down",
+                            "--messages 500000 --destinations 10000", outages, outage);
+    down.count("-n,--messages", outages.messages, 100, kMostMessages, "Size of the backlog");
+    down.count("--destinations", outages.destinations, 1, Plan::kMostDestinations, "Destinations to spread it over");
+    down.time("--retry-interval", outages.retry_interval, 100ms, "Time between a message's attempts");
+    down.duration(outages.lab);
+    down.shards(outages.lab);
+
+    Command cycle = scenario("churn", "Start a gateway, fill and drain it in rounds, and watch its file and commits",
+                             "--rounds 5 --messages 50000", churning, churn);
+    cycle.count("--rounds", churning.rounds, 2, 1000, "Rounds of fill and drain");
+    cycle.count("-n,--messages", churning.messages, 1, kMostMessages, "Messages in each round");
+    cycle.count("--stay", churning.stay, 0, 10'000, "Messages in each round that are never delivered");
+    cycle.time("--retry-interval", churning.retry_interval, 100ms, "Time between a message's attempts");
+    cycle.shards(churning.lab);
+
+    Command ways = scenario("routes", "Start a gateway, and compare http-safe with a route and with a failover",
+                            "--rounds 11", routing, routes);
+    ways.count("--rounds", routing.rounds, 1, 1000, "Rounds of each");
+    ways.duration(routing.lab);
+    ways.shards(routing.lab);
+
+    Command errors = scenario("error-queue", "Start a gateway, then search and reprocess a large Error Queue",
+                              "--messages 100000", erring, error_queue);
+    errors.count("-n,--messages", erring.messages, 100, kMostMessages, "Entries in the Error Queue");
+    errors.duration(erring.lab);
+    errors.shards(erring.lab);
+  }
+
+  template <typename Options>
+  Command scenario(const char* name, const char* about, const char* example, Options& options,
+                   Result<Report> (*work)(const Options&)) {
+    Command command(app, name, about);
+    command->footer(std::string("Example:\n  safegate-bench ") + name + " " + example);
+    reports(command, [&options, work] { return work(options); });
+    command.lab(options.lab);
+    return command;
+  }
+
+  void reports(Command& command, const std::function<Result<Report>()>& work) {
+    command->add_flag("--json", json, "Print the report as JSON");
+    command->callback([this, work] { chosen = work; });
+  }
+
+  CLI::App app{"A load generator, target and callback receiver in one, for safegate.", "safegate-bench"};
+  std::function<Result<Report>()> chosen;
+  bool json = false;
+  RunOptions run;
+  ReceiveOptions receiving;
+  CompareOptions comparing;
+  OutageOptions outages;
+  ChurnOptions churning;
+  RoutesOptions routing;
+  ErrorQueueOptions erring;
+};
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv, std::ostream& out, std::ostream& err) {
+  constexpr int kCouldNotRun = static_cast<int>(ExitCode::could_not_run);
+  Program program;
+  try {
+    program.app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.app.exit(error, out, err) == 0 ? 0 : kCouldNotRun;
+  }
+  if (!program.chosen) {
+    err << program.app.help();
+    return kCouldNotRun;
+  }
+
+  const Result<Report> report = program.chosen();
+  if (!report) {
+    err << "safegate-bench: " << report.error().message << '\n';
+    const nlohmann::json failure = {{"ok", false}, {"error", report.error().message}};
+    if (program.json) out << failure.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    return kCouldNotRun;
+  }
+  out << (program.json ? report->json : report->text);
+  return static_cast<int>(report->exit_code);
+}
+
+}  // namespace safegate::bench

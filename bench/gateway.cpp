@@ -1,0 +1,169 @@
+#include "bench/gateway.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace safegate::bench {
+namespace {
+
+constexpr Duration kLongestStart = 120s;
+constexpr Duration kLongestCall = 60s;
+
+// What follows `label`, up to the next space or the line's end. It is empty until that end has been written.
+std::string_view word_after(std::string_view text, std::string_view label) {
+  const size_t start = text.find(label);
+  if (start == std::string_view::npos) return {};
+  text.remove_prefix(start + label.size());
+  const size_t end = text.find_first_of(" \n");
+  return end == std::string_view::npos ? std::string_view() : text.substr(0, end);
+}
+
+struct Awaited final : http::Completion {
+  void done(http::Outcome&& result) override {
+    outcome = std::move(result);
+    at = now();
+  }
+
+  std::optional<http::Outcome> outcome;
+  Instant at;
+};
+
+}  // namespace
+
+Result<uint64_t> number_at(const nlohmann::json& data, const std::string& pointer) {
+  const nlohmann::json::json_pointer place(pointer);
+  if (!data.contains(place) || !data[place].is_number_unsigned()) {
+    return Error{fmt::format("the gateway's answer has no number at /data{}", pointer)};
+  }
+  return data[place].get<uint64_t>();
+}
+
+Result<std::unique_ptr<Gateway>> Gateway::start(Lab& lab, const std::string& configuration) {
+  Result<std::unique_ptr<Scratch>> folder = Scratch::inside(lab.options().scratch);
+  if (!folder) return folder.error();
+  BENCH_TRY(write_text((*folder)->path() + "/safegate.toml", configuration));
+  std::unique_ptr<Gateway> gateway(new Gateway(lab, std::move(*folder)));
+  BENCH_TRY(gateway->launch());
+  return gateway;
+}
+
+Result<Duration> Gateway::restart() {
+  lab_.runner().guard({});
+  process_.reset();
+  const Instant start = now();
+  BENCH_TRY(launch());
+  return now() - start;
+}
+
+Status Gateway::launch() {
+  const std::string& folder = folder_->path();
+  Result<std::unique_ptr<Process>> process =
+      Process::start({lab_.options().safegate, "serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0",
+                      "--data", folder + "/data", "--config", folder + "/safegate.toml", "--shards",
+                      std::to_string(lab_.options().shards), "--log-level", "info", "--log-format", "text"},
+                     lab_.contender_cores(), folder + "/log");
+  if (!process) return Error{process.error().message + ". Build it with `make build`, or name it with --safegate"};
+  process_ = std::move(*process);
+  lab_.runner().guard([this] { return process_->alive(); });
+
+  const Instant limit = now() + kLongestStart;
+  std::string log;
+  BENCH_TRY(lab_.runner().until([&] {
+    log = process_->output();
+    return !word_after(log, " admin=").empty() || now() > limit;
+  }));
+  const Result<http::Url> intake = http::parse_url(fmt::format("http://{}", word_after(log, "ready: listen=")));
+  const Result<http::Url> admin = http::parse_url(fmt::format("http://{}", word_after(log, " admin=")));
+  if (!intake || !admin) return Error{"the gateway did not say that it was ready. It wrote:\n" + log};
+  intake_ = intake->origin;
+  admin_ = admin->origin;
+  token_ = trim(read_text(folder + "/data/admin.token"));
+
+  while (now() < limit) {
+    const Result<http::Response> answer = call("GET", "/readyz");
+    if (!answer) return answer.error();
+    if (answer->status == 200) return Ok{};
+  }
+  return Error{fmt::format("the gateway's /readyz did not answer 200 within {}", format_duration(kLongestStart))};
+}
+
+Result<http::Response> Gateway::call(std::string_view method, const std::string& target, const std::string& body) {
+  const std::string headers = fmt::format("Authorization: Bearer {}\r\nContent-Type: application/json\r\n", token_);
+  const Instant start = now();
+  http::ClientRequest request;
+  request.origin = admin_;
+  request.method = method;
+  request.target = target;
+  request.headers = headers;
+  request.body = body;
+  request.deadline = start + kLongestCall;
+  request.keep_body = 16 * kMiB;
+
+  // The client is local, so that a wait which fails leaves no exchange behind to call a completion that has gone.
+  Awaited answer;
+  http::Client client(lab_.runner().loop());
+  client.send(std::move(request), answer);
+  BENCH_TRY(lab_.runner().until([&] { return answer.outcome.has_value(); }));
+  if (!*answer.outcome) return Error{fmt::format("{} {}: {}", method, target, answer.outcome->error().message)};
+  last_call_ = answer.at - start;
+  return std::move(**answer.outcome);
+}
+
+Result<nlohmann::json> Gateway::api(std::string_view method, const std::string& target, const std::string& body) {
+  const Result<http::Response> answer = call(method, target, body);
+  if (!answer) return answer.error();
+  nlohmann::json parsed = nlohmann::json::parse(answer->body, nullptr, false);
+  if (answer->status / 100 != 2 || !parsed.contains("data")) {
+    return Error{
+        fmt::format("{} {} got {}: {}", method, target, answer->status, printable(answer->body.substr(0, 500)))};
+  }
+  return Result<nlohmann::json>(std::move(parsed["data"]));
+}
+
+Result<Gateway::Counts> Gateway::counts() {
+  const Result<nlohmann::json> status = api("GET", "/api/status");
+  if (!status) return status.error();
+  Counts counts;
+  const std::pair<const char*, uint64_t*> fields[] = {{"/pending", &counts.pending},
+                                                      {"/error", &counts.error},
+                                                      {"/storage/used_bytes", &counts.used_bytes},
+                                                      {"/storage/file_bytes", &counts.file_bytes}};
+  for (const auto& [pointer, field] : fields) {
+    const Result<uint64_t> number = number_at(*status, pointer);
+    if (!number) return number.error();
+    *field = *number;
+  }
+  return counts;
+}
+
+Result<Gateway::Counts> Gateway::counts_once_down_to(uint64_t pending) {
+  uint64_t previous = 0;
+  for (Instant changed = now();;) {
+    // The gateway publishes its counts a little after the fact.
+    BENCH_TRY(lab_.runner().pause(250ms));
+    Result<Counts> current = counts();
+    if (!current || current->pending <= pending || now() > changed + lab_.options().settle) return current;
+    if (std::exchange(previous, current->pending) != current->pending) changed = now();
+  }
+}
+
+Result<Gateway::Commits> Gateway::commits() {
+  const Result<http::Response> answer = call("GET", "/metrics");
+  if (!answer) return answer.error();
+  Commits commits;
+  const std::pair<const char*, double*> fields[] = {{"safegate_commit_duration_seconds_sum", &commits.seconds},
+                                                    {"safegate_commit_duration_seconds_count", &commits.count}};
+  for (const auto& [name, field] : fields) {
+    const std::string_view value = word_after(answer->body, fmt::format("\n{} ", name));
+    if (std::from_chars(value.data(), value.data() + value.size(), *field).ec != std::errc()) {
+      return Error{fmt::format("the gateway's /metrics has no {}", name)};
+    }
+  }
+  return commits;
+}
+
+}  // namespace safegate::bench

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "bench/lab.h"
+#include "http/client.h"
+
+namespace safegate::bench {
+
+// A safegate process on free loopback ports, with a data folder of its own; both go when this does. Should the process
+// end by itself, the lab's waits fail with its last words. A lab has one at a time, and must outlive it.
+class Gateway {
+ public:
+  struct Counts {
+    uint64_t pending = 0, error = 0, used_bytes = 0, file_bytes = 0;
+  };
+  struct Commits {
+    double seconds = 0, count = 0;
+  };
+
+  // `configuration` is TOML, and may be empty.
+  static Result<std::unique_ptr<Gateway>> start(Lab& lab, const std::string& configuration = {});
+  ~Gateway() { lab_.runner().guard({}); }
+
+  // Kills it with SIGKILL and starts it on the same data, at new ports. Returns how long it then took to be ready.
+  Result<Duration> restart();
+
+  const std::shared_ptr<const http::Origin>& intake() const { return intake_; }
+  const Process& process() const { return *process_; }
+
+  // Calls the REST API, while traffic goes on, and returns the answer's `data`.
+  Result<nlohmann::json> api(std::string_view method, const std::string& target, const std::string& body = {});
+  Result<Counts> counts();
+  // Waits for as long as the number of pending messages keeps changing and is above `pending`.
+  Result<Counts> counts_once_down_to(uint64_t pending);
+  // Totals since it started.
+  Result<Commits> commits();
+
+  // How long the last call took.
+  Duration last_call() const { return last_call_; }
+
+ private:
+  Gateway(Lab& lab, std::unique_ptr<Scratch> folder) : lab_(lab), folder_(std::move(folder)) {}
+  Status launch();
+  Result<http::Response> call(std::string_view method, const std::string& target, const std::string& body = {});
+
+  Lab& lab_;
+  std::unique_ptr<Scratch> folder_;
+  std::unique_ptr<Process> process_;
+  std::shared_ptr<const http::Origin> intake_, admin_;
+  std::string token_;
+  Duration last_call_{};
+};
+
+// The whole number at a JSON Pointer in an answer's data.
+Result<uint64_t> number_at(const nlohmann::json& data, const std::string& pointer);
+
+}  // namespace safegate::bench

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bench/figures.h"
+#include "bench/process.h"
+#include "bench/runner.h"
+#include "bench/traffic.h"
+
+namespace safegate::bench {
+
+struct LabOptions {
+  std::string safegate;  // if empty, the one beside this program
+  std::string scratch = "/var/tmp";
+  uint64_t shards = 1;
+  uint64_t connections = 256;
+  SizeMix sizes;
+  Duration duration = 3s;  // of one measurement of a rate
+  Duration settle = 30s;
+};
+
+// Steady traffic, over one stretch of time.
+struct Sample {
+  double delivered_per_second = 0;
+  double accepted_per_second = 0;
+  double cpu_us_per_message = 0;
+  double harness_busy = 0;
+};
+
+// The median of each figure.
+Sample median_of(const std::vector<Sample>& samples);
+
+// What the scenarios that start their own gateway share. While it lives, the calling thread is pinned to the last core
+// that it may use, and contenders get the first ones, one to a shard.
+class Lab {
+ public:
+  explicit Lab(LabOptions options);
+  ~Lab() { pin_to(allowed_); }
+
+  const LabOptions& options() const { return options_; }
+  Runner& runner() { return runner_; }
+  const std::vector<int>& contender_cores() const { return contender_cores_; }
+
+  // http-safe messages of the chosen sizes.
+  Plan plan() const;
+  // The same, sent to /in/NAME.
+  Plan route_plan(const std::string& input) const;
+  std::string setting() const;
+
+  // Starts closed-loop traffic, and lets connections and caches warm up.
+  Status warm_up(Traffic& traffic, std::shared_ptr<const http::Origin> origin);
+  // Measures traffic that is flowing.
+  Result<Sample> sample(Traffic& traffic, const Process& contender);
+  // Stops the traffic and lets it settle.
+  Status wind_down(Traffic& traffic);
+  // Those three, with the median of `samples` samples.
+  Result<Sample> measure(Traffic& traffic, std::shared_ptr<const http::Origin> origin, const Process& contender,
+                         int samples = 1);
+
+  // Adds what is known to distort the figures.
+  Report report(Scorecard& card) const;
+
+ private:
+  LabOptions options_;
+  std::vector<int> allowed_ = allowed_cores();
+  std::vector<int> contender_cores_;
+  Runner runner_;
+  std::vector<double> harness_busy_;
+};
+
+}  // namespace safegate::bench

@@ -1,0 +1,52 @@
+#include "bench/ledger.h"
+
+#include "base/check.h"
+
+namespace safegate::bench {
+
+uint64_t Ledger::issue() {
+  facts_.push_back(0);
+  return tally_.sent++;
+}
+
+bool Ledger::deliver(uint64_t number) {
+  const bool first = note(number, kDelivered);
+  if (!first) ++tally_.duplicated;
+  return first;
+}
+
+bool Ledger::call_back(uint64_t number) {
+  const bool first = note(number, kCalledBack);
+  if (!first) ++tally_.callbacks_duplicated;
+  return first;
+}
+
+std::vector<uint64_t> Ledger::first_missing(size_t limit) const {
+  std::vector<uint64_t> numbers;
+  for (uint64_t number = 0; number < facts_.size() && numbers.size() < limit; ++number) {
+    if (is_missing(facts_[number])) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+bool Ledger::note(uint64_t number, Fact fact) {
+  SAFEGATE_CHECK(issued(number));
+  uint8_t& facts = facts_[number];
+  if (facts & fact) return false;
+  count(facts, -1);
+  facts |= fact;
+  count(facts, +1);
+  return true;
+}
+
+void Ledger::count(uint8_t facts, int sign) {
+  if (facts & kAccepted) tally_.accepted += sign;
+  if (facts & kDelivered) tally_.delivered += sign;
+  if (facts & kAltered) tally_.altered += sign;
+  if (facts & kCalledBack) tally_.called_back += sign;
+  if ((facts & (kGivenUp | kDelivered)) == kGivenUp) tally_.given_up += sign;
+  if (is_missing(facts)) tally_.missing += sign;
+  if (expects_callbacks_ && (facts & (kAccepted | kCalledBack)) == kAccepted) tally_.callbacks_missing += sign;
+}
+
+}  // namespace safegate::bench

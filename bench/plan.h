@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/time.h"
+#include "bench/bodies.h"
+#include "net/address.h"
+
+namespace safegate::bench {
+
+inline net::Address any_loopback_port() { return *net::Address::parse("127.0.0.1:0"); }
+
+enum class Protocol {
+  http_safe,  // Each request names its target.
+  route,      // The gateway's configuration names the target.
+  proxy,      // The target's own answer comes back, and stands for the acknowledgement.
+};
+
+// What a stream of messages looks like, and how its target treats them.
+struct Plan {
+  static constexpr const char* kHttpSafePath = "/http-safe/in";
+  static constexpr const char* kTargetPath = "/bench/target?from=safegate-bench";
+  static constexpr uint64_t kMostDestinations = 1'000'000;
+
+  Protocol protocol = Protocol::http_safe;
+  std::string path = kHttpSafePath;
+  std::string method = "POST";
+  std::string headers;  // a header block; each replaces the harness's own of that name
+  SizeMix sizes;
+  uint64_t retries = 100;
+  Duration retry_interval = 1s;
+  bool callbacks = false;
+  Duration timeout = 30s;  // for the acknowledgement
+
+  net::Address listen = any_loopback_port();
+  net::Address callback_listen = any_loopback_port();
+  std::string advertise;  // the host by which the gateway reaches those two, if not by their own addresses
+  uint64_t destinations = 1;
+  std::string target_path = kTargetPath;  // if empty, any path is right
+
+  Duration delay{};
+  double fail_share = 0;
+  int fail_status = 503;
+};
+
+// How hard to send.
+struct Pace {
+  uint64_t connections = 256;
+  uint64_t rate = 0;                 // a second; at 0 each connection sends as soon as it is answered
+  std::optional<uint64_t> messages;  // stop once this many more are accepted
+};
+
+}  // namespace safegate::bench

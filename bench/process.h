@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+
+namespace safegate::bench {
+
+Duration own_cpu_time();
+std::vector<int> allowed_cores();
+// Binds the calling thread, and those that it starts.
+bool pin_to(const std::vector<int>& cores);
+// The folder that this program is in.
+std::string own_folder();
+// Empty if it cannot be read.
+std::string read_text(const std::string& path);
+Status write_text(const std::string& path, const std::string& text);
+
+// A child process. It is killed when this is destroyed, or when the thread that started it ends in any way.
+class Process {
+ public:
+  // The command's first word is looked up in PATH unless it has a slash. What it prints goes to the file `output`.
+  static Result<std::unique_ptr<Process>> start(std::vector<std::string> command, const std::vector<int>& cores,
+                                                const std::string& output);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // An error, with the end of its output, once it has ended.
+  Status alive();
+  std::string output() const { return read_text(output_); }
+
+  Duration cpu_time() const;  // of all its threads
+  Result<uint64_t> anonymous_bytes() const;
+
+ private:
+  Process(pid_t pid, std::string name, std::string output)
+      : pid_(pid), name_(std::move(name)), output_(std::move(output)) {}
+
+  pid_t pid_;
+  std::string name_;
+  std::string output_;
+  std::string ending_;  // empty until it has been reaped
+};
+
+// A new folder, which is removed with all that is in it.
+class Scratch {
+ public:
+  static Result<std::unique_ptr<Scratch>> inside(const std::string& parent);
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  explicit Scratch(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+};
+
+}  // namespace safegate::bench

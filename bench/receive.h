@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "bench/plan.h"
+
+// `safegate-bench receive`: a target or callback receiver that prints what arrives.
+namespace safegate::bench {
+
+struct ReceiveOptions {
+  net::Address listen = *net::Address::parse("127.0.0.1:9000");
+  uint64_t status = 200;
+  std::string reply;
+  uint64_t fail_first = 0;
+  uint64_t count = 0;  // at 0, it runs until it is interrupted
+};
+
+Status receive(const ReceiveOptions& options);
+
+}  // namespace safegate::bench

@@ -1,0 +1,47 @@
+#include "bench/requests.h"
+
+#include <fmt/core.h>
+
+#include <iterator>
+
+#include "bench/target.h"
+#include "http/headers.h"
+
+namespace safegate::bench {
+
+RequestHeaders::RequestHeaders(const Plan& plan, const Endpoint& target, const Endpoint* callbacks)
+    : block_(plan.headers), destinations_(plan.destinations) {
+  const auto unless_given = [&](std::string_view name, std::string_view value) {
+    if (!http::find_header(plan.headers, name)) http::append_header(block_, name, value);
+  };
+  unless_given("Content-Type", "text/plain");
+  if (plan.protocol == Protocol::http_safe) {
+    unless_given("X-SAFE-Accept-Regex", "^2");
+    unless_given("X-SAFE-Max-Retries", std::to_string(plan.retries));
+    unless_given("X-SAFE-Retry-Interval", format_duration(plan.retry_interval));
+    if (destinations_ == 1) unless_given("X-SAFE-Target-URI", target.origin(plan.advertise) + plan.target_path);
+  }
+  fixed_size_ = block_.size();
+  after_host_ = fmt::format(":{}{}\r\n", target.address().port, plan.target_path);
+  if (callbacks) {
+    before_stamp_ =
+        fmt::format("X-SAFE-Callback-URI: {}{}", callbacks->origin(plan.advertise), CallbackReceiver::kPath);
+  }
+}
+
+std::string_view RequestHeaders::of(const Stamp& stamp) {
+  block_.resize(fixed_size_);
+  if (destinations_ > 1) {
+    const uint64_t n = stamp.number % destinations_;
+    fmt::format_to(std::back_inserter(block_), "X-SAFE-Target-URI: http://127.{}.{}.{}{}", 1 + n / 250 / 250,
+                   n / 250 % 250, 1 + n % 250, after_host_);
+  }
+  if (!before_stamp_.empty()) {
+    block_ += before_stamp_;
+    stamp.append_to(block_);
+    block_ += "\r\n";
+  }
+  return block_;
+}
+
+}  // namespace safegate::bench

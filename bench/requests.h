@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "bench/endpoint.h"
+#include "bench/plan.h"
+
+namespace safegate::bench {
+
+// Writes the header block of each message's request.
+class RequestHeaders {
+ public:
+  // `callbacks` is null if the plan has none.
+  RequestHeaders(const Plan& plan, const Endpoint& target, const Endpoint* callbacks);
+
+  // The result lasts until the next call.
+  std::string_view of(const Stamp& stamp);
+
+ private:
+  std::string block_;
+  size_t fixed_size_ = 0;
+  uint64_t destinations_;
+  std::string after_host_;
+  std::string before_stamp_;
+};
+
+}  // namespace safegate::bench

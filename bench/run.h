@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "bench/figures.h"
+#include "bench/histogram.h"
+#include "bench/plan.h"
+
+// `safegate-bench run`: load on a gateway that someone else started.
+namespace safegate::bench {
+
+struct RunOptions {
+  std::string gateway = "http://127.0.0.1:55672";  // a path here is the intake path
+  Plan plan;
+  Pace pace;
+  std::optional<Duration> duration;  // if neither this nor a number of messages is given, ten seconds
+  Duration settle = 10s;
+  Duration down_after{};
+  Duration down_for{};
+
+  // These are folded into the plan.
+  std::string path;
+  std::string target_path;
+  std::string token;
+  bool proxy = false;
+};
+
+struct RunResult {
+  Tally tally;
+  Duration accepting{}, delivering{};  // from the start to the last acknowledgement, and to the last delivery
+  Histogram to_accept, to_deliver, to_call_back;
+  uint64_t failed_attempts = 0, strays = 0;
+  std::map<std::string, uint64_t> refusals;
+  std::vector<uint64_t> first_lost;
+  double harness_busy = 0;  // its share of one core, while it sent
+  std::string cut_short;    // why sending ended early, if it did
+};
+
+// An error means that nothing was measured. A loss is a result.
+Result<RunResult> run_load(const RunOptions& options);
+
+Report describe(const RunResult& result);
+
+}  // namespace safegate::bench

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+#include "bench/figures.h"
+#include "bench/lab.h"
+
+// Each starts what it measures, on loopback, and stops it again. An error means that it could not be carried through.
+namespace safegate::bench {
+
+struct CompareOptions {
+  LabOptions lab;
+  uint64_t rounds = 5;
+  std::string nginx;  // if empty, Debian's or the one in PATH
+};
+Result<Report> compare(const CompareOptions& options);
+
+struct OutageOptions {
+  LabOptions lab;
+  uint64_t messages = 5'000'000;
+  uint64_t destinations = 1;
+  Duration retry_interval = 5s;
+};
+Result<Report> outage(const OutageOptions& options);
+
+struct ChurnOptions {
+  ChurnOptions() { lab.sizes = *SizeMix::parse("300B:600,4KiB:300,64KiB:95,1MiB:5"); }
+
+  LabOptions lab;
+  uint64_t rounds = 3;
+  uint64_t messages = 100'000;  // in each round
+  uint64_t stay = 10;           // in each round
+  Duration retry_interval = 5s;
+};
+Result<Report> churn(const ChurnOptions& options);
+
+struct RoutesOptions {
+  LabOptions lab;
+  uint64_t rounds = 5;
+};
+Result<Report> routes(const RoutesOptions& options);
+
+struct ErrorQueueOptions {
+  LabOptions lab;
+  uint64_t messages = 1'000'000;
+};
+Result<Report> error_queue(const ErrorQueueOptions& options);
+
+// Enough that no message of a backlog runs out of attempts.
+inline constexpr uint64_t kEndlessRetries = 100'000;
+
+}  // namespace safegate::bench

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <random>
+#include <string>
+
+#include "base/text.h"
+#include "bench/books.h"
+#include "bench/endpoint.h"
+
+namespace safegate::bench {
+
+// Receives deliveries, checks each against its stamp, and answers as the plan says. It reads the plan's delay and
+// failures anew for each request. The loop, the plan and the books must outlive it.
+class Target {
+ public:
+  Target(net::Loop& loop, Port port, const Plan& plan, Books& books);
+
+  Status open() { return endpoint_.open(); }
+  void close();
+  const Endpoint& endpoint() const { return endpoint_; }
+
+  // The most requests that one destination had unanswered at once. It is counted only while the plan has a delay.
+  uint64_t peak_concurrency() const { return peak_concurrency_; }
+
+ private:
+  struct Delayed {
+    Instant due;
+    http::Ticket ticket;
+    int status;
+    std::string reply;
+    uint64_t* waiting;
+  };
+
+  void serve(const http::Request& request, http::Ticket ticket);
+  int record(const http::Request& request);
+  void answer_due();
+
+  net::Loop& loop_;
+  const Plan& plan_;
+  Books& books_;
+  Endpoint endpoint_;
+  std::minstd_rand random_;
+  std::deque<Delayed> delayed_;
+  TextMap<uint64_t> waiting_by_host_;
+  uint64_t peak_concurrency_ = 0;
+  Timer next_answer_{[this] { answer_due(); }};
+};
+
+// Receives callbacks, at kPath followed by the message's stamp. The loop and the books must outlive it.
+class CallbackReceiver {
+ public:
+  static constexpr std::string_view kPath = "/bench/callback/";
+
+  CallbackReceiver(net::Loop& loop, Port port, Books& books);
+
+  Endpoint& endpoint() { return endpoint_; }
+
+ private:
+  void record(const http::Request& request);
+
+  Books& books_;
+  Endpoint endpoint_;
+};
+
+}  // namespace safegate::bench

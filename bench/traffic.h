@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "bench/books.h"
+#include "bench/load.h"
+#include "bench/runner.h"
+#include "bench/target.h"
+
+namespace safegate::bench {
+
+// One stream of messages with its own sender, target, callback receiver and books. Several may share a runner, which
+// must outlive them.
+class Traffic {
+ public:
+  enum class TargetIs { up, down };
+  static Result<std::unique_ptr<Traffic>> create(Runner& runner, const Plan& plan, TargetIs state = TargetIs::up);
+
+  // The target's delay and failures may be changed at any time; nothing else may.
+  Plan& plan() { return plan_; }
+  Target& target() { return target_; }
+  std::string target_url() const { return target_.endpoint().origin() + plan_.target_path; }
+  const Books& books() const { return books_; }
+  const Tally& tally() const { return books_.ledger.tally(); }
+
+  // It may be started again after finish(), towards another gateway too. The books go on.
+  void start(std::shared_ptr<const http::Origin> gateway, const Pace& pace);
+  const Load& load() const { return *load_; }
+
+  // Waits as the runner does, with this stream's progress on show. It fails if the gateway will not take the messages.
+  Status until(const std::function<bool()>& done);
+  Status pause(Duration duration);
+  // Stops sending, and waits for the answers to what was sent.
+  Status finish();
+  // Has the gateway accept exactly this many messages.
+  Status send(std::shared_ptr<const http::Origin> gateway, uint64_t connections, uint64_t messages);
+  // Waits until nothing is awaited, or until the gateway has made no progress for `quiet` and a retry interval. Time
+  // for which the target is down does not count.
+  Status settle(Duration quiet);
+
+ private:
+  Traffic(Runner& runner, Plan plan, Port target, std::optional<Port> callbacks);
+  std::string progress();
+
+  Runner& runner_;
+  Plan plan_;
+  Books books_;
+  Target target_;
+  std::unique_ptr<CallbackReceiver> callbacks_;
+  RequestHeaders headers_;
+  std::unique_ptr<Load> load_;
+  Tally shown_;
+  Instant shown_at_ = now();
+};
+
+}  // namespace safegate::bench
