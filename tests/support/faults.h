@@ -15,6 +15,7 @@ class Faults {
 
   Environment environment() const;
 
+  FaultControls& operator*() const { return *controls_; }
   FaultControls* operator->() const { return controls_; }
   void step_wall_clock(std::chrono::seconds step) const { controls_->wall_clock_lead_seconds += step.count(); }
 

@@ -84,6 +84,8 @@ Outcome run(const Command& command) {
   return {exit_code, output};
 }
 
+bool sanitized() { return SANITIZED; }
+
 bool has_sanitizer_report(const std::string& output) {
   return output.find("Sanitizer") != std::string::npos || output.find(": runtime error: ") != std::string::npos;
 }

@@ -48,4 +48,7 @@ Outcome run(const Command& command);
 
 bool has_sanitizer_report(const std::string& output);
 
+// Under a sanitizer, the memory that a process uses says nothing about the program.
+bool sanitized();
+
 }  // namespace safegate::test

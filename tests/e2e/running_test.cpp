@@ -1,0 +1,226 @@
+// Starting and stopping: settings, the data folder, signals and logs.
+#include <gmock/gmock.h>
+#include <sched.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "support/gateway.h"
+#include "support/paths.h"
+#include "support/target.h"
+
+namespace safegate::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+const std::vector<std::string> kFreePortFlags = {"--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"};
+
+TEST(Running, NamesTheBoundAddressesAndAnswersProbesOnBoth) {
+  Gateway gateway({.shards = 3});
+  EXPECT_THAT(gateway.log(), HasSubstr("ready: listen=" + gateway.intake().text() + " admin=" +
+                                       gateway.admin_endpoint().text() + " shards=3 data=" + gateway.data()));
+  for (const Endpoint& listener : {gateway.intake(), gateway.admin_endpoint()}) {
+    for (const char* path : {"/healthz", "/readyz"}) EXPECT_EQ(Client(listener).exchange({.path = path}).status, 200);
+  }
+  gateway.stop();
+}
+
+TEST(Running, MakesAPrivateDataFolderWhereItIsStarted) {
+  Gateway gateway({.flags = kFreePortFlags, .bare = true});
+  EXPECT_EQ(file_mode(gateway.folder().path("safegate-data")), 0700U);
+  EXPECT_EQ(file_mode(gateway.data("admin.token")), 0600U);
+  EXPECT_EQ(read_file(gateway.data("format")), "1\n");
+}
+
+TEST(Running, HasAShardForEachCoreThatItMayUse) {
+  cpu_set_t all;
+  cpu_set_t one{};
+  ASSERT_EQ(::sched_getaffinity(0, sizeof all, &all), 0);
+  CPU_SET(::sched_getcpu(), &one);
+  Gateway gateway({.flags = kFreePortFlags, .bare = true, .start = false});
+  ASSERT_EQ(::sched_setaffinity(0, sizeof one, &one), 0);
+  const bool started = gateway.try_start();
+  ASSERT_EQ(::sched_setaffinity(0, sizeof all, &all), 0);
+  ASSERT_TRUE(started);
+  EXPECT_EQ(gateway.count("shards"), 1);
+}
+
+TEST(Running, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
+  Gateway gateway({.config = "shards = 1\ningress.listen = '127.0.0.2:0'\nadmin.listen = '127.0.0.2:0'", .bare = true});
+  const auto expect_settings = [&](int shards, const std::string& address) {
+    EXPECT_EQ(gateway.count("shards"), shards);
+    EXPECT_EQ(gateway.intake().address, address);
+    EXPECT_EQ(gateway.admin_endpoint().address, address);
+  };
+  expect_settings(1, "127.0.0.2");
+
+  gateway.options.environment = {
+      {"SAFEGATE_SHARDS", "2"}, {"SAFEGATE_LISTEN", "127.0.0.3:0"}, {"SAFEGATE_ADMIN_LISTEN", "127.0.0.3:0"}};
+  gateway.restart();
+  expect_settings(2, "127.0.0.3");
+
+  gateway.options.flags = {"--shards", "3", "--listen", "127.0.0.4:0", "--admin-listen", "127.0.0.4:0"};
+  gateway.restart();
+  expect_settings(3, "127.0.0.4");
+}
+
+TEST(Running, RelativePathsInTheFileStartAtItsFolder) {
+  const Scratch folder;
+  const std::string file = folder.write("etc/safegate.toml", "data = 'kept'");
+  const Process process({.arguments = {paths.gateway, "serve", "--config", file, "--listen", "127.0.0.1:0",
+                                       "--admin-listen", "127.0.0.1:0"},
+                         .folder = folder.path()},
+                        folder.path("log"));
+  EXPECT_TRUE(eventually([&] { return file_exists(folder.path("etc/kept/format")); })) << read_file(folder.path("log"));
+  EXPECT_FALSE(file_exists(folder.path("kept")));
+}
+
+TEST(Running, AMistakeInTheSettingsExitsWith2AndSaysWhere) {
+  Gateway gateway({.config = "[ingress]\nmax_bdy = '1MiB'", .start = false});
+  ASSERT_FALSE(gateway.try_start());
+  EXPECT_EQ(gateway.wait(), 2);
+  EXPECT_THAT(gateway.log(), AllOf(HasSubstr("safegate.toml:2"), HasSubstr("max_bdy"), HasSubstr("max_body")));
+  EXPECT_FALSE(file_exists(gateway.data()));
+  EXPECT_EQ(run_safegate({"check", "--config", gateway.config_file()}).exit_code, 2);
+
+  gateway.write_config("[ingress]\nmax_body = '2 mib'");
+  EXPECT_EQ(run_safegate({"check", "--config", gateway.config_file()}).exit_code, 0);
+}
+
+TEST(Running, ABadFlagOrVariableExitsWith2AndIsNamed) {
+  for (const auto& [flags, environment, name] :
+       std::vector<std::tuple<std::vector<std::string>, Environment, std::string>>{
+           {{"--shards", "0"}, {}, "shards"},
+           {{"--log-level", "loud"}, {}, "level"},
+           {{"--no-such-flag"}, {}, "--no-such-flag"},
+           {{}, {{"SAFEGATE_LOG_FORMAT", "xml"}}, "xml"}}) {
+    SCOPED_TRACE(name);
+    Gateway gateway({.flags = kFreePortFlags, .environment = environment, .bare = true, .start = false});
+    gateway.options.flags.insert(gateway.options.flags.end(), flags.begin(), flags.end());
+    ASSERT_FALSE(gateway.try_start());
+    EXPECT_EQ(gateway.wait(), 2);
+    EXPECT_THAT(gateway.log(), HasSubstr(name));
+  }
+}
+
+TEST(Running, ASecondProcessOnTheDataFolderIsRefused) {
+  Target target;
+  Gateway first;
+  Gateway second({.data = first.data(), .start = false});
+  ASSERT_FALSE(second.try_start());
+  EXPECT_EQ(second.wait(), 1);
+  EXPECT_THAT(second.log(), HasSubstr(first.data()));
+
+  first.await_state(first.submit({.target = target.url()}), "finished");
+  first.kill();
+  second.start();
+  EXPECT_EQ(second.count("finished"), 1);
+}
+
+// Shards share their port, but a second gateway that joined them would quietly take a part of the traffic.
+TEST(Running, ASecondProcessOnTheIntakePortIsRefused) {
+  Gateway first;
+  Gateway second(
+      {.flags = {"--listen", first.intake().text(), "--admin-listen", "127.0.0.1:0"}, .bare = true, .start = false});
+  ASSERT_FALSE(second.try_start());
+  EXPECT_EQ(second.wait(), 1);
+  EXPECT_THAT(second.log(), HasSubstr(first.intake().text()));
+}
+
+TEST(Running, ADataFolderOfANewerFormatIsRefusedUntouched) {
+  Gateway gateway;
+  gateway.stop();
+  write_file(gateway.data("format"), "2\n");
+  const std::string store = read_file(gateway.data("store-0/data.mdb"));
+  ASSERT_FALSE(gateway.try_start());
+  EXPECT_EQ(gateway.wait(), 1);
+  EXPECT_THAT(gateway.log(), HasSubstr("format"));
+  EXPECT_EQ(read_file(gateway.data("format")), "2\n");
+  EXPECT_TRUE(read_file(gateway.data("store-0/data.mdb")) == store);
+}
+
+TEST(Shutdown, TurnsUnreadyAndKeepsAcceptingForTheDelay) {
+  Target target;
+  Gateway gateway({.config = "shutdown.delay = '1h'"});
+  gateway.signal(SIGTERM);
+  EXPECT_TRUE(eventually([&] { return gateway.exchange({.path = "/readyz"}).status == 503; }));
+  EXPECT_TRUE(eventually([&] { return gateway.admin("/readyz").status == 503; }));
+  EXPECT_EQ(gateway.exchange({.path = "/healthz"}).status, 200);
+  const std::string id = gateway.submit({.target = target.url()});
+  EXPECT_EQ(target.first().id(), id);
+}
+
+TEST(Shutdown, ExitsWith0AfterTheDelay) {
+  Gateway gateway({.config = "shutdown.delay = '500ms'\nshutdown.grace = '1h'"});
+  Client idle(gateway.intake());
+  ASSERT_EQ(idle.exchange({.path = "/healthz"}).status, 200);
+  const Time start = now();
+  gateway.stop();
+  EXPECT_GE(between(start, now()), 500ms);
+}
+
+TEST(Shutdown, LetsAnAttemptInFlightFinishAndDoesNotRepeatIt) {
+  Target target;
+  Gateway gateway({.config = "shutdown.grace = '1h'"});
+  target.hold();
+  const std::string id = gateway.submit({.target = target.url()});
+  target.await(1);
+  gateway.signal(SIGTERM);
+  EXPECT_TRUE(stays([&] { return gateway.running(); }));
+  target.release();
+  EXPECT_EQ(gateway.wait(), 0);
+
+  gateway.start();
+  EXPECT_EQ(gateway.state(id), "finished");
+  EXPECT_TRUE(target.stays_at(1));
+}
+
+TEST(Shutdown, AnAttemptCutOffByTheGraceIsMadeAgain) {
+  Target target(in_turn({never_answer(), answer(200)}));
+  Gateway gateway({.config = "shutdown.grace = '300ms'"});
+  const std::string id = gateway.submit({.target = target.url(), .headers = {{"X-SAFE-Timeout", "10m"}}});
+  target.await(1);
+  const Time start = now();
+  gateway.stop();
+  EXPECT_GE(between(start, now()), 300ms);
+
+  gateway.start();
+  gateway.await_state(id, "finished");
+  EXPECT_EQ(target.await(2)[1].id(), id);
+}
+
+TEST(Logs, InJsonEveryLineIsAnObject) {
+  Target target(answer_raw_and_close("HTTP/1.1 \xff\"\r\n\r\n"));
+  Gateway gateway({.flags = {"--log-format", "json", "--log-level", "debug"}});
+  gateway.await_error(gateway.submit({.target = target.url("/\xff\"")}));
+  gateway.stop();
+  std::istringstream lines(gateway.log());
+  int count = 0;
+  for (std::string line; std::getline(lines, line); ++count) {
+    const Json entry = Json::parse(line, nullptr, false);
+    EXPECT_TRUE(entry.contains("time") && entry.contains("level") && entry.contains("message")) << line;
+  }
+  EXPECT_GT(count, 1);
+}
+
+TEST(Logs, AnOutageIsLoggedButNotEachRetry) {
+  Target target(hang_up());
+  Gateway gateway;
+  const size_t before = gateway.log().size();
+  gateway.submit_many(20, {.target = target.url(), .retries = 1000, .interval = "10ms"});
+  target.await(500);
+  EXPECT_TRUE(eventually([&] { return gateway.logged(target.endpoint().text()); }));
+  const size_t during = gateway.log().size();
+
+  target.behave(answer(200));
+  gateway.await_count("finished", 20);
+  EXPECT_TRUE(eventually([&] { return gateway.log().find(target.endpoint().text(), during) != std::string::npos; }));
+  const std::string added = gateway.log().substr(before);
+  EXPECT_LT(std::count(added.begin(), added.end(), '\n'), 20);
+}
+
+}  // namespace
+}  // namespace safegate::test
