@@ -20,6 +20,8 @@ endfunction()
 foreach(layer base config message net engine http inputs outputs store shard admin app)
   test_folder(${layer} ${layer})
 endforeach()
+target_link_libraries(net_tests PRIVATE test_support)
+target_link_libraries(http_tests PRIVATE test_support)
 test_folder(bench bench)
 
 if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")

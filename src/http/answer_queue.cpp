@@ -65,10 +65,10 @@ std::vector<Ticket> AnswerQueue::unanswered() const {
 
 void AnswerQueue::mark_sent(size_t bytes) {
   sent_ += bytes;
-  if (sent_ < output_.size()) return;
-  sent_ = 0;
-  output_.clear();
-  if (output_.capacity() > kKeptOutputCapacity) output_.shrink_to_fit();
+  // A slow reader may never quite empty it.
+  if (sent_ < output_.size() / 2) return;
+  output_.erase(0, std::exchange(sent_, 0));
+  if (output_.empty() && output_.capacity() > kKeptOutputCapacity) output_.shrink_to_fit();
 }
 
 }  // namespace safegate::http

@@ -1,6 +1,7 @@
 #include "http/response_parser.h"
 
 #include "base/text.h"
+#include "http/headers.h"
 
 namespace safegate::http {
 namespace {
@@ -51,7 +52,10 @@ ResponseParser::Step ResponseParser::take_head(bool bytes_follow) {
     return ++interim_responses_ > kMaxInterimResponses ? refuse("its interim responses do not end") : Step::more;
   }
   response_.status = facts.status;
-  response_.reason = trim(framer_.start_line().substr(kReasonOffset));
+  // llhttp lets control characters into a reason, which may become a property and so a header.
+  if (const std::string_view reason = trim(framer_.start_line().substr(kReasonOffset)); is_header_value(reason)) {
+    response_.reason = reason;
+  }
   if (expectation_.keep_headers) framer_.copy_headers(response_.headers);
   if (!expectation_.answers_head && facts.status != 204 && facts.status != 304) return Step::more;
   // A server that announces a body where there can be none may yet send it.

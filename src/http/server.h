@@ -26,7 +26,7 @@ struct ServerSettings {
   // This server's share of the bytes received and not yet answered: divide the setting by the number of shards. So that
   // nothing deadlocks or starves, one request may finish beyond it, and each connection may hold a few KiB.
   uint64_t max_buffered = 256 * kMiB;
-  // At this many, the connection that has been idle longest makes way; if none is idle, new ones wait in the backlog.
+  // At this many, new connections wait in the backlog until one closes or, after a second of idleness, makes way.
   size_t max_connections = std::numeric_limits<size_t>::max();
   net::TlsContext::Shared tls;  // null for plain HTTP
 };

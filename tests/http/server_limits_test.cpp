@@ -1,0 +1,139 @@
+#include <gmock/gmock.h>
+
+#include <list>
+
+#include "http/running_server.h"
+
+namespace safegate::http {
+namespace {
+
+void expect_refusal(const test::Response& response, int status, const std::string& text) {
+  EXPECT_EQ(response.status, status);
+  EXPECT_THAT(response.body, testing::HasSubstr(text));
+}
+
+TEST(ServerLimits, LetsAClientThatSendsAllFirstReadItsRefusal) {
+  const RunningServer running;
+  EXPECT_EQ(running.connect().exchange_raw(post("/", std::string(kMiB, 'a'))).status, 200);
+  test::Client client = running.connect();
+  EXPECT_TRUE(client.send(post("/", std::string(16 * kMiB, 'a'))));
+  expect_refusal(client.read(), 413, "1MiB (ingress.max_body)");
+  EXPECT_TRUE(client.closes());
+  expect_refusal(running.connect().exchange_raw(post("/" + std::string(kMiB, 'a'))), 431, "64KiB (ingress.max_head)");
+}
+
+TEST(ServerLimits, DoesNotLingerOnASilentClient) {
+  RunningServer running;
+  test::Client client = running.connect();
+  EXPECT_EQ(client.exchange_raw("nonsense").status, 400);
+  running.await([&] { return running.server.connections() == 0; });
+}
+
+TEST(ServerLimits, TimesAWholeRequestAndNotItsPauses) {
+  const RunningServer running({.read_timeout = 100ms});
+  test::Client client = running.connect();
+  client.send(post_head("/", kMiB));
+  while (!client.readable_within(10ms)) client.send("a");
+  expect_refusal(client.read(), 408, "100ms (ingress.read_timeout)");
+}
+
+TEST(ServerLimits, ClosesIdleConnectionsButNotThoseThatAwaitAnAnswer) {
+  RunningServer running;
+  test::Client waiting = running.connect();
+  waiting.send(post("/hold"));
+  running.await_held(1);
+  running.call([&] { running.server.configure({.read_timeout = 20ms, .idle_timeout = 50ms}); });
+  EXPECT_TRUE(running.connect().closes());
+  running.answer_held();
+  EXPECT_EQ(waiting.read().status, 204);
+  EXPECT_TRUE(waiting.closes());
+}
+
+TEST(ServerLimits, TakesOnlySoManyPipelinedRequestsAtATime) {
+  RunningServer running;
+  test::Client client = running.connect();
+  std::string requests;
+  for (int i = 0; i < 300; ++i) requests += post("/hold");
+  client.send(requests);
+  for (const size_t count : {128, 128, 44}) {
+    running.await_held(count);
+    running.answer_held();
+    for (size_t i = 0; i < count; ++i) ASSERT_EQ(client.read().status, 204);
+  }
+}
+
+TEST(ServerLimits, StopsReadingFromAClientThatDoesNotReadAndLosesNothing) {
+  constexpr size_t kRequests = 2000;
+  RunningServer running;
+  test::Client client = running.connect();
+  const std::string body = counting_text(32 * kKiB);
+  const std::jthread sender([&] {
+    for (size_t i = 0; i < kRequests; ++i) client.send(post("/", body));
+  });
+  EXPECT_TRUE(test::stays([&] { return running.call([&] { return running.requests; }) < kRequests / 2; }));
+  for (size_t i = 0; i < kRequests; ++i) ASSERT_TRUE(client.read().body == body);
+}
+
+TEST(ServerLimits, FinishesManyUploadsThatTogetherExceedTheBudget) {
+  constexpr int kUploads = 24;
+  RunningServer running({.max_buffered = 2 * kMiB});
+  const std::string body = counting_text(kMiB);
+  std::list<test::Client> clients;
+  for (int i = 0; i < kUploads; ++i) clients.emplace_back(running.endpoint).send(post_head("/", body.size()));
+  std::atomic<int> echoed = 0;
+  {
+    std::vector<std::jthread> senders;
+    for (test::Client& client : clients)
+      senders.emplace_back([&] { echoed += client.exchange_raw(body).body == body; });
+  }
+  EXPECT_EQ(echoed, kUploads);
+  EXPECT_LT(running.call([&] { return running.peak_buffered; }), 4 * kMiB);
+  EXPECT_EQ(running.call([&] { return running.server.buffered(); }), 0U);
+}
+
+TEST(ServerLimits, StopsReadingUntilAnswersMakeRoom) {
+  RunningServer running({.max_buffered = 1000});
+  test::Client first = running.connect();
+  first.send(post("/hold", std::string(2000, 'a')));
+  running.await_held(1);
+  test::Client second = running.connect();
+  second.send(post("/", "b"));
+  EXPECT_FALSE(second.readable_within(100ms));
+  running.answer_held();
+  EXPECT_EQ(second.read().body, "b");
+}
+
+TEST(ServerLimits, ServesSmallRequestsWhileStalledUploadsHoldTheBudget) {
+  RunningServer running({.read_timeout = 1h, .max_buffered = 64 * kKiB});
+  std::list<test::Client> stalled;
+  for (int i = 0; i < 8; ++i)
+    stalled.emplace_back(running.endpoint).send(post_head("/", kMiB) + std::string(30 * kKiB, 'a'));
+  running.await([&] { return running.server.buffered() > 64 * kKiB; });
+  EXPECT_EQ(running.connect().exchange_raw(post("/", std::string(4 * kKiB, 'a'))).status, 200);
+
+  // Those that were never given room are not blamed for the time that they took.
+  running.call([&] { running.server.configure({.read_timeout = 1ms, .max_buffered = 64 * kKiB}); });
+  for (test::Client& client : stalled) {
+    const test::Response response = client.read();
+    if (response.status != 408) expect_refusal(response, 503, "ingress.max_buffered");
+  }
+}
+
+TEST(ServerLimits, HoldsNewConnectionsBackUntilAnIdleOneMakesWay) {
+  RunningServer running({.max_connections = 2});
+  std::list<test::Client> busy;
+  for (size_t i = 1; i <= 2; ++i) {
+    busy.emplace_back(running.endpoint).send(post("/hold"));
+    running.await_held(i);
+  }
+  test::Client late = running.connect();
+  late.send(post("/"));
+  EXPECT_FALSE(late.readable_within(100ms));
+  running.answer_held();
+  EXPECT_EQ(late.read().status, 200);
+  EXPECT_EQ(busy.front().read().status, 204);
+  EXPECT_TRUE(busy.front().closes());
+}
+
+}  // namespace
+}  // namespace safegate::http
