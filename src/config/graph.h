@@ -18,6 +18,9 @@ inline constexpr std::string_view kForward = "forward";     // The output that i
 inline constexpr std::string_view kCallback = "callback";   // The output that sends callbacks.
 inline constexpr std::string_view kErrorQueue = "error_queue";
 
+// The most that any `concurrency` may be.
+inline constexpr uint32_t kMostConcurrency = 100'000;
+
 struct Condition {
   std::string property;
   Regex pattern;

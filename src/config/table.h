@@ -50,6 +50,7 @@ class Value {
   // Records a mistake if it is absent. `example` is a right value as TOML, such as "5s" with its quotes.
   Value required(std::string_view example) const;
 
+  // A whole number counts as text, and text as whatever it spells.
   std::optional<std::string> text() const;
   std::optional<bool> boolean() const;
   std::optional<int64_t> integer(int64_t least, int64_t most) const;
@@ -96,6 +97,7 @@ class Value {
   void warn(std::string_view what) const;
 
  private:
+  friend class Document;
   friend class Table;
   explicit Value(Place& place) : place_(&place) {}
 
@@ -109,6 +111,9 @@ class Table {
 
   // For a table whose keys the user chooses: all of them, in the file's order.
   std::vector<std::pair<std::string, Value>> entries() const;
+
+  // Records `why` as a mistake if the key is there. The key is never suggested in place of a misspelt one.
+  void refuse(std::string_view key, std::string_view why) const;
 
   // Keeps its other keys from being reported, after a mistake that makes them impossible to judge.
   void ignore_rest() const;
@@ -134,6 +139,9 @@ class Document {
   ~Document();
 
   Table root() const;
+
+  // A value from outside the file, such as a flag's. Its findings name `source`, and a path stays as it is.
+  Value outside(std::string source, std::string text);
 
   // Call it once, when all has been read. It adds a mistake for each key that nobody asked for, in the tables that were
   // opened. The findings are in the order of their lines.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/graph.h"
+#include "config/table.h"
+
+namespace safegate::config {
+
+// Reads connectors, and checks their names against a graph that has all its components' names and roles by then. The
+// graph must outlive it.
+class ConnectorReader {
+ public:
+  explicit ConnectorReader(const Graph& graph);
+
+  Connector read(const Value& value);
+
+ private:
+  Rule read_rule(const Table& table);
+  std::vector<std::string> read_names(const Value& value);
+  void check_name(const Value& value, const std::string& name);
+
+  const Graph& graph_;
+  std::vector<std::string_view> targets_;
+  // Each suggestion takes a pass over all the names.
+  int suggestions_left_ = 200;
+};
+
+}  // namespace safegate::config

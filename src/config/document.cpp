@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/file.h"
+#include "config/place.h"
+
+namespace safegate::config {
+namespace {
+
+// Far more than any setting needs. What lies deeper is not looked at.
+constexpr int kDeepestTable = 16;
+
+// A key may be a URL, whose userinfo and query are secrets.
+std::string shown_key(std::string key) {
+  if (const size_t scheme_end = key.find("://"); scheme_end != std::string::npos) {
+    const size_t start = scheme_end + 3;
+    const size_t at = key.rfind('@');
+    if (at != std::string::npos && at > start) key.replace(start, at - start, "***");
+    if (const size_t query = key.find('?'); query != std::string::npos) key.replace(query + 1, key.size(), "***");
+  }
+  const bool bare =
+      !key.empty() && std::ranges::all_of(key, [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; });
+  return bare ? key : '"' + key + '"';
+}
+
+void copy_node(const toml::node& node, Place& place, int depth) {
+  place.kind = Value::Kind::other;
+  if (depth > kDeepestTable) return;
+  if (const auto* text = node.as_string()) {
+    place.kind = Value::Kind::text;
+    place.text = text->get();
+  } else if (const auto* integer = node.as_integer()) {
+    place.kind = Value::Kind::integer;
+    place.text = std::to_string(integer->get());
+  } else if (const auto* boolean = node.as_boolean()) {
+    place.kind = Value::Kind::boolean;
+    place.text = boolean->get() ? "true" : "false";
+  } else if (const auto* list = node.as_array()) {
+    place.kind = Value::Kind::list;
+    for (const toml::node& element : *list) {
+      Place& child = place.add_child("");
+      child.name = fmt::format("{}[{}]", place.name, place.children.size());
+      child.line = element.source().begin.line;
+      copy_node(element, child, depth + 1);
+    }
+  } else if (const auto* table = node.as_table()) {
+    place.kind = Value::Kind::table;
+    for (const auto& [key, value] : *table) {
+      Place& child = place.add_child(std::string(key.str()));
+      child.line = key.source().begin.line;
+      copy_node(value, child, depth + 1);
+    }
+    std::ranges::stable_sort(place.children, {}, &Place::line);
+  }
+}
+
+std::string describe_syntax_error(const toml::parse_error& error) {
+  std::string_view what = error.description();
+  // The library goes on to quote what it saw, which may be a secret that lacks its quotes.
+  what = what.substr(0, what.find(", saw"));
+  const auto mentions = [&](std::string_view word) { return to_lower(what).find(word) != std::string::npos; };
+  std::string_view advice = R"(; a setting is written name = "value", with straight quotes around text and durations)";
+  if (mentions("utf-8")) advice = "; save the file as UTF-8";
+  if (mentions("redefine")) advice = "; give each key and each table once";
+  if (mentions("escape")) advice = "; write text that has a backslash in 'single quotes'";
+  return fmt::format("not valid TOML at column {}: {}{}", error.source().begin.column, what, advice);
+}
+
+void report_unknown_keys(const Place& table) {
+  std::vector<std::string_view> known;
+  for (const Place* child : table.children) {
+    if (child->asked) known.push_back(child->key);
+  }
+  std::ranges::sort(known);
+  for (const Place* child : table.children) {
+    if (child->asked || child->refused) continue;
+    child->record(known.empty() ? "unknown key; this table takes none"
+                                : fmt::format(R"(unknown key; the nearest right one is "{}" (this table takes: {}))",
+                                              nearest_name(child->key, known), fmt::join(known, ", ")),
+                  false);
+  }
+}
+
+}  // namespace
+
+Place& Place::add_child(std::string child_key) {
+  Place& child = document->places.emplace_back();
+  child.document = document;
+  child.name = (name.empty() ? "" : name + ".") + shown_key(child_key);
+  child.key = std::move(child_key);
+  child.line = line;
+  children.push_back(&child);
+  return child;
+}
+
+Place* Place::find_child(std::string_view child_key) const {
+  const auto found = std::ranges::find(children, child_key, &Place::key);
+  return found == children.end() ? nullptr : *found;
+}
+
+void Place::record(std::string_view what, bool is_warning) const {
+  std::string where;
+  if (in_file && !document->path.empty()) where = document->path + (line ? fmt::format(":{}: ", line) : ": ");
+  if (!name.empty()) where += name + ": ";
+  document->findings.push_back({line, is_warning, printable(where.append(what))});
+}
+
+Document::Document(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Document::Document(Document&&) noexcept = default;
+Document::~Document() = default;
+
+Result<Document> Document::parse(std::string_view text, std::string path) {
+  auto state = std::make_unique<State>();
+  state->path = std::move(path);
+  Place& root = state->places.emplace_back();
+  root.document = state.get();
+  root.opened = true;
+  try {
+    copy_node(toml::parse(text), root, 0);
+  } catch (const toml::parse_error& error) {
+    return Error{
+        printable(fmt::format("{}:{}: {}", state->path, error.source().begin.line, describe_syntax_error(error)))};
+  }
+  return Document(std::move(state));
+}
+
+Result<Document> Document::read(const std::string& path) {
+  const Result<std::string> text = read_text_file(path);
+  if (!text) return Error{printable(fmt::format("{}: cannot read the file: {}", path, text.error().message))};
+  return parse(*text, path);
+}
+
+Table Document::root() const { return Table(state_->places.front()); }
+
+Value Document::outside(std::string source, std::string text) {
+  return Value(state_->places.emplace_back(Place{.document = state_.get(),
+                                                 .name = std::move(source),
+                                                 .in_file = false,
+                                                 .kind = Value::Kind::text,
+                                                 .text = std::move(text)}));
+}
+
+Findings Document::finish() {
+  for (const Place& place : state_->places) {
+    if (place.opened && !place.ignored) report_unknown_keys(place);
+  }
+  std::ranges::stable_sort(state_->findings, {}, &State::Finding::line);
+  Findings findings;
+  for (State::Finding& finding : state_->findings) {
+    std::vector<std::string>& lines = finding.is_warning ? findings.warnings : findings.mistakes;
+    // A value that is read twice gives its finding twice.
+    if (lines.empty() || lines.back() != finding.text) lines.push_back(std::move(finding.text));
+  }
+  return findings;
+}
+
+}  // namespace safegate::config

@@ -1,0 +1,203 @@
+#include "config/graph_reader.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_set>
+
+#include "config/connector_reader.h"
+
+namespace safegate::config {
+namespace {
+
+constexpr size_t kLongestName = 64;
+
+// A component of the file, and the table that it came from.
+struct Declared {
+  Component* component;
+  Table table;
+  const ComponentType* type;
+};
+
+bool is_well_formed(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '.' || c == '-'; };
+  // A client would fold a name of dots out of a URL's path.
+  return name.size() <= kLongestName && std::ranges::all_of(name, allowed) &&
+         name.find_first_not_of('.') != std::string_view::npos;
+}
+
+Component& add_component(Graph& graph, std::string_view name, Role role, std::string_view type) {
+  Component& component = graph.components[std::string(name)];
+  component.name = name;
+  component.id = fmt::format("{:016x}", XXH3_64bits(name.data(), name.size()));
+  component.role = role;
+  component.type = type;
+  return component;
+}
+
+const ComponentType* read_type(const Table& table, Role role, const Registry& registry) {
+  std::vector<const ComponentType*> types;
+  std::vector<std::string_view> names;
+  for (const ComponentType& type : registry.types) {
+    if (type.role != role) continue;
+    types.push_back(&type);
+    names.push_back(type.name);
+  }
+  const std::optional<size_t> index = table["type"].required(R"("http")").index_among(names);
+  return index ? types[*index] : nullptr;
+}
+
+void declare_all(const Table& section, Role role, const Registry& registry, Graph& graph, std::vector<Declared>& all) {
+  for (const auto& [name, value] : section.entries()) {
+    if (role == Role::output && name == kForward) continue;
+    if (name == kHttpSafe || name == kForward || name == kCallback || name == kErrorQueue) {
+      value.mistake("this name is reserved; choose another");
+      continue;
+    }
+    if (graph.find(name)) {
+      value.mistake("an input has this name too, and names are unique across inputs and outputs; rename one");
+      continue;
+    }
+    if (!is_well_formed(name)) {
+      value.mistake(fmt::format("a name appears in URLs; use 1 to {} letters, digits, _ . and -", kLongestName));
+    }
+    const Table table = value.table();
+    const ComponentType* type = read_type(table, role, registry);
+    // One of unknown type still takes its name, so that connectors to it are not mistakes too.
+    Component& component = add_component(graph, name, role, type ? type->name : "");
+    if (type) {
+      all.push_back({&component, table, type});
+    } else {
+      table.ignore_rest();
+    }
+  }
+}
+
+std::optional<Mode> read_mode(const Value& value) {
+  if (value.kind() == Value::Kind::text && equal_ignoring_case(trim(*value.text()), "bidirectional")) {
+    value.mistake(R"(this type of output cannot be bidirectional; to route its replies, use "out-in")");
+    return std::nullopt;
+  }
+  return value.choice<Mode>({{"output", Mode::output}, {"out-in", Mode::out_in}});
+}
+
+void read_sending(const Table& table, Component& output, ConnectorReader& connectors) {
+  const std::optional<Mode> mode = read_mode(table["mode"]);
+  output.mode = mode.value_or(Mode::output);
+  output.retries_exceeded =
+      table["retries_exceeded"]
+          .choice<WhenExhausted>(
+              {{"error", WhenExhausted::error}, {"stop", WhenExhausted::stop}, {"discard", WhenExhausted::discard}})
+          .value_or(WhenExhausted::error);
+  output.concurrency = table["concurrency"].integer(1, kMostConcurrency).value_or(0);
+  output.ordered = table["ordered"].boolean().value_or(false);
+  if (output.ordered && output.concurrency > 1) {
+    table["concurrency"].warn("has no effect, since an ordered output sends one at a time; remove it");
+  }
+
+  output.onward = connectors.read(table["on_success"]);
+  output.on_failure = connectors.read(table["on_failure"]);
+  output.on_reply = connectors.read(table["on_reply"]);
+  const bool mode_is_known = mode || !table["mode"].present();
+  if (table["on_reply"].present() && mode_is_known && output.mode != Mode::out_in) {
+    table["on_reply"].mistake(R"(only an output in out-in mode has replies to route; add mode = "out-in")");
+  }
+  table.refuse("to", "an output that sends passes messages on along on_success and on_failure; use those");
+}
+
+void read_component(const Declared& declared, ConnectorReader& connectors) {
+  const auto& [component, table, type] = declared;
+  const bool takes_to = type->role == Role::input || type->passes_on;
+  if (takes_to) component->onward = connectors.read(table["to"].required(R"("name")"));
+  if (type->sends) {
+    read_sending(table, *component, connectors);
+  } else {
+    const std::string what = type->role == Role::input ? "an input" : fmt::format("a {}", type->name);
+    table.refuse("on_failure", what + " cannot fail; put on_failure on an output that sends");
+    table.refuse("on_success", what + " sends nothing; " + (takes_to ? "use `to`" : "remove on_success"));
+  }
+  if (type->read) component->settings = type->read(table, *component);
+}
+
+void warn_of_unknown_router_inputs(const std::vector<Declared>& all, const std::vector<std::string_view>& inputs) {
+  for (const Declared& router : all) {
+    for (const std::string& name : router.component->feeds) {
+      if (std::ranges::binary_search(inputs, name)) continue;
+      // Not a mistake: the property router:Destination may name another, and an unknown name has a defined end.
+      router.table["destination"].warn(
+          fmt::format(R"(there is no router input named "{}", so its messages go to the Error Queue; {})", name,
+                      inputs.empty() ? R"(add an input with type = "router")"
+                                     : fmt::format(R"(the nearest right name is "{}")", nearest_name(name, inputs))));
+    }
+  }
+}
+
+void warn_of_unreachable(const Graph& graph, const std::vector<Declared>& all,
+                         std::vector<std::string_view> router_inputs) {
+  std::vector<std::string_view> to_visit = {kHttpSafe};
+  std::unordered_set<const Component*> open_routers;
+  for (const auto& [component, table, type] : all) {
+    if (type->role == Role::input && !type->fed_by_routers) to_visit.push_back(component->name);
+    if (type->feeds_routers && component->feeds.empty()) open_routers.insert(component);
+  }
+  std::unordered_set<const Component*> reached;
+  while (!to_visit.empty()) {
+    const Component* component = graph.find(to_visit.back());
+    to_visit.pop_back();
+    if (!component || !reached.insert(component).second) continue;
+    for (const Connector* connector : {&component->onward, &component->on_failure, &component->on_reply}) {
+      for (const Rule& rule : *connector) to_visit.insert(to_visit.end(), rule.to.begin(), rule.to.end());
+    }
+    to_visit.insert(to_visit.end(), component->feeds.begin(), component->feeds.end());
+    if (open_routers.contains(component)) {
+      to_visit.insert(to_visit.end(), router_inputs.begin(), router_inputs.end());
+      router_inputs.clear();
+    }
+  }
+  for (const auto& [component, table, type] : all) {
+    if (reached.contains(component)) continue;
+    table.self().warn(fmt::format("unreachable, since nothing feeds it; name it in {}, or remove it",
+                                  type->role == Role::input ? "a router output's destination" : "a connector"));
+  }
+}
+
+}  // namespace
+
+Graph read_graph(const Table& root, const Registry& registry) {
+  Graph graph;
+  const Table routing = root["routing"].table();
+  graph.max_sends = routing["max_sends"].integer(10, 10'000).value_or(graph.max_sends);
+  graph.max_copies = routing["max_copies"].integer(1, 1'000'000).value_or(graph.max_copies);
+
+  Component& http_safe = add_component(graph, kHttpSafe, Role::input, registry.http_safe.name);
+  Component& forward = add_component(graph, kForward, Role::output, registry.forward.name);
+  Component& callback = add_component(graph, kCallback, Role::output, registry.callback.name);
+  const Table inputs = root["input"].table(), outputs = root["output"].table();
+  std::vector<Declared> all;
+  declare_all(inputs, Role::input, registry, graph, all);
+  declare_all(outputs, Role::output, registry, graph, all);
+
+  ConnectorReader connectors(graph);
+  for (const Declared& declared : all) read_component(declared, connectors);
+
+  const Table forward_table = outputs[kForward].table();
+  http_safe.onward = {Rule{.to = {std::string(kForward)}}};
+  forward.onward = connectors.read(forward_table["on_success"]);
+  forward.on_failure = connectors.read(forward_table["on_failure"]);
+  if (registry.http_safe.read) http_safe.settings = registry.http_safe.read(inputs[kHttpSafe].table(), http_safe);
+  forward.settings = registry.forward.read(forward_table, forward);
+  callback.settings = registry.callback.read(root["callbacks"].table(), callback);
+
+  std::vector<std::string_view> router_inputs;
+  for (const Declared& declared : all) {
+    if (declared.type->fed_by_routers) router_inputs.push_back(declared.component->name);
+  }
+  std::ranges::sort(router_inputs);
+  warn_of_unknown_router_inputs(all, router_inputs);
+  warn_of_unreachable(graph, all, std::move(router_inputs));
+  return graph;
+}
+
+}  // namespace safegate::config

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "config/component_type.h"
+#include "config/graph.h"
+#include "config/table.h"
+
+namespace safegate::config {
+
+// Reads [input.*], [output.*] and [routing], and adds the built-in components. The graph is fit for use only if the
+// document ends up with no mistakes.
+Graph read_graph(const Table& root, const Registry& registry);
+
+}  // namespace safegate::config

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// Each ignores white space around the text. An error says what is expected, and quotes nothing of the text.
+namespace safegate::config {
+
+Result<int64_t> parse_integer_within(std::string_view text, int64_t least, int64_t most);
+Result<Duration> parse_duration_within(std::string_view text, Duration least, Duration most);
+Result<uint64_t> parse_size_within(std::string_view text, uint64_t least, uint64_t most);
+
+// The index of the name, which may be in either case.
+Result<size_t> parse_choice(std::string_view text, std::span<const std::string_view> names);
+
+}  // namespace safegate::config

@@ -1,0 +1,182 @@
+#include "config/table.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "config/file.h"
+#include "config/place.h"
+#include "config/scalars.h"
+
+namespace safegate::config {
+namespace {
+
+constexpr std::string_view kSecretForms = R"(expected text, { env = "NAME" } or { file = "path" })";
+
+// A value that is not a scalar has no text, so `parse` refuses it in its own words.
+template <typename T, typename Parse>
+std::optional<T> parse_scalar(const Place& place, Parse parse) {
+  if (place.kind == Value::Kind::absent) return std::nullopt;
+  Result<T> result = parse(place.text);
+  if (result) return *result;
+  place.record(result.error().message, false);
+  return std::nullopt;
+}
+
+std::optional<std::string> variable_named_by(const Value& value) {
+  const std::optional<std::string> name = value.text();
+  if (!name) return std::nullopt;
+  const char* content = std::getenv(name->c_str());
+  if (content && !trim(content).empty()) return std::string(trim(content));
+  value.mistake(fmt::format("the environment variable {} is {}; set it", *name, content ? "empty" : "not set"));
+  return std::nullopt;
+}
+
+std::optional<std::string> file_named_by(const Value& value, bool show_path) {
+  const std::optional<std::string> path = value.path();
+  if (!path) return std::nullopt;
+  const Result<std::string> content = read_text_file(*path);
+  if (content && !trim(*content).empty()) return std::string(trim(*content));
+  value.mistake(fmt::format("cannot read {}: {}", show_path ? *path : "the file that it names",
+                            content ? "it is empty" : content.error().message));
+  return std::nullopt;
+}
+
+}  // namespace
+
+Value::Kind Value::kind() const { return place_->kind; }
+const std::string& Value::name() const { return place_->name; }
+void Value::mistake(std::string_view what) const { place_->record(what, false); }
+void Value::warn(std::string_view what) const { place_->record(what, true); }
+
+Value Value::required(std::string_view example) const {
+  if (!present() && !place_->ignored) mistake(fmt::format("missing; add it, as in {} = {}", place_->key, example));
+  return *this;
+}
+
+std::optional<std::string> Value::text() const {
+  if (kind() == Kind::text || kind() == Kind::integer) return place_->text;
+  if (present()) mistake("expected text, in quotes");
+  return std::nullopt;
+}
+
+std::optional<bool> Value::boolean() const { return choice<bool>({{"true", true}, {"false", false}}); }
+
+std::optional<int64_t> Value::integer(int64_t least, int64_t most) const {
+  return parse_scalar<int64_t>(*place_, [&](std::string_view text) { return parse_integer_within(text, least, most); });
+}
+
+std::optional<Duration> Value::duration(Duration least, Duration most) const {
+  return parse_scalar<Duration>(*place_,
+                                [&](std::string_view text) { return parse_duration_within(text, least, most); });
+}
+
+std::optional<uint64_t> Value::size(uint64_t least, uint64_t most) const {
+  return parse_scalar<uint64_t>(*place_, [&](std::string_view text) { return parse_size_within(text, least, most); });
+}
+
+std::optional<size_t> Value::index_among(const std::vector<std::string_view>& names) const {
+  return parse_scalar<size_t>(*place_, [&](std::string_view text) { return parse_choice(text, names); });
+}
+
+std::optional<Regex> Value::regex() const {
+  return parsed<Regex>([](std::string_view pattern) -> Result<Regex> {
+    Result<Regex> regex = Regex::compile(pattern);
+    if (regex) return regex;
+    return Error{"expected a regular expression (PCRE): " + regex.error().message};
+  });
+}
+
+std::optional<std::string> Value::path() const {
+  return parsed<std::string>([&](const std::string& path) -> Result<std::string> {
+    if (path.empty() || path.find('\0') != std::string::npos) return Error{"expected the path of a file or folder"};
+    const std::string& file = place_->document->path;
+    const size_t slash = file.rfind('/');
+    if (path.front() == '/' || !place_->in_file || slash == std::string::npos) return path;
+    return file.substr(0, slash + 1) + path;
+  });
+}
+
+std::optional<Secret> Value::secret() const {
+  if (!present()) return std::nullopt;
+  if (kind() == Kind::text || kind() == Kind::integer) return Secret{place_->text};
+  if (kind() != Kind::table) {
+    mistake(kSecretForms);
+    return std::nullopt;
+  }
+  const Table source = table();
+  const Value variable = source["env"], file = source["file"];
+  if (variable.present() == file.present()) {
+    mistake(kSecretForms);
+    source.ignore_rest();
+    return std::nullopt;
+  }
+  std::optional<std::string> content = variable.present() ? variable_named_by(variable) : file_named_by(file, true);
+  if (!content) return std::nullopt;
+  return Secret{std::move(*content), true};
+}
+
+std::optional<std::string> Value::pem() const {
+  std::optional<Secret> written = secret();
+  if (!written) return std::nullopt;
+  if (written->indirect || written->text.find("-----BEGIN") != std::string::npos) return std::move(written->text);
+  // It could be a key that has lost its first line, so it is not quoted.
+  return file_named_by(*this, false);
+}
+
+std::vector<Value> Value::list() const {
+  if (!present()) return {};
+  if (kind() != Kind::list) return {*this};
+  std::vector<Value> elements;
+  for (Place* element : place_->children) elements.push_back(Value(*element));
+  return elements;
+}
+
+std::vector<std::string> Value::texts() const {
+  std::vector<std::string> all;
+  for (const Value& element : list()) {
+    if (std::optional<std::string> one = element.text()) all.push_back(std::move(*one));
+  }
+  return all;
+}
+
+Table Value::table() const {
+  if (kind() == Kind::table || !present()) {
+    place_->opened = true;
+    return Table(*place_);
+  }
+  mistake(fmt::format("expected a table, as in [{}] or {{ name = value }}", name()));
+  return Table(place_->document->places.emplace_back(
+      Place{.document = place_->document, .name = name(), .line = place_->line, .ignored = true}));
+}
+
+Value Table::operator[](std::string_view key) const {
+  Place* child = place_->find_child(key);
+  if (!child) {
+    child = &place_->add_child(std::string(key));
+    child->ignored = place_->ignored;
+  }
+  child->asked = true;
+  return Value(*child);
+}
+
+std::vector<std::pair<std::string, Value>> Table::entries() const {
+  std::vector<std::pair<std::string, Value>> all;
+  for (Place* child : place_->children) {
+    child->asked = true;
+    if (child->kind != Value::Kind::absent) all.emplace_back(child->key, Value(*child));
+  }
+  return all;
+}
+
+void Table::refuse(std::string_view key, std::string_view why) const {
+  Place* child = place_->find_child(key);
+  if (!child || child->kind == Value::Kind::absent) return;
+  child->refused = true;
+  child->record(why, false);
+}
+
+void Table::ignore_rest() const { place_->ignored = true; }
+
+}  // namespace safegate::config
