@@ -1,0 +1,204 @@
+#include "app/configuration.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cores.h"
+#include "app/registry.h"
+#include "config/graph_reader.h"
+#include "http/url.h"
+
+namespace safegate::app {
+namespace {
+
+using config::Table;
+using config::Value;
+
+constexpr uint64_t kLargestSizeSetting = 1024 * 1024 * kGiB;
+constexpr Duration kLongestRetention = 36'500 * 24h;
+
+std::optional<net::Address> read_address(const Value& value) {
+  return value.parsed<net::Address>([](std::string_view text) { return net::Address::parse(trim(text)); });
+}
+
+std::optional<std::string> read_token(const Value& value) {
+  const std::optional<config::Secret> secret = value.secret();
+  if (!secret) return std::nullopt;
+  // A header's value loses the white space around it, so a token that kept some could never match.
+  const std::string token(trim(secret->text));
+  if (!token.empty() && printable(token) == token) return token;
+  value.mistake("a token must fit in a header; expected one line of text that is not empty");
+  return std::nullopt;
+}
+
+net::TlsContext::Shared read_server_tls(const Value& value) {
+  if (!value.present()) return nullptr;
+  const Table table = value.table();
+  const std::optional<std::string> cert = table["cert"].required(R"({ file = "cert.pem" })").pem();
+  const std::optional<std::string> key = table["key"].required(R"({ file = "key.pem" })").pem();
+  if (!cert || !key) return nullptr;
+  const Result<net::TlsContext::Shared> context = net::TlsContext::server(*cert, *key);
+  if (context) return *context;
+  value.mistake(context.error().message);
+  return nullptr;
+}
+
+inputs::Settings read_ingress(const Table& table) {
+  inputs::Settings ingress;
+  http::ServerSettings& server = ingress.server;
+  server.max_body = table["max_body"].size(1, 64 * kMiB).value_or(server.max_body);
+  server.max_head = table["max_head"].size(256, kMiB).value_or(server.max_head);
+  server.max_buffered = table["max_buffered"].size(kKiB, 1024 * kGiB).value_or(server.max_buffered);
+  server.read_timeout = table["read_timeout"].duration(10ms, 24h).value_or(server.read_timeout);
+  server.idle_timeout = table["idle_timeout"].duration(10ms, 24h).value_or(server.idle_timeout);
+  server.tls = read_server_tls(table["tls"]);
+
+  const Value tokens = table["tokens"];
+  if (tokens.present() && tokens.list().empty()) {
+    tokens.mistake("no sender could be let in; add a token, or remove the key to ask for none");
+  }
+  for (const Value& element : tokens.list()) {
+    if (std::optional<std::string> token = read_token(element)) ingress.tokens.push_back(std::move(*token));
+  }
+  return ingress;
+}
+
+std::vector<net::AddressRule> read_address_rules(const Value& value) {
+  std::vector<net::AddressRule> rules;
+  for (const Value& element : value.list()) {
+    auto rule =
+        element.parsed<net::AddressRule>([](std::string_view text) { return net::AddressRule::parse(trim(text)); });
+    if (rule) rules.push_back(std::move(*rule));
+  }
+  return rules;
+}
+
+net::AddressPolicy read_policy(const Table& targets, const Table& callbacks) {
+  net::AddressPolicy policy;
+  if (targets["allow"].present()) policy.allow = read_address_rules(targets["allow"]);
+  policy.deny = read_address_rules(targets["deny"]);
+  policy.callback_allow = read_address_rules(callbacks["allow"]);
+  return policy;
+}
+
+std::vector<net::Address> read_name_servers(const Table& dns) {
+  std::vector<net::Address> servers;
+  for (const Value& element : dns["servers"].list()) {
+    const std::optional<net::Address> server = read_address(element);
+    if (!server) continue;
+    if (server->port == 0) element.mistake("a name server cannot be on port 0; the usual one is 53");
+    servers.push_back(*server);
+  }
+  return servers;
+}
+
+store::Settings read_storage(const Table& table) {
+  store::Settings storage;
+  storage.max_size = table["max_size"].size(store::Settings::kLeastMaxSize, kLargestSizeSetting);
+  storage.history = table["history"].duration(0s, kLongestRetention).value_or(storage.history);
+  storage.history_size = table["history_size"].size(0, kLargestSizeSetting).value_or(storage.history_size);
+  storage.error_retention = table["error_retention"].duration(1ms, kLongestRetention);
+  return storage;
+}
+
+engine::DestinationLimits read_limits(const Table& table, engine::DestinationLimits limits) {
+  limits.concurrency = table["concurrency"].integer(1, config::kMostConcurrency).value_or(limits.concurrency);
+  return limits;
+}
+
+engine::Destinations read_destinations(const Table& section) {
+  engine::Destinations destinations;
+  destinations.defaults = read_limits(section["default"].table(), destinations.defaults);
+  for (const auto& [key, value] : section.entries()) {
+    if (key == "default") continue;
+    const engine::DestinationLimits limits = read_limits(value.table(), destinations.defaults);
+    const Result<http::Url> url = http::parse_url(trim(key));
+    if (!url) {
+      value.mistake(
+          fmt::format(R"(not an origin: {}; write [destination."https://example.com"] or [destination.default])",
+                      url.error().message));
+    } else if (url->target != "/" || !url->authorization.empty()) {
+      value.mistake(
+          fmt::format(R"(an origin has no path, query or user; write [destination."{}"])", url->origin->text));
+    } else if (!destinations.by_origin.emplace(url->origin->text, limits).second) {
+      value.mistake(fmt::format("an earlier table is for {} too; merge the two", url->origin->text));
+    }
+  }
+  return destinations;
+}
+
+// Reads the file's value, which must be right even if it is not used, and then the one that beats it. Returns the
+// value that counts.
+template <typename T, typename Read>
+Value read_overridable(config::Document& document, const Value& in_file, const std::optional<Override>& outside,
+                       T& setting, Read read) {
+  if (const auto value = read(in_file)) setting = *value;
+  if (!outside) return in_file;
+  const Value given = document.outside(outside->source, outside->text);
+  if (const auto value = read(given)) setting = *value;
+  return given;
+}
+
+void read_process(config::Document& document, const Options& options, Configuration& to) {
+  const Table root = document.root(), logging = root["log"].table(), shutdown = root["shutdown"].table();
+  read_overridable(document, root["data"], options.data, to.data, [](const Value& value) { return value.path(); });
+  to.shards = std::min(usable_cores(), kMostShards);
+  read_overridable(document, root["shards"], options.shards, to.shards,
+                   [](const Value& value) { return value.integer(1, kMostShards); });
+  read_overridable(document, logging["level"], options.log_level, to.log_level, [](const Value& value) {
+    using log::Level;
+    return value.choice<Level>(
+        {{"debug", Level::debug}, {"info", Level::info}, {"warn", Level::warn}, {"error", Level::error}});
+  });
+  read_overridable(document, logging["format"], options.log_format, to.log_format, [](const Value& value) {
+    return value.choice<log::Format>({{"text", log::Format::text}, {"json", log::Format::json}});
+  });
+  to.shutdown_delay = shutdown["delay"].duration(0s, 24h).value_or(to.shutdown_delay);
+  to.shutdown_grace = shutdown["grace"].duration(0s, 24h).value_or(to.shutdown_grace);
+}
+
+void read_listeners(config::Document& document, const Options& options, Configuration& to) {
+  const Table root = document.root(), ingress = root["ingress"].table(), admin = root["admin"].table();
+  to.ingress = read_ingress(ingress);
+  to.policy = read_policy(root["targets"].table(), root["callbacks"].table());
+  to.admin.token = read_token(admin["token"]);
+  to.admin.tls = read_server_tls(admin["tls"]);
+
+  const Value listen = read_overridable(document, ingress["listen"], options.listen, to.listen, read_address);
+  const Value admin_listen =
+      read_overridable(document, admin["listen"], options.admin_listen, to.admin.listen, read_address);
+  if (!to.listen.is_loopback() && !ingress["tokens"].present() && !to.policy.allow) {
+    listen.mistake(fmt::format(
+        "{} is not a loopback address, so anyone who can reach it could send requests anywhere through the gateway; "
+        "set ingress.tokens or targets.allow in the configuration file, or listen on 127.0.0.1",
+        to.listen.text()));
+  }
+  if (to.listen == to.admin.listen && to.listen.port != 0) {
+    (admin_listen.present() ? admin_listen : listen)
+        .mistake(fmt::format("intake and admin would both listen on {}; give each its own port", to.listen.text()));
+  }
+}
+
+}  // namespace
+
+Result<Loaded, std::vector<std::string>> load_configuration(const Options& options) {
+  Result<config::Document> document =
+      options.config ? config::Document::read(*options.config) : config::Document::parse("", "");
+  if (!document) return std::vector{document.error().message};
+
+  auto configuration = std::make_shared<Configuration>();
+  const Table root = document->root();
+  read_process(*document, options, *configuration);
+  read_listeners(*document, options, *configuration);
+  configuration->dns_servers = read_name_servers(root["dns"].table());
+  configuration->storage = read_storage(root["storage"].table());
+  configuration->destinations = read_destinations(root["destination"].table());
+  configuration->graph = std::make_shared<config::Graph>(config::read_graph(root, component_registry()));
+
+  config::Findings findings = document->finish();
+  if (!findings.mistakes.empty()) return std::move(findings.mistakes);
+  return Loaded{std::move(configuration), std::move(findings.warnings)};
+}
+
+}  // namespace safegate::app
