@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "admin/answer.h"
+#include "admin/jobs.h"
+#include "admin/parameters.h"
+#include "admin/throughput.h"
+#include "engine/archive.h"
+#include "engine/control.h"
+#include "net/address_policy.h"
+
+namespace safegate::admin {
+
+// What the calls work on. Any thread may use it.
+struct Services {
+  const engine::Archive& archive;
+  engine::Control& control;
+  Jobs& jobs;
+  Throughput& throughput;
+  Instant started;
+};
+
+// A request that has passed the checks of its route.
+struct Call {
+  // What stood in the place of the path's {variable}, decoded.
+  std::string subject;
+  Parameters parameters;
+  std::string body;
+  std::shared_ptr<const net::AddressPolicy> policy;
+};
+
+// gateway_calls.cpp
+Answer get_health(const Services& services, const Call& call);
+Answer get_readiness(const Services& services, const Call& call);
+Answer get_status(const Services& services, const Call& call);
+Answer get_error_count(const Services& services, const Call& call);
+Answer reload_configuration(const Services& services, const Call& call);
+Answer list_components(const Services& services, const Call& call);
+Answer get_component(const Services& services, const Call& call);
+Answer switch_component(const Services& services, const Call& call, engine::Switch::Kind kind);
+
+// message_calls.cpp
+Answer search_messages(const Services& services, const Call& call);
+Answer get_message(const Services& services, const Call& call);
+Answer get_body(const Services& services, const Call& call);
+Answer act_on_message(const Services& services, const Call& call, engine::Action::Kind kind);
+Answer start_job(const Services& services, const Call& call);
+Answer list_jobs(const Services& services, const Call& call);
+Answer get_job(const Services& services, const Call& call);
+Answer cancel_job(const Services& services, const Call& call);
+
+// metrics.cpp
+Answer get_metrics(const Services& services, const Call& call);
+
+// openapi.cpp
+Answer get_openapi(const Services& services, const Call& call);
+
+}  // namespace safegate::admin

@@ -1,0 +1,132 @@
+// The calls about the gateway as a whole, and about its components.
+#include <nlohmann/json.hpp>
+
+#include "admin/call.h"
+#include "base/log.h"
+#include "base/version.h"
+
+namespace safegate::admin {
+namespace {
+
+std::vector<std::string_view> component_names(const config::Graph& graph) {
+  std::vector<std::string_view> names;
+  for (const auto& entry : graph.components) names.emplace_back(entry.first);
+  std::ranges::sort(names);
+  return names;
+}
+
+Answer no_such_component(const config::Graph& graph, std::string_view name) {
+  return error_answer(404, unknown_name("component", name, component_names(graph)).message);
+}
+
+engine::Totals sampled_totals(const Services& services) {
+  engine::Totals totals = services.archive.totals();
+  services.throughput.sample(now(), totals);
+  return totals;
+}
+
+Json period_json(const Throughput& throughput, std::string_view component, size_t points, size_t minutes) {
+  Throughput::Counts all;
+  std::vector<uint64_t> sent;
+  std::vector<uint64_t> failed;
+  for (const Throughput::Counts& counts : throughput.series(component, points, minutes)) {
+    all.sent += sent.emplace_back(counts.sent);
+    all.failed += failed.emplace_back(counts.failed);
+  }
+  return {{"sent", all.sent},
+          {"failed", all.failed},
+          {"step_seconds", minutes * (Throughput::kStep / 1s)},
+          {"sent_series", sent},
+          {"failed_series", failed}};
+}
+
+Json component_json(const Services& services, const config::Component& component, const engine::Totals& totals) {
+  const auto found = totals.components.find(component.name);
+  const engine::ComponentTotals counts = found == totals.components.end() ? engine::ComponentTotals{} : found->second;
+  const bool is_output = component.role == config::Role::output;
+  return {{"name", component.name},
+          {"id", component.id},
+          {"kind", is_output ? "output" : "input"},
+          {"type", component.type},
+          {"state", services.control.stopped(component.name) ? "stopped" : "running"},
+          {"queued", counts.queued},
+          {"sent", counts.sent},
+          {"errors", counts.errors},
+          {"failed_queue", counts.failed_queue},
+          {"failed_archive", counts.failed_archive},
+          {"failed_total", counts.failed_total},
+          {"failed_since_reset", counts.failed_since_reset},
+          {"continues_on_success", is_output && !component.onward.empty()},
+          {"continues_on_failure", !component.on_failure.empty()},
+          {"throughput",
+           {{"hour", period_json(services.throughput, component.name, 60, 1)},
+            {"day", period_json(services.throughput, component.name, 96, 15)}}}};
+}
+
+}  // namespace
+
+Answer get_health(const Services&, const Call&) { return {.body = "ok\n"}; }
+
+Answer get_readiness(const Services& services, const Call&) {
+  const std::optional<std::string_view> reason = services.control.why_not_ready();
+  return reason ? Answer{.status = 503, .body = fmt::format("{}\n", *reason)} : Answer{.body = "ok\n"};
+}
+
+Answer get_status(const Services& services, const Call&) {
+  const engine::Totals totals = services.archive.totals();
+  return data_answer({{"version", version()},
+                      {"uptime_seconds", (now() - services.started) / 1s},
+                      {"shards", services.control.shard_metrics().size()},
+                      {"pending", totals.pending},
+                      {"finished", totals.finished},
+                      {"error", totals.error},
+                      {"errors_expired", totals.errors_expired},
+                      {"storage",
+                       {{"used_bytes", totals.used_bytes},
+                        {"file_bytes", totals.file_bytes},
+                        {"history_bytes", totals.history_bytes},
+                        {"limit_bytes", services.control.storage_limit()}}}});
+}
+
+Answer get_error_count(const Services& services, const Call&) { return data_answer(services.archive.totals().error); }
+
+Answer reload_configuration(const Services& services, const Call&) {
+  log::info("admin: reload");
+  const auto warnings = services.control.reload();
+  if (!warnings) return errors_answer(400, warnings.error());
+  return data_answer({{"warnings", *warnings}});
+}
+
+Answer list_components(const Services& services, const Call&) {
+  const auto graph = services.control.graph();
+  const engine::Totals totals = sampled_totals(services);
+  Json items = Json::array();
+  for (const std::string_view name : component_names(*graph)) {
+    items.push_back(component_json(services, *graph->find(name), totals));
+  }
+  return list_answer(std::move(items));
+}
+
+Answer get_component(const Services& services, const Call& call) {
+  const auto graph = services.control.graph();
+  const config::Component* component = graph->find(call.subject);
+  if (component == nullptr) return no_such_component(*graph, call.subject);
+  return data_answer(component_json(services, *component, sampled_totals(services)));
+}
+
+Answer switch_component(const Services& services, const Call& call, engine::Switch::Kind kind) {
+  constexpr std::string_view kVerbs[] = {"stop", "start", "reset-counts"};
+  const auto graph = services.control.graph();
+  const config::Component* component = graph->find(call.subject);
+  if (component == nullptr) return no_such_component(*graph, call.subject);
+  if (component->role == config::Role::input && kind != engine::Switch::Kind::reset_counts) {
+    return error_answer(409, fmt::format("{} is an input, and only outputs stop and start", component->name));
+  }
+  if (const Status flipped = services.control.flip(component->name, kind); !flipped) {
+    return error_answer(503, flipped.error().message);
+  }
+  log::info("admin: {} {}", kVerbs[static_cast<size_t>(kind)], component->name);
+  return data_answer(component_json(services, *component, sampled_totals(services)));
+}
+
+}  // namespace safegate::admin

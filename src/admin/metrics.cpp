@@ -1,0 +1,163 @@
+// /metrics, in Prometheus's text format. Label values come from fixed lists and the configuration, never from senders.
+#include <fmt/format.h>
+
+#include "admin/call.h"
+#include "base/version.h"
+
+namespace safegate::admin {
+namespace {
+
+using engine::ComponentTotals;
+using engine::ShardMetrics;
+using Shards = std::span<const ShardMetrics>;
+
+constexpr double kMicrosPerSecond = 1e6;
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{{{}=\"", name);
+  for (const char c : value) {
+    if (c == '\\' || c == '"' || c == '\n') text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + "\"}";
+}
+
+class Exposition {
+ public:
+  // Begins a family. By Prometheus's convention, a name that ends in _total is a counter's.
+  void family(std::string_view name, std::string_view help, std::string_view type = {}) {
+    name_ = name;
+    if (type.empty()) type = name.ends_with("_total") ? "counter" : "gauge";
+    fmt::format_to(std::back_inserter(text), "# HELP safegate_{0} {1}\n# TYPE safegate_{0} {2}\n", name, help, type);
+  }
+
+  // `rest` is what follows the family's name: a suffix, labels or both.
+  template <typename Number>
+  void sample(std::string_view rest, Number value) {
+    fmt::format_to(std::back_inserter(text), "safegate_{}{} {}\n", name_, rest, value);
+  }
+
+  template <typename Number>
+  void single(std::string_view name, std::string_view help, Number value) {
+    family(name, help);
+    sample("", value);
+  }
+
+  std::string text;
+
+ private:
+  std::string_view name_;
+};
+
+template <typename Pick>
+uint64_t over_shards(Shards shards, const Pick& pick) {
+  uint64_t sum = 0;
+  for (const ShardMetrics& shard : shards) sum += std::invoke(pick, shard).get();
+  return sum;
+}
+
+template <size_t Count>
+void write_labelled(Exposition& out, Shards shards, std::array<Counter, Count> ShardMetrics::*counters,
+                    std::string_view name, const std::array<std::string_view, Count>& values) {
+  for (size_t i = 0; i < Count; ++i) {
+    out.sample(label(name, values[i]), over_shards(
+                                           shards, [&](auto& shard) -> auto& { return (shard.*counters)[i]; }));
+  }
+}
+
+void write_histogram(Exposition& out, Shards shards, Histogram ShardMetrics::*histogram, double per_unit) {
+  const Histogram::Bounds& bounds = (shards.front().*histogram).bounds;
+  uint64_t count = 0;
+  for (size_t i = 0; i <= bounds.size(); ++i) {
+    count += over_shards(
+        shards, [&](auto& shard) -> auto& { return (shard.*histogram).buckets[i]; });
+    const std::string bound = i < bounds.size() ? fmt::format("{}", static_cast<double>(bounds[i]) / per_unit) : "+Inf";
+    out.sample("_bucket" + label("le", bound), count);
+  }
+  const uint64_t sum = over_shards(
+      shards, [&](auto& shard) -> auto& { return (shard.*histogram).sum; });
+  out.sample("_sum", static_cast<double>(sum) / per_unit);
+  out.sample("_count", count);
+}
+
+void write_traffic(Exposition& out, Shards shards) {
+  out.single("shards", "Event loops that carry messages.", shards.size());
+  out.single("accepted_total", "Messages stored and acknowledged.", over_shards(shards, &ShardMetrics::accepted));
+  out.family("refused_total", "Requests refused at intake.");
+  write_labelled(out, shards, &ShardMetrics::refused, "reason", engine::kRefusalNames);
+  out.family("attempts_total", "Attempts to send a message.");
+  write_labelled(out, shards, &ShardMetrics::attempts, "result", engine::kOutcomeNames);
+  out.family("callbacks_total", "Attempts to send a callback.");
+  write_labelled(out, shards, &ShardMetrics::callbacks, "result", engine::kOutcomeNames);
+  out.single("in_flight", "Attempts in progress.", over_shards(shards, &ShardMetrics::in_flight));
+  out.single("failed_commits_total", "Commits that could not be written.",
+             over_shards(shards, &ShardMetrics::failed_commits));
+  out.family("commit_batch_size", "Steps written by one commit.", "histogram");
+  write_histogram(out, shards, &ShardMetrics::commit_steps, 1);
+  out.family("commit_duration_seconds", "Time to write and sync one commit.", "histogram");
+  write_histogram(out, shards, &ShardMetrics::commit_microseconds, kMicrosPerSecond);
+  out.family("loop_lag_seconds", "Length of one turn of a loop, which a ready socket may have waited.", "histogram");
+  write_histogram(out, shards, &ShardMetrics::loop_lag_microseconds, kMicrosPerSecond);
+}
+
+void write_storage(Exposition& out, const engine::Totals& totals, uint64_t limit) {
+  out.family("messages", "Messages that are stored now.");
+  out.sample(label("state", "pending"), totals.pending);
+  out.sample(label("state", "error"), totals.error);
+  out.sample(label("state", "finished"), totals.finished);
+  const WallTime time = wall_now();
+  const Duration age = std::max(time - totals.oldest_pending.value_or(time), Duration::zero());
+  out.single("oldest_message_age_seconds", "Age of the oldest pending message, or zero.",
+             std::chrono::duration<double>(age).count());
+  out.single("errors_expired_total", "Messages removed by storage.error_retention.", totals.errors_expired);
+  out.single("storage_used_bytes", "Bytes in use in the stores.", totals.used_bytes);
+  out.single("storage_file_bytes", "Size of the stores' files.", totals.file_bytes);
+  out.single("storage_history_bytes", "Bytes of finished messages.", totals.history_bytes);
+  out.single("storage_limit_bytes", "The most that the stores may use.", limit);
+}
+
+void write_components(Exposition& out, const engine::Totals& totals, const engine::Control& control) {
+  struct Family {
+    std::string_view name;
+    std::string_view help;
+    uint64_t ComponentTotals::*count;
+  };
+  constexpr Family kFamilies[] = {
+      {"component_queued", "Copies that wait at a component or are being sent.", &ComponentTotals::queued},
+      {"component_sent_total", "Copies that a component has ever sent.", &ComponentTotals::sent_total},
+      {"component_failed_total", "Copies that a component has ever failed for good.", &ComponentTotals::failed_total},
+      {"component_failed_queue", "Messages in a component's Failed Queue.", &ComponentTotals::failed_queue},
+      {"component_failed_archive", "Messages in a component's Failed Archive.", &ComponentTotals::failed_archive},
+  };
+  const auto graph = control.graph();
+  std::map<std::string_view, ComponentTotals> outputs;
+  for (const auto& [name, component] : graph->components) {
+    if (component.role != config::Role::output) continue;
+    const auto found = totals.components.find(name);
+    outputs[name] = found == totals.components.end() ? ComponentTotals{} : found->second;
+  }
+  for (const Family& family : kFamilies) {
+    out.family(family.name, family.help);
+    for (const auto& [name, counts] : outputs) out.sample(label("component", name), counts.*family.count);
+  }
+  out.family("component_stopped", "1 while a component is stopped.");
+  for (const auto& output : outputs)
+    out.sample(label("component", output.first), control.stopped(output.first) ? 1 : 0);
+}
+
+}  // namespace
+
+Answer get_metrics(const Services& services, const Call&) {
+  const engine::Totals totals = services.archive.totals();
+  Exposition out;
+  out.family("build_info", "Always 1, with the version as a label.");
+  out.sample(label("version", version()), 1);
+  out.single("uptime_seconds", "Time since the start.", (now() - services.started) / 1s);
+  out.single("ready", "1 while /readyz answers 200.", services.control.why_not_ready() ? 0 : 1);
+  write_traffic(out, services.control.shard_metrics());
+  write_storage(out, totals, services.control.storage_limit());
+  write_components(out, totals, services.control);
+  return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};
+}
+
+}  // namespace safegate::admin

@@ -1,0 +1,208 @@
+#include "admin/orders.h"
+
+#include <openssl/evp.h>
+
+#include <nlohmann/json.hpp>
+
+#include "admin/answer.h"
+#include "admin/masking.h"
+#include "admin/query.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "http/url.h"
+
+namespace safegate::admin {
+namespace {
+
+using engine::Action;
+using Verdict = Result<Ok, BadOrder>;
+
+constexpr uint64_t kLargestBody = 64 * kMiB, kLargestProperties = 64 * kKiB, kLongestTarget = 64 * kKiB;
+constexpr int kDeepestJson = 8, kMostJsonParts = 5000;
+
+template <typename... Args>
+BadOrder bad(fmt::format_string<Args...> format, Args&&... args) {
+  return Error{fmt::format(format, std::forward<Args>(args)...)};
+}
+
+Result<Json, BadOrder> read_object(std::string_view text) {
+  if (trim(text).empty()) return Json::object();
+  int parts = 0;
+  // The parser can be stopped only by throwing.
+  const auto keep_small = [&](int depth, Json::parse_event_t, Json&) {
+    if (depth > kDeepestJson || ++parts > kMostJsonParts) throw std::length_error("JSON");
+    return true;
+  };
+  try {
+    Json object = Json::parse(text, keep_small);
+    if (object.is_object()) return object;
+    return bad("the request's body must be a JSON object");
+  } catch (const Json::parse_error& error) {
+    return bad("the request's body is not valid JSON, at byte {}", error.byte);
+  } catch (const Json::out_of_range&) {
+    return bad("the request's body has a number that is too large");
+  } catch (const std::length_error&) {
+    return bad("the request's body may have at most {} names and values, {} deep", kMostJsonParts, kDeepestJson);
+  }
+}
+
+const std::string& text_in(const Json& value) { return value.get_ref<const std::string&>(); }
+
+// A list's items, or else the value itself.
+std::span<const Json> items_of(const Json& value) {
+  if (value.is_array()) return value.get_ref<const Json::array_t&>();
+  return {&value, 1};
+}
+
+std::optional<std::string> decode_base64(std::string_view text) {
+  const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> decoder(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
+  SAFEGATE_CHECK(decoder);
+  std::string bytes(text.size() + 4, '\0');
+  auto* out = reinterpret_cast<unsigned char*>(bytes.data());
+  int size = 0;
+  int last = 0;
+  EVP_DecodeInit(decoder.get());
+  // OpenSSL takes a dash for the end of the data, which would cut URL-safe base64 short.
+  if (text.find('-') != text.npos ||
+      EVP_DecodeUpdate(decoder.get(), out, &size, reinterpret_cast<const unsigned char*>(text.data()),
+                       static_cast<int>(text.size())) < 0 ||
+      EVP_DecodeFinal(decoder.get(), out + size, &last) < 0) {
+    return std::nullopt;
+  }
+  bytes.resize(size + last);
+  return bytes;
+}
+
+Verdict read_new_body(std::string_view field, const std::string& text, Action& action) {
+  if (action.body) return bad("give body or body_base64, not both");
+  action.body = field == "body" ? text : decode_base64(text);
+  if (!action.body) return bad("body_base64 must be base64, with + and / and with its padding");
+  if (action.body->size() > kLargestBody) return bad("{} may have at most {}", field, format_size(kLargestBody));
+  return Ok{};
+}
+
+bool has_masked_userinfo(std::string_view text) { return text.find(fmt::format("://{}@", kMask)) != text.npos; }
+
+Verdict read_new_target(std::string_view text, const net::AddressPolicy& policy, Action& action) {
+  if (text.size() > kLongestTarget) return bad("target may have at most {}", format_size(kLongestTarget));
+  const Result<http::Url> url = http::parse_url(text);
+  if (!url) return bad("target must be an http or https URL, but {}", url.error().message);
+  if (has_masked_userinfo(text)) return bad("target has {} for its userinfo: write the real one, or none", kMask);
+  if (const net::Denial denial = policy.judge_host(url->origin->host, url->origin->port, net::Purpose::target)) {
+    return BadOrder(Error{std::string(*denial)}, true);
+  }
+  action.target = trim(text);
+  action.target_origin = url->origin->text;
+  return Ok{};
+}
+
+Verdict read_new_properties(const Json& properties, Action& action) {
+  if (!properties.is_object()) return bad("properties must be an object of names and values");
+  size_t bytes = 0;
+  for (const auto& [name, values] : properties.get_ref<const Json::object_t&>()) {
+    if (name.empty()) return bad("a property's name must not be empty");
+    bytes += name.size();
+    if (values.empty()) {
+      action.remove_properties.push_back(name);
+      continue;
+    }
+    for (const Json& value : items_of(values)) {
+      if (!value.is_string()) return bad("property {} must be text, a list of texts, or null", in_quotes(name));
+      const std::string& text = text_in(value);
+      if (is_credential(name, text) ? text == kMask : has_masked_userinfo(text)) {
+        return bad("property {} has the mask {} in its value: write the real one, or leave it out", in_quotes(name),
+                   kMask);
+      }
+      if ((bytes += name.size() + text.size()) > kLargestProperties) break;
+      action.set_properties.push_back({name, text});
+    }
+  }
+  if (bytes > kLargestProperties) return bad("properties may have at most {}", format_size(kLargestProperties));
+  return Ok{};
+}
+
+Verdict read_field(std::string_view name, const Json& value, const net::AddressPolicy& policy, Action& action) {
+  if (name == "properties") return read_new_properties(value, action);
+  if (!value.is_string()) return bad("{} must be text", name);
+  if (name == "target") return read_new_target(text_in(value), policy, action);
+  if (name != "to") return read_new_body(name, text_in(value), action);
+  action.to = trim(text_in(value));
+  return Ok{};
+}
+
+// `fields` begins with those that the caller reads itself.
+Result<Action, BadOrder> action_from(Action::Kind kind, const Json& object, std::vector<std::string_view> fields,
+                                     const net::AddressPolicy& policy) {
+  const auto callers = std::ssize(fields);
+  if (kind == Action::Kind::redirect) fields.emplace_back("to");
+  if (kind == Action::Kind::edit) fields.insert(fields.end(), {"body", "body_base64", "properties", "target"});
+
+  Action action{.kind = kind};
+  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+    const auto field = std::ranges::find(fields, name);
+    if (field == fields.end()) return BadOrder(unknown_name("field", name, fields));
+    if (field - fields.begin() < callers) continue;
+    if (const Verdict read = read_field(name, value, policy, action); !read) return read.error();
+  }
+  if (kind == Action::Kind::redirect && action.to.empty()) return bad("redirect needs to, the name of an output");
+  if (kind == Action::Kind::edit && !action.body && !action.target && action.set_properties.empty() &&
+      action.remove_properties.empty()) {
+    return bad("edit needs at least one of body, body_base64, properties and target");
+  }
+  return action;
+}
+
+Result<engine::Filter> filter_from(const Json& object) {
+  if (!object.is_object()) return Error{R"(filter must be an object such as {"queue": "error"})"};
+  Parameters written;
+  for (const auto& [name, values] : object.get_ref<const Json::object_t&>()) {
+    const auto is_scalar = [](const Json& value) { return value.is_string() || value.is_number(); };
+    if (items_of(values).empty() || !std::ranges::all_of(items_of(values), is_scalar)) {
+      return Error{fmt::format("the filter's {} must be text, as in a search", in_quotes(name))};
+    }
+    for (const Json& value : items_of(values)) {
+      written.emplace_back(name, value.is_string() ? text_in(value) : value.dump());
+    }
+  }
+  const Result<Parameters> parameters = check_parameters(std::move(written), filter_parameters());
+  if (!parameters) return parameters.error();
+  Result<Search> search = read_search(*parameters);
+  if (!search) return search.error();
+  return std::move(search->filter);
+}
+
+}  // namespace
+
+std::span<const std::string_view> action_names() {
+  static constexpr std::string_view kNames[] = {"reprocess", "reinject", "redirect", "edit",
+                                                "retry-now", "cancel",   "delete"};
+  return kNames;
+}
+
+std::string_view action_name(Action::Kind kind) { return action_names()[static_cast<size_t>(kind)]; }
+
+Result<Action, BadOrder> read_action(Action::Kind kind, std::string_view body, const net::AddressPolicy& policy) {
+  const auto object = read_object(body);
+  if (!object) return object.error();
+  return action_from(kind, *object, {}, policy);
+}
+
+Result<JobOrder, BadOrder> read_job_order(std::string_view body, const net::AddressPolicy& policy) {
+  const auto object = read_object(body);
+  if (!object) return object.error();
+  const Json name = object->value("action", Json());
+  const Result<size_t> kind = read_choice("action", name.is_string() ? text_in(name) : "", action_names());
+  if (!kind) return BadOrder(kind.error());
+  auto action = action_from(static_cast<Action::Kind>(*kind), *object, {"action", "filter", "all"}, policy);
+  if (!action) return action.error();
+
+  const Json written = object->value("filter", Json::object());
+  Result<engine::Filter> filter = filter_from(written);
+  if (!filter) return BadOrder(filter.error());
+  if (written.empty() && object->value("all", Json()) != true) {
+    return bad(R"(a job needs a filter such as {{"queue": "error"}}, or "all": true to act on every message)");
+  }
+  return JobOrder{std::move(*action), std::move(*filter)};
+}
+
+}  // namespace safegate::admin

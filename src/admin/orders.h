@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/result.h"
+#include "engine/action.h"
+#include "engine/archive.h"
+#include "net/address_policy.h"
+
+// Reads what an operator wants done from a request's JSON body.
+namespace safegate::admin {
+
+// By Action::Kind.
+std::span<const std::string_view> action_names();
+std::string_view action_name(engine::Action::Kind kind);
+
+struct BadOrder {
+  BadOrder() = default;
+  BadOrder(Error error, bool by_policy = false) : message(std::move(error.message)), denied(by_policy) {}
+
+  std::string message;
+  // It is well formed, but names a target that the address policy forbids.
+  bool denied = false;
+};
+
+struct JobOrder {
+  engine::Action action;
+  engine::Filter filter;
+};
+
+// An empty body stands for {}.
+Result<engine::Action, BadOrder> read_action(engine::Action::Kind kind, std::string_view body,
+                                             const net::AddressPolicy& policy);
+Result<JobOrder, BadOrder> read_job_order(std::string_view body, const net::AddressPolicy& policy);
+
+}  // namespace safegate::admin

@@ -1,0 +1,121 @@
+#include "admin/query.h"
+
+#include <fmt/core.h>
+
+#include "admin/masking.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "http/url.h"
+
+namespace safegate::admin {
+namespace {
+
+constexpr size_t kMostPropertyFilters = 32;
+
+// In the order of their enumerations.
+constexpr std::string_view kStateChoices[] = {"pending", "error", "finished", "cancelled", "discarded"};
+constexpr std::string_view kQueueChoices[] = {"error", "failed", "failed_archive"};
+constexpr std::string_view kOutcomeChoices[] = {"failed", "sent"};
+
+template <typename Value>
+Status choose(std::string_view name, std::string_view text, std::span<const std::string_view> choices, size_t first,
+              std::optional<Value>& value) {
+  const Result<size_t> index = read_choice(name, text, choices);
+  if (!index) return index.error();
+  value = static_cast<Value>(first + *index);
+  return Ok{};
+}
+
+Status read_time_filter(std::string_view name, std::string_view text, std::optional<WallTime>& time) {
+  time = parse_time(text);
+  if (time) return Ok{};
+  return Error{fmt::format("{} must be an RFC 3339 time such as 2026-01-31T09:30:00Z, or Unix seconds; not {}", name,
+                           in_quotes(text))};
+}
+
+Status read_destination(std::string_view text, engine::Filter& filter) {
+  const Result<http::Url> url = http::parse_url(text);
+  if (!url) return Error{"destination must be an origin such as https://api.example.com, but " + url.error().message};
+  if (url->target != "/") return Error{"destination must be an origin such as https://api.example.com, with no path"};
+  filter.destination = url->origin->text;
+  return Ok{};
+}
+
+Status read_property_filter(std::string_view text, engine::Filter& filter) {
+  const size_t equals = text.find('=');
+  const std::string_view name = trim(text.substr(0, equals));
+  if (equals == text.npos || name.empty()) return Error{"property must be NAME=VALUE, such as http:method=POST"};
+  const std::string_view value = text.substr(equals + 1);
+  // Values are compared whole, so a guess that could match a credential is itself one.
+  if (is_credential(name, value)) {
+    return Error{fmt::format("property {} cannot be searched for a credential, which is masked", in_quotes(name))};
+  }
+  if (filter.properties.size() == kMostPropertyFilters) {
+    return Error{fmt::format("property may be given at most {} times", kMostPropertyFilters)};
+  }
+  filter.properties.emplace_back(name, value);
+  return Ok{};
+}
+
+Status read_limit(std::string_view text, size_t& limit) {
+  limit = parse_unsigned(trim(text)).value_or(0);
+  if (limit >= 1 && limit <= Search::kLargestLimit) return Ok{};
+  return Error{fmt::format("limit must be a number from 1 to {}; not {}", Search::kLargestLimit, in_quotes(text))};
+}
+
+Status read_search_parameter(std::string_view name, std::string_view text, Search& search) {
+  engine::Filter& filter = search.filter;
+  if (name == "state") return choose(name, text, kStateChoices, 0, filter.state);
+  if (name == "outcome") return choose(name, text, kOutcomeChoices, 0, filter.sent);
+  if (name == "queue") return choose(name, text, kQueueChoices, 1, filter.queue);
+  if (name == "cause") return choose(name, text, cause_names().subspan(1), 1, filter.cause);
+  if (name == "since") return read_time_filter(name, text, filter.since);
+  if (name == "until") return read_time_filter(name, text, filter.until);
+  if (name == "destination") return read_destination(text, filter);
+  if (name == "property") return read_property_filter(text, filter);
+  if (name == "limit") return read_limit(text, search.limit);
+  if (name == "cursor") {
+    search.cursor = trim(text);
+    return Ok{};
+  }
+  // An unset shell variable must not turn a filter into one that matches everything.
+  if (trim(text).empty()) return Error{fmt::format("{} must not be empty", name)};
+  if (name == "output") filter.output = trim(text);
+  if (name == "text") filter.text = text;
+  return Ok{};
+}
+
+}  // namespace
+
+std::span<const ParameterInfo> search_parameters() {
+  static const ParameterInfo kAll[] = {
+      {"state", "The message's state. Without queue or outcome, error means queue=error.", "string", kStateChoices},
+      {"output", "It waits at this output or has been there. With a queue, it is there because of this component."},
+      {"outcome", "The output, or else any but the callback, sent it or failed it for good.", "string",
+       kOutcomeChoices},
+      {"queue", "It is in the Error Queue, a Failed Queue or a Failed Archive.", "string", kQueueChoices},
+      {"cause", "It failed with this cause.", "string", cause_names().subspan(1)},
+      {"destination", "The origin that it is addressed to, such as https://api.example.com."},
+      {"since", "It arrived (with a queue: failed) at or after this time, in RFC 3339 or Unix seconds."},
+      {"until", "It arrived (with a queue: failed) before this time, in RFC 3339 or Unix seconds."},
+      {"text", "A body holds exactly these bytes."},
+      {"property", "NAME=VALUE: a property has exactly this value.", "string", {}, true},
+      {"limit", "The most messages on a page, from 1 to 1000; by default 100.", "integer"},
+      {"cursor", "The `next` of the page before."},
+  };
+  return kAll;
+}
+
+std::span<const ParameterInfo> filter_parameters() { return search_parameters().first(search_parameters().size() - 2); }
+
+Result<Search> read_search(const Parameters& parameters) {
+  Search search;
+  for (const auto& [name, text] : parameters) {
+    if (const Status read = read_search_parameter(name, text, search); !read) return read.error();
+  }
+  const engine::Filter& filter = search.filter;
+  if (filter.since && filter.until && *filter.since > *filter.until) return Error{"since must not be later than until"};
+  return search;
+}
+
+}  // namespace safegate::admin

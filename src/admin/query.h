@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "admin/parameters.h"
+#include "engine/archive.h"
+
+// A search, as a query or a job's filter writes it.
+namespace safegate::admin {
+
+struct Search {
+  static constexpr size_t kDefaultLimit = 100, kLargestLimit = 1000;
+
+  engine::Filter filter;
+  size_t limit = kDefaultLimit;
+  std::string cursor;
+};
+
+std::span<const ParameterInfo> filter_parameters();
+// Those of a filter, and limit and cursor.
+std::span<const ParameterInfo> search_parameters();
+
+// The parameters must have passed check_parameters.
+Result<Search> read_search(const Parameters& parameters);
+
+}  // namespace safegate::admin

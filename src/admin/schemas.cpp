@@ -1,0 +1,126 @@
+#include "admin/schemas.h"
+
+namespace safegate::admin {
+
+std::string_view schemas_text() {
+  return R"({
+  "Error": {"type": "object", "properties": {
+    "code": {"type": "string", "description": "The status in words, such as not_found."},
+    "messages": {"type": "array", "items": {"type": "string"}}}},
+  "Count": {"type": "integer"},
+  "Status": {"type": "object", "properties": {
+    "version": {"type": "string"},
+    "uptime_seconds": {"type": "integer"},
+    "shards": {"type": "integer"},
+    "pending": {"type": "integer"},
+    "finished": {"type": "integer", "description": "With the cancelled and discarded."},
+    "error": {"type": "integer"},
+    "errors_expired": {"type": "integer"},
+    "storage": {"$ref": "#/components/schemas/Storage"}}},
+  "Storage": {"type": "object", "properties": {
+    "used_bytes": {"type": "integer"},
+    "file_bytes": {"type": "integer"},
+    "history_bytes": {"type": "integer"},
+    "limit_bytes": {"type": "integer"}}},
+  "Reloaded": {"type": "object", "properties": {
+    "warnings": {"type": "array", "items": {"type": "string"}}}},
+  "MessageSummary": {"type": "object", "properties": {
+    "id": {"type": "string"},
+    "state": {"type": "string", "enum": ["pending", "error", "finished", "cancelled", "discarded"]},
+    "received_at": {"type": "string", "format": "date-time"},
+    "input": {"type": "string"},
+    "method": {"type": "string"},
+    "copy": {"type": "string", "description": "The copy that the remaining fields describe."},
+    "component": {"type": "string", "nullable": true},
+    "destination": {"type": "string", "nullable": true},
+    "target": {"type": "string", "nullable": true},
+    "attempts": {"type": "integer"},
+    "cause": {"type": "string", "description": "Why it is in the Error Queue.", "nullable": true},
+    "failed_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "error_detail": {"type": "string", "nullable": true}}},
+  "MessageParts": {"type": "object", "properties": {
+    "properties": {"type": "object", "additionalProperties": {"$ref": "#/components/schemas/PropertyValue"}},
+    "copies": {"type": "array", "items": {"$ref": "#/components/schemas/Copy"}},
+    "events": {"type": "array", "items": {"$ref": "#/components/schemas/Event"}}}},
+  "Message": {"allOf": [{"$ref": "#/components/schemas/MessageSummary"}, {"$ref": "#/components/schemas/MessageParts"}]},
+  "PropertyValue": {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]},
+  "Copy": {"type": "object", "properties": {
+    "id": {"type": "string"},
+    "state": {"type": "string", "enum": ["pending", "error", "finished", "cancelled", "discarded", "continued"]},
+    "component": {"type": "string", "nullable": true},
+    "destination": {"type": "string", "nullable": true},
+    "target": {"type": "string", "nullable": true},
+    "attempts": {"type": "integer"},
+    "cause": {"type": "string", "description": "Why it is in the Error Queue.", "nullable": true},
+    "failed_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "due": {"type": "string", "nullable": true, "format": "date-time"},
+    "damaged": {"type": "boolean"}}},
+  "Event": {"type": "object", "properties": {
+    "time": {"type": "string", "format": "date-time"},
+    "type": {"type": "string", "description": "Such as stored, attempt, failed or routed."},
+    "copy": {"type": "string"},
+    "component": {"type": "string"},
+    "attempt": {"type": "integer"},
+    "result": {"type": "string", "enum": ["success", "failure"]},
+    "status": {"type": "integer", "nullable": true},
+    "cause": {"type": "string"},
+    "detail": {"type": "string", "nullable": true}}},
+  "Acted": {"type": "object", "properties": {
+    "id": {"type": "string"},
+    "action": {"$ref": "#/components/schemas/Action"}}},
+  "Redirect": {"type": "object", "required": ["to"], "properties": {
+    "to": {"type": "string", "description": "An output."}}},
+  "Edit": {"type": "object", "properties": {
+    "body": {"type": "string"},
+    "body_base64": {"type": "string", "format": "byte"},
+    "properties": {"type": "object", "description": "Each value is text, a list of texts, or null to remove the property."},
+    "target": {"type": "string", "description": "A URL, for a message that came by http-safe."}}},
+  "JobOrder": {"type": "object", "required": ["action"], "properties": {
+    "action": {"$ref": "#/components/schemas/Action"},
+    "filter": {"$ref": "#/components/schemas/Filter"},
+    "all": {"type": "boolean", "description": "Must be true if the filter is empty."},
+    "to": {"type": "string", "description": "For redirect."},
+    "body": {"type": "string", "description": "This and the rest are for edit."},
+    "body_base64": {"type": "string", "format": "byte"},
+    "properties": {"type": "object"},
+    "target": {"type": "string"}}},
+  "Job": {"type": "object", "properties": {
+    "id": {"type": "string"},
+    "action": {"$ref": "#/components/schemas/Action"},
+    "state": {"type": "string", "enum": ["running", "done"]},
+    "cancelled": {"type": "boolean"},
+    "matched": {"type": "integer", "description": "Messages found so far."},
+    "done": {"type": "integer"},
+    "failed": {"type": "integer"},
+    "last_error": {"type": "string", "nullable": true},
+    "started_at": {"type": "string", "format": "date-time"},
+    "ended_at": {"type": "string", "nullable": true, "format": "date-time"}}},
+  "Component": {"type": "object", "properties": {
+    "name": {"type": "string"},
+    "id": {"type": "string"},
+    "kind": {"type": "string", "enum": ["input", "output"]},
+    "type": {"type": "string"},
+    "state": {"type": "string", "enum": ["running", "stopped"]},
+    "queued": {"type": "integer"},
+    "sent": {"type": "integer"},
+    "errors": {"type": "integer"},
+    "failed_queue": {"type": "integer"},
+    "failed_archive": {"type": "integer"},
+    "failed_total": {"type": "integer"},
+    "failed_since_reset": {"type": "integer"},
+    "continues_on_success": {"type": "boolean"},
+    "continues_on_failure": {"type": "boolean"},
+    "throughput": {"$ref": "#/components/schemas/Throughput"}}},
+  "Throughput": {"type": "object", "properties": {
+    "hour": {"$ref": "#/components/schemas/Period"},
+    "day": {"$ref": "#/components/schemas/Period"}}},
+  "Period": {"type": "object", "properties": {
+    "sent": {"type": "integer"},
+    "failed": {"type": "integer"},
+    "step_seconds": {"type": "integer"},
+    "sent_series": {"type": "array", "items": {"type": "integer"}},
+    "failed_series": {"type": "array", "items": {"type": "integer"}}}}
+})";
+}
+
+}  // namespace safegate::admin

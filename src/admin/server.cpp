@@ -1,0 +1,188 @@
+#include "admin/server.h"
+
+#include <pthread.h>
+
+#include "admin/routes.h"
+#include "admin/token.h"
+#include "admin/workers.h"
+#include "base/log.h"
+#include "http/headers.h"
+#include "http/server.h"
+#include "http/url.h"
+
+namespace safegate::admin {
+namespace {
+
+constexpr size_t kWorkerThreads = 4, kMostWaitingCalls = 256, kMostConnections = 256;
+// Room for the largest body that intake can take, in base64.
+constexpr uint64_t kLargestRequest = 96 * kMiB;
+// How long answers that are on their way may hold up a shutdown.
+constexpr Duration kFarewell = 1s;
+
+constexpr std::string_view kHeadersOfEveryAnswer =
+    "Cache-Control: no-store\r\n"
+    "X-Content-Type-Options: nosniff\r\n"
+    "Content-Security-Policy: default-src 'none'; sandbox\r\n";
+
+// What a reload can change.
+struct Access {
+  Token token;
+  std::shared_ptr<const net::AddressPolicy> policy;
+};
+
+http::ServerSettings http_settings(const Settings& settings) {
+  return {.section = "",
+          .max_body = kLargestRequest,
+          .max_buffered = kLargestRequest,
+          .max_connections = kMostConnections,
+          .tls = settings.tls};
+}
+
+bool announces_body(std::string_view headers) {
+  return http::find_header(headers, "Content-Length").value_or("0") != "0" ||
+         http::find_header(headers, "Transfer-Encoding");
+}
+
+Answer run_call(const Route& route, const Services& services, const Call& call) {
+  try {
+    return route.handle(services, call);
+  } catch (const std::exception& error) {
+    // A store that cannot be read must not let an operator's question end the process.
+    log::error("admin: {} {} failed: {}", route.method, route.path, error.what());
+    return error_answer(500, error.what());
+  }
+}
+
+}  // namespace
+
+class Server::Core final : http::Handler {
+ public:
+  Core(Descriptor socket, const Settings& settings, Access access, std::string data_folder,
+       const engine::Archive& archive, engine::Control& control)
+      : data_folder_(std::move(data_folder)),
+        access_(std::move(access)),
+        throughput_(now(), archive.totals()),
+        jobs_(archive, control),
+        services_{archive, control, jobs_, throughput_, now()},
+        http_(loop_, *this, http_settings(settings)) {
+    http_.listen(std::move(socket));
+    loop_.timers().set(sampler_, throughput_.next_minute(now()));
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "admin");
+      loop_.run();
+    });
+  }
+
+  ~Core() override {
+    workers_.stop();
+    monitor_.stop();
+    loop_.post([this] {
+      loop_.timers().set(farewell_, loop_.now() + kFarewell);
+      http_.stop([this] { loop_.stop(); });
+    });
+    thread_.join();
+  }
+
+  Status configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy) {
+    const Result<Token> token = Token::load(settings, data_folder_);
+    if (!token) return token.error();
+    const std::lock_guard lock(access_mutex_);
+    access_ = {*token, std::move(policy)};
+    loop_.post([this, changed = http_settings(settings)] { http_.configure(changed); });
+    return Ok{};
+  }
+
+ private:
+  Access access() const {
+    const std::lock_guard lock(access_mutex_);
+    return access_;
+  }
+
+  // Only a caller with the token gets to send a body.
+  std::optional<http::Refusal> on_head(const http::Request& request) override {
+    const std::string_view path = http::path_of(request.target);
+    Answer answer;
+    if (needs_token(path)) {
+      if (access().token.admits(http::find_header(request.headers, "Authorization").value_or(""))) return std::nullopt;
+      answer = error_answer(401,
+                            "send Authorization: Bearer TOKEN, with the setting admin.token or else the contents of "
+                            "the file admin.token in the data folder");
+      answer.headers += "WWW-Authenticate: Bearer\r\n";
+    } else {
+      if (!announces_body(request.headers)) return std::nullopt;
+      const auto match = find_route(request.method, path);
+      answer = match ? error_answer(400, "this call takes no body") : match.error();
+    }
+    return http::Refusal{answer.status, answer.headers.append(kHeadersOfEveryAnswer), answer.body};
+  }
+
+  void on_request(http::Request&& request, http::Ticket ticket) override {
+    auto match = find_route(request.method, http::path_of(request.target));
+    if (!match) return respond(ticket, match.error());
+    const Route& route = *match->route;
+    Call call{std::move(match->subject), {}, std::move(request.body), access().policy};
+    // Probes and scrapers add parameters of their own.
+    if (needs_token(route.path)) {
+      auto parameters = check_parameters(http::split_query(http::query_of(request.target)), route.parameters);
+      if (!parameters) return respond(ticket, error_answer(400, parameters.error().message));
+      call.parameters = std::move(*parameters);
+    }
+    if (route.runner == Runner::loop) return respond(ticket, run_call(route, services_, call));
+
+    Workers& workers = route.runner == Runner::monitor ? monitor_ : workers_;
+    const bool queued = workers.offer([this, &route, ticket, call = std::move(call)] {
+      loop_.post([this, ticket, answer = run_call(route, services_, call)] { respond(ticket, answer); });
+    });
+    if (!queued) respond(ticket, error_answer(503, "too many calls are waiting, or the gateway is stopping"));
+  }
+
+  void respond(http::Ticket ticket, const Answer& answer) {
+    http_.respond(ticket, answer.status, answer.headers + std::string(kHeadersOfEveryAnswer), answer.body);
+  }
+
+  void sample_throughput() {
+    loop_.timers().set(sampler_, throughput_.next_minute(loop_.now()));
+    // A sample that is missed only moves some counts to an earlier minute.
+    std::ignore = monitor_.offer([this] {
+      try {
+        throughput_.sample(now(), services_.archive.totals());
+      } catch (const std::exception& error) {
+        log::error("admin: cannot read the components' counts: {}", error.what());
+      }
+    });
+  }
+
+  const std::string data_folder_;
+  mutable std::mutex access_mutex_;
+  Access access_;
+
+  Throughput throughput_;
+  Jobs jobs_;
+  const Services services_;
+
+  net::Loop loop_;
+  http::Server http_;
+  Timer sampler_{[this] { sample_throughput(); }};
+  Timer farewell_{[this] { loop_.stop(); }};
+  Workers workers_{kWorkerThreads, kMostWaitingCalls};
+  Workers monitor_{1, kMostWaitingCalls};
+  std::thread thread_;
+};
+
+Result<std::unique_ptr<Server>> Server::start(Descriptor socket, const Settings& settings,
+                                              std::shared_ptr<const net::AddressPolicy> policy, std::string data_folder,
+                                              const engine::Archive& archive, engine::Control& control) {
+  const Result<Token> token = Token::load(settings, data_folder);
+  if (!token) return token.error();
+  return std::unique_ptr<Server>(new Server(std::make_unique<Core>(
+      std::move(socket), settings, Access{*token, std::move(policy)}, std::move(data_folder), archive, control)));
+}
+
+Server::Server(std::unique_ptr<Core> core) : core_(std::move(core)) {}
+Server::~Server() = default;
+
+Status Server::configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy) {
+  return core_->configure(settings, std::move(policy));
+}
+
+}  // namespace safegate::admin

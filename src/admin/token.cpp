@@ -1,0 +1,87 @@
+#include "admin/token.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace safegate::admin {
+namespace {
+
+constexpr size_t kLongestToken = 4096;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+Error file_fault(std::string_view doing, const std::string& path) {
+  const std::string reason = errno_text(errno);
+  return {fmt::format("cannot {} {}: {}", doing, path, reason)};
+}
+
+// Empty if there is no file.
+Result<std::string> read_token_file(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return std::string();
+  char buffer[kLongestToken + 1];
+  const ssize_t size = file ? ::read(file.get(), buffer, sizeof buffer) : -1;
+  if (size < 0) return file_fault("read", path);
+  std::string_view text(buffer, size);
+  if (text.size() > kLongestToken) return Error{fmt::format("{} has more than {} bytes", path, kLongestToken)};
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = trim(text);
+  if (text.find('\n') != text.npos) return Error{fmt::format("{} must hold the token alone, on one line", path)};
+  return std::string(text);
+}
+
+// The name appears only once the bytes are on disk, so a power cut leaves a whole token or none.
+Result<std::string> make_token_file(const std::string& folder, const std::string& path) {
+  std::string token;
+  for (int i = 0; i < 4; ++i) token += fmt::format("{:016x}", random_number());
+  const std::string line = token + '\n';
+  const std::string draft = path + ".new";
+  ::unlink(draft.c_str());
+  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return file_fault("make", draft);
+  errno = ENOSPC;  // A short write sets none.
+  if (::write(file.get(), line.data(), line.size()) != std::ssize(line) || ::fsync(file.get()) != 0) {
+    return file_fault("write", draft);
+  }
+  if (std::rename(draft.c_str(), path.c_str()) != 0) return file_fault("make", path);
+  const Descriptor directory(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory || ::fsync(directory.get()) != 0) return file_fault("sync", folder);
+  log::info("made the token for the admin API: {}", path);
+  return token;
+}
+
+}  // namespace
+
+Result<Token> Token::load(const Settings& settings, const std::string& data_folder) {
+  const std::string path = data_folder + "/admin.token";
+  Result<std::string> text = settings.token ? std::string(trim(*settings.token)) : read_token_file(path);
+  if (text && text->empty()) text = settings.token ? Error{"admin.token is empty"} : make_token_file(data_folder, path);
+  if (!text) return text.error();
+  Token token;
+  token.digest_ = digest_of(*text);
+  return token;
+}
+
+bool Token::admits(std::string_view authorization) const {
+  constexpr std::string_view kScheme = "Bearer ";
+  if (!starts_with_ignoring_case(authorization, kScheme)) return false;
+  const Digest offered = digest_of(trim(authorization.substr(kScheme.size())));
+  return CRYPTO_memcmp(offered.data(), digest_.data(), digest_.size()) == 0;
+}
+
+Token::Digest Token::digest_of(std::string_view text) {
+  Digest digest;
+  SAFEGATE_CHECK(SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data()));
+  return digest;
+}
+
+}  // namespace safegate::admin

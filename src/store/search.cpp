@@ -1,0 +1,71 @@
+#include "store/search.h"
+
+#include <algorithm>
+
+#include "store/search_match.h"
+#include "store/search_walk.h"
+#include "store/snapshot.h"
+
+namespace safegate::store {
+namespace {
+
+// A page of wide fan-outs ends early, which bounds its memory.
+constexpr size_t kMostCopiesPerPage = 20'000;
+
+using SearchWalks = std::vector<std::unique_ptr<SearchWalk>>;
+
+bool stored_body_has(const Environment& store, const Message& message, std::string_view text) {
+  const Transaction txn(store, Transaction::Access::read);
+  const std::optional<Message> whole = Snapshot(txn).message(message.root().id.sequence, engine::Depth::whole);
+  return whole && has_text(*whole, text);
+}
+
+// The walk with the newest candidate. Null if all have ended, or if the time ran out before each had found its own.
+SearchWalk* newest_walk(const SearchWalks& walks, Instant deadline) {
+  SearchWalk* newest = nullptr;
+  for (const auto& walk : walks) {
+    while (!walk->ended() && !walk->next_time()) {
+      walk->look();
+      if (!walk->ended() && !walk->next_time() && now() >= deadline) return nullptr;
+    }
+    if (!walk->ended() && (newest == nullptr || walk->next_time() > newest->next_time())) newest = walk.get();
+  }
+  return newest;
+}
+
+}  // namespace
+
+Result<engine::Page> search(std::span<const Environment* const> stores, engine::Filter filter, std::string_view cursor,
+                            size_t limit, Duration patience) {
+  const Instant deadline = now() + patience;
+  if (filter.state == MessageState::error && !filter.queue && !filter.sent) filter.queue = engine::Queue::error;
+
+  auto positions = cursor.empty() ? std::vector(stores.size(), kSearchStart) : read_search_cursor(filter, cursor);
+  if (!positions || positions->size() > stores.size()) {
+    return Error{"cursor must be the `next` of an earlier page, given with the same filters"};
+  }
+  // A store that was added since the first page has only newer messages, so it needs no walk.
+  SearchWalks walks;
+  for (size_t i = 0; i < positions->size(); ++i) walks.push_back(SearchWalk::over(*stores[i], filter, (*positions)[i]));
+
+  engine::Page page;
+  size_t copies = 0;
+  for (bool out_of_time = false;; out_of_time = now() >= deadline) {
+    // Looking once more than is needed lets the last page say that it is the last.
+    SearchWalk* walk = newest_walk(walks, deadline);
+    if (walk == nullptr || out_of_time || page.messages.size() >= limit || copies >= kMostCopiesPerPage) break;
+    std::optional<Message> message = walk->take();
+    if (!message || !matches(filter, *message)) continue;
+    if (filter.text && !stored_body_has(*stores[message->root().id.store], *message, *filter.text)) continue;
+    copies += message->copies.size();
+    page.messages.push_back(std::move(*message));
+  }
+
+  if (!std::ranges::all_of(walks, &SearchWalk::ended)) {
+    std::ranges::transform(walks, positions->begin(), &SearchWalk::position);
+    page.next = write_search_cursor(filter, *positions);
+  }
+  return page;
+}
+
+}  // namespace safegate::store

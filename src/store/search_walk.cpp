@@ -1,0 +1,133 @@
+#include "store/search_walk.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "store/families.h"
+#include "store/search_match.h"
+#include "store/snapshot.h"
+
+namespace safegate::store {
+namespace {
+
+class SlotWalk final : public SearchWalk {
+ public:
+  SlotWalk(const Environment& store, const engine::Filter& filter, SearchPosition from)
+      : SearchWalk(store, filter, from) {}
+
+  void look() override {
+    const Transaction txn(store_, Transaction::Access::read);
+    const uint64_t first = position_.sequence - 1;
+    position_ = kSearchEnd;
+    size_t looked_at = 0;
+    scan_slots_down(txn, first, [&](uint64_t sequence, const Slot& slot) {
+      if (slot.root == sequence && may_match(read_family(txn, sequence, slot))) {
+        load(txn, sequence);
+        return false;
+      }
+      if (++looked_at < kSlotsPerLook) return true;
+      position_.sequence = sequence;
+      return false;
+    });
+  }
+
+  std::optional<Message> take() override {
+    next_time_.reset();
+    --position_.sequence;
+    if (!is_in_period(filter_, next_->root().content->arrival.time)) return std::nullopt;
+    return std::exchange(next_, std::nullopt);
+  }
+
+ private:
+  static constexpr size_t kSlotsPerLook = 4096;
+  // Arrival times rise with the sequence, but for steps of the wall clock. Those up to this size hide nothing.
+  static constexpr Duration kClockStep = 1min;
+
+  bool may_match(const Family& family) const {
+    if (!filter_.state) return true;
+    if (*filter_.state == MessageState::error) return family.errors > 0;
+    if (*filter_.state == MessageState::pending) return family.errors == 0 && family.pending > 0;
+    return family.ended();
+  }
+
+  void load(const Transaction& txn, uint64_t root) {
+    next_ = Snapshot(txn).message(root, engine::Depth::without_bodies);
+    const WallTime arrived = next_->root().content->arrival.time;
+    const bool damaged = next_->root().damaged;
+    if (!damaged && filter_.since && arrived < *filter_.since - kClockStep) return;
+    position_.sequence = root + 1;
+    // A damaged message may have lost its time, and must not hold back the rest of its store.
+    next_time_ = damaged ? WallTime::max() : arrived;
+  }
+
+  std::optional<Message> next_;
+};
+
+class IndexWalk final : public SearchWalk {
+ public:
+  IndexWalk(const Environment& store, const engine::Filter& filter, SearchPosition from)
+      : SearchWalk(store, filter, filter.until ? std::min(from, {*filter.until, 0}) : from) {}
+
+  void look() override {
+    if (entries_.empty()) read_entries();
+    if (entries_.empty()) {
+      position_ = kSearchEnd;
+      return;
+    }
+    position_ = {entries_.back().time, entries_.back().sequence + 1};
+    next_time_ = position_.time;
+  }
+
+  std::optional<Message> take() override {
+    next_time_.reset();
+    position_ = entries_.back();
+    entries_.pop_back();
+
+    const Transaction txn(store_, Transaction::Access::read);
+    const uint64_t root = read_slot(txn, position_.sequence).root;
+    if (fan_outs_.contains(root)) return std::nullopt;
+    std::optional<Message> message = Snapshot(txn).message(root, engine::Depth::without_bodies);
+    if (!message) return std::nullopt;
+
+    // A message is listed at its newest entry alone. A damaged copy cannot say which entries it has.
+    const std::optional<FailureEntry> newest = newest_entry(filter_, *message);
+    if (!(newest >= position_) && std::ranges::none_of(message->copies, &Copy::damaged)) return std::nullopt;
+    if (message->copies.size() > 1) fan_outs_.insert(root);
+    if (newest > position_) return std::nullopt;
+    return message;
+  }
+
+ private:
+  static constexpr size_t kEntriesPerLook = 64;
+
+  void read_entries() {
+    const Transaction txn(store_, Transaction::Access::read);
+    std::set<FailureEntry> newest;
+    for (const FailureGroup& group : failure_groups(txn, *filter_.queue)) {
+      if (!is_wanted_group(filter_, group.component, group.cause)) continue;
+      scan_failures_down(txn, group, position_, [&](const FailureEntry& entry) {
+        if (filter_.since && entry.time < *filter_.since) return false;
+        newest.insert(entry);
+        if (newest.size() > kEntriesPerLook) newest.erase(newest.begin());
+        return entry >= *newest.begin();
+      });
+    }
+    entries_.assign(newest.begin(), newest.end());
+  }
+
+  // The next is the last.
+  std::vector<FailureEntry> entries_;
+  // Messages that have been dealt with, so that a wide fan-out is not read again for each of its copies.
+  std::set<uint64_t> fan_outs_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchWalk> SearchWalk::over(const Environment& store, const engine::Filter& filter,
+                                             SearchPosition from) {
+  if (filter.queue) return std::make_unique<IndexWalk>(store, filter, from);
+  return std::make_unique<SlotWalk>(store, filter, from);
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "engine/archive.h"
+#include "store/lmdb.h"
+#include "store/search_cursor.h"
+
+namespace safegate::store {
+
+// Goes through one store's candidates for a search, newest first. It holds no transaction between calls. The store and
+// the filter must outlive it.
+class SearchWalk {
+ public:
+  // By the index if the filter names a queue, else by the slots.
+  static std::unique_ptr<SearchWalk> over(const Environment& store, const engine::Filter& filter, SearchPosition from);
+  virtual ~SearchWalk() = default;
+
+  SearchPosition position() const { return position_; }
+  bool ended() const { return position_ == kSearchEnd; }
+  // The time of the next candidate, once look() has found one.
+  std::optional<WallTime> next_time() const { return next_time_; }
+
+  // Does a bounded piece of the work of finding the next candidate, or the end.
+  virtual void look() = 0;
+  // Passes the next candidate. Gives its message, without bodies, if that lies in the period and is to be listed here.
+  virtual std::optional<Message> take() = 0;
+
+ protected:
+  SearchWalk(const Environment& store, const engine::Filter& filter, SearchPosition from)
+      : store_(store), filter_(filter), position_(from) {}
+
+  const Environment& store_;
+  const engine::Filter& filter_;
+  SearchPosition position_;
+  std::optional<WallTime> next_time_;
+};
+
+}  // namespace safegate::store
