@@ -20,6 +20,7 @@ enum class Queue : uint8_t { error = 1, failed, failed_archive };
 
 // Everything that is set must hold.
 struct Filter {
+  // With neither `queue` nor `sent`, the state `error` stands for the Error Queue, so that its index serves.
   std::optional<MessageState> state;
   // It waits at this output or has been there. With a queue, it is there on account of this component.
   std::optional<std::string> output;
@@ -28,7 +29,7 @@ struct Filter {
   std::optional<Queue> queue;
   std::optional<Cause> cause;
   std::optional<std::string> destination;
-  // When it arrived or, with a queue, when it failed. Newest first goes by the same time.
+  // When it arrived or, with a queue, when it failed; `until` is left out. Newest first goes by the same time.
   std::optional<WallTime> since;
   std::optional<WallTime> until;
   // In a body.

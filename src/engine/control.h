@@ -23,6 +23,11 @@ class Readiness {
   ~Readiness() = default;
 };
 
+// What is wrong with a configuration file, one sentence for each.
+struct Mistakes {
+  std::vector<std::string> messages;
+};
+
 // The running gateway, for operators. Any thread but a shard's may call, several at once.
 class Control : public Readiness {
  public:
@@ -38,7 +43,7 @@ class Control : public Readiness {
   virtual Status flip(const std::string& component, Switch::Kind kind) = 0;
 
   // Reads the file again. It gives the warnings or, having changed nothing, the mistakes.
-  virtual Result<std::vector<std::string>, std::vector<std::string>> reload() = 0;
+  virtual Result<std::vector<std::string>, Mistakes> reload() = 0;
 
  protected:
   ~Control() = default;
