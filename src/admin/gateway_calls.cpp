@@ -93,7 +93,7 @@ Answer get_error_count(const Services& services, const Call&) { return data_answ
 Answer reload_configuration(const Services& services, const Call&) {
   log::info("admin: reload");
   const auto warnings = services.control.reload();
-  if (!warnings) return errors_answer(400, warnings.error());
+  if (!warnings) return errors_answer(400, warnings.error().messages);
   return data_answer({{"warnings", *warnings}});
 }
 

@@ -1,6 +1,8 @@
 // /metrics, in Prometheus's text format. Label values come from fixed lists and the configuration, never from senders.
 #include <fmt/format.h>
 
+#include <functional>
+
 #include "admin/call.h"
 #include "base/version.h"
 
