@@ -16,6 +16,8 @@
 
 namespace safegate::inputs {
 
+inline constexpr std::string_view kHttpInputType = "http";
+
 // One shard's HTTP intake: /http-safe/in, /in/NAME, /healthz and /readyz. It owns its server, and belongs to the loop's
 // thread. It must outlive every commit of a message that it has handed over, unless the loop has stopped for good.
 class HttpIntake final : private http::Handler, private engine::Waiter {
@@ -46,8 +48,10 @@ class HttpIntake final : private http::Handler, private engine::Waiter {
   void on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) override;
 
   bool has_token(const http::Request& request) const;
-  void answer_probe(std::string_view path, std::string_view method, http::Ticket ticket);
-  Result<std::shared_ptr<Content>, http::Refusal> read_message(std::string_view input, http::Request&& request);
+  void answer_probe(std::string_view route, std::string_view method, http::Ticket ticket);
+  Result<std::shared_ptr<Content>, http::Refusal> read_message(http::Request&& request);
+  // The name of the input at that path, if there is one and it takes messages.
+  Result<std::string_view, http::Refusal> open_input(std::string_view route) const;
 
   Shard shard_;
   std::vector<std::string> tokens_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "base/units.h"
@@ -7,6 +8,7 @@
 #include "http/url.h"
 #include "net/address_policy.h"
 #include "net/loop.h"
+#include "outputs/exchange.h"
 
 namespace safegate::outputs {
 
@@ -30,8 +32,12 @@ class Context {
   const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
   uint64_t max_reply() const { return max_reply_; }
 
+ // Takes over the exchanges of an output that is destroyed, since the clients still point to them.
+ void adopt(std::list<Exchange>& exchanges) { orphans_.splice(orphans_.end(), exchanges); }
+
  private:
   net::Loop& loop_;
+  std::list<Exchange> orphans_;
   http::Client client_;
   http::UrlCache urls_;
   std::unique_ptr<CallbackSender> callbacks_;

@@ -1,0 +1,132 @@
+#include "inputs/safe_headers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace safegate::inputs {
+namespace {
+
+using Need = SafeHeader::Need;
+
+constexpr uint64_t kMostRetries = INT32_MAX;
+
+Delivery& delivery_of(Draft& draft) { return *draft.content.delivery; }
+
+Status read_uri(std::string_view value, Draft& draft, std::string& uri, std::string& origin,
+                std::shared_ptr<const http::Origin>& chosen) {
+  Result<http::Url> url = draft.reader.parse_url(value);
+  if (!url) return Error{"expected an http or https URI, but " + url.error().message};
+  uri = value;
+  origin = url->origin->text;
+  chosen = std::move(url->origin);
+  return Ok{};
+}
+
+Status read_target(std::string_view value, Draft& draft) {
+  Delivery& delivery = delivery_of(draft);
+  return read_uri(value, draft, delivery.target, delivery.origin, draft.origins.target);
+}
+
+Status read_callback(std::string_view value, Draft& draft) {
+  Delivery& delivery = delivery_of(draft);
+  return read_uri(value, draft, delivery.callback, delivery.callback_origin, draft.origins.callback);
+}
+
+Status read_accept(std::string_view value, Draft& draft) {
+  delivery_of(draft).accept = value;
+  return draft.reader.check_pattern(value);
+}
+
+Status read_reject(std::string_view value, Draft& draft) {
+  delivery_of(draft).reject = value;
+  return draft.reader.check_pattern(value);
+}
+
+Status read_max_retries(std::string_view value, Draft& draft) {
+  const std::optional<uint64_t> count = parse_unsigned(value);
+  if (!count || *count > kMostRetries) return Error{fmt::format("expected a whole number from 0 to {}", kMostRetries)};
+  delivery_of(draft).retry.max = static_cast<int64_t>(*count);
+  return Ok{};
+}
+
+Status read_duration(std::string_view value, Duration least, Duration& into) {
+  const Result<Duration> duration = parse_duration(value);
+  if (!duration || *duration < least || *duration > 24h) {
+    return Error{fmt::format("expected a duration with a unit, from {} to 24h", format_duration(least))};
+  }
+  into = *duration;
+  return Ok{};
+}
+
+Status read_interval(std::string_view value, Draft& draft) {
+  Duration& interval = delivery_of(draft).retry.interval;
+  const std::optional<uint64_t> minutes = parse_unsigned(value);
+  if (minutes && *minutes >= 1 && *minutes <= 60) {
+    interval = std::chrono::minutes(*minutes);
+  } else if (minutes || !read_duration(value, 10ms, interval)) {
+    return Error{"expected a number of minutes from 1 to 60, or a duration with a unit from 10ms to 24h"};
+  }
+  return Ok{};
+}
+
+Status read_backoff(std::string_view value, Draft& draft) {
+  const bool exponential = equal_ignoring_case(value, "exponential");
+  if (!exponential && !equal_ignoring_case(value, "fixed")) return Error{"expected fixed or exponential"};
+  delivery_of(draft).retry.backoff = exponential ? Backoff::exponential : Backoff::fixed;
+  return Ok{};
+}
+
+Status read_max_interval(std::string_view value, Draft& draft) {
+  return read_duration(value, 10ms, delivery_of(draft).retry.max_interval);
+}
+
+Status read_timeout(std::string_view value, Draft& draft) {
+  return read_duration(value, 1ms, delivery_of(draft).timeout);
+}
+
+Status read_hops(std::string_view value, Draft& draft) {
+  const std::optional<uint64_t> hops = parse_unsigned(value);
+  if (!hops) return Error{"expected a whole number"};
+  draft.content.arrival.hops = static_cast<uint32_t>(std::min<uint64_t>(*hops, UINT32_MAX));
+  return Ok{};
+}
+
+Need always_needed(const Draft&) { return Need::mandatory; }
+
+Need needed_for_retries(const Draft& draft) {
+  return draft.content.delivery->retry.max > 0 ? Need::mandatory : Need::ignored;
+}
+
+Need judged_earlier(const Draft&) { return Need::ignored; }
+
+constexpr SafeHeader kSafeHeaders[] = {
+    {"X-SAFE-Target-URI", true, read_target, always_needed, "it says where to deliver the request"},
+    {"X-SAFE-Accept-Regex", true, read_accept, always_needed, "it says which statuses are a success, such as ^2"},
+    {"X-SAFE-Max-Retries", true, read_max_retries},
+    {"X-SAFE-Retry-Interval", true, read_interval, needed_for_retries,
+     "it says how long to wait when X-SAFE-Max-Retries is above 0"},
+    {"X-SAFE-Callback-URI", true, read_callback},
+    {"X-SAFE-Retry-Backoff", true, read_backoff},
+    {"X-SAFE-Retry-Max-Interval", true, read_max_interval},
+    {"X-SAFE-Reject-Regex", true, read_reject},
+    {"X-SAFE-Timeout", true, read_timeout},
+    {"X-SAFE-Hops", false, read_hops},
+    {kTokenHeader, false, nullptr, judged_earlier},
+};
+static_assert(std::size(kSafeHeaders) <= kMaxSafeHeaders);
+
+}  // namespace
+
+std::span<const SafeHeader> safe_headers() { return kSafeHeaders; }
+
+bool is_sent_by_gateway(std::string_view name) {
+  constexpr std::string_view kSent[] = {"X-SAFE-Correlation-Id",   "X-SAFE-Attempt",          "X-SAFE-Forward-Outcome",
+                                        "X-SAFE-Forward-Status",   "X-SAFE-Forward-Attempts", "X-SAFE-Forward-Cause",
+                                        "X-SAFE-Forward-Truncated"};
+  return std::ranges::any_of(kSent, [name](std::string_view sent) { return equal_ignoring_case(name, sent); });
+}
+
+}  // namespace safegate::inputs

@@ -1,0 +1,127 @@
+#include "inputs/submission.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <vector>
+
+#include "base/regex.h"
+#include "base/units.h"
+#include "http/headers.h"
+#include "inputs/safe_headers.h"
+
+namespace safegate::inputs {
+namespace {
+
+constexpr size_t kMaxPatterns = 1024;
+constexpr size_t kMaxPatternBytes = 256 * kKiB;
+constexpr size_t kLongestQuotedName = 80;
+
+// What a request says under one row of the table.
+struct Given {
+  std::string_view value;
+  bool present = false;
+  bool differs = false;
+};
+using GivenHeaders = std::array<Given, kMaxSafeHeaders>;
+
+bool takes(Door door, const SafeHeader& row) { return door == Door::http_safe || !row.http_safe_only; }
+
+const SafeHeader* row_named(std::string_view name) {
+  for (const SafeHeader& row : safe_headers()) {
+    // Most senders spell a name as the table does, and comparing bytes is several times quicker.
+    if (name.size() == row.name.size() && (name == row.name || equal_ignoring_case(name, row.name))) return &row;
+  }
+  return nullptr;
+}
+
+Error unknown_header(std::string_view name) {
+  name = name.substr(0, kLongestQuotedName);
+  std::vector<std::string_view> names;
+  for (const SafeHeader& row : safe_headers()) names.push_back(row.name);
+  return {fmt::format("Unknown header: {} (did you mean {}?)\n", printable(name), nearest_name(name, names))};
+}
+
+Error invalid_value(const SafeHeader& row, std::string_view why) {
+  return {fmt::format("Invalid value for header: {} ({})\n", row.name, why)};
+}
+
+bool is_rebuilt(std::string_view name) {
+  return equal_ignoring_case(name, "host") || equal_ignoring_case(name, "content-length") ||
+         equal_ignoring_case(name, "expect");
+}
+
+bool names_other_headers(const http::Header& header) {
+  return equal_ignoring_case(header.name, "connection") && !equal_ignoring_case(header.value, "keep-alive") &&
+         !equal_ignoring_case(header.value, "close");
+}
+
+void drop_headers_named_by_connection(std::string_view block, std::string& kept) {
+  const http::HopHeaders hop(block);
+  std::string rest;
+  for (const http::Header& header : http::Headers(kept)) {
+    if (is_rebuilt(header.name) || !hop.contains(header.name)) rest.append(header.line);
+  }
+  kept = std::move(rest);
+}
+
+// Sorts the lines of a block into those that are for the gateway and those that stay with the message.
+Status sort_headers(Door door, std::string_view block, GivenHeaders& given, std::string& kept) {
+  bool connection_names_some = false;
+  for (const http::Header& header : http::Headers(block)) {
+    bool keep = door == Door::named_input;
+    if (!starts_with_ignoring_case(header.name, kSafePrefix)) {
+      keep = (keep || !is_rebuilt(header.name)) && !http::is_hop_by_hop(header.name);
+      connection_names_some = connection_names_some || names_other_headers(header);
+    } else if (const SafeHeader* row = row_named(header.name)) {
+      if (!takes(door, *row)) return invalid_value(*row, "only /http-safe/in takes it; here the routes decide");
+      Given& slot = given[row - safe_headers().data()];
+      slot = {header.value, true, slot.differs || (slot.present && slot.value != header.value)};
+      keep = keep && row->name != kTokenHeader;
+    } else if (!is_sent_by_gateway(header.name)) {
+      return unknown_header(header.name);
+    }
+    if (!keep) continue;
+    if (kept.empty()) kept.reserve(block.data() + block.size() - header.line.data());
+    kept.append(header.line);
+  }
+  if (connection_names_some) drop_headers_named_by_connection(block, kept);
+  return Ok{};
+}
+
+}  // namespace
+
+Result<ChosenOrigins> SubmissionReader::read(Door door, std::string_view header_block, Content& content) {
+  GivenHeaders given;
+  if (const Status sorted = sort_headers(door, header_block, given, content.headers); !sorted) return sorted.error();
+  if (door == Door::http_safe) content.delivery.emplace();
+
+  using Need = SafeHeader::Need;
+  Draft draft{*this, content};
+  const Given* next = given.data();
+  for (const SafeHeader& row : safe_headers()) {
+    const Given& slot = *next++;
+    if (!takes(door, row)) continue;
+    const Need need = row.need ? row.need(draft) : Need::optional;
+    if (need == Need::ignored || (need == Need::optional && !slot.present)) continue;
+    if (!slot.present) return Error{fmt::format("Missing mandatory header: {} ({})\n", row.name, row.why_mandatory)};
+    if (slot.differs) return invalid_value(row, "it is given more than once, with different values");
+    if (slot.value.empty()) return invalid_value(row, "it is empty");
+    if (const Status status = row.read(slot.value, draft); !status) return invalid_value(row, status.error().message);
+  }
+  return std::move(draft.origins);
+}
+
+Status SubmissionReader::check_pattern(std::string_view pattern) {
+  if (good_patterns_.contains(pattern)) return Ok{};
+  if (const Result<Regex> regex = Regex::compile(pattern); !regex) return regex.error();
+  if (good_patterns_.size() == kMaxPatterns || pattern_bytes_ > kMaxPatternBytes) {
+    good_patterns_.clear();
+    pattern_bytes_ = 0;
+  }
+  good_patterns_.emplace(pattern);
+  pattern_bytes_ += pattern.size();
+  return Ok{};
+}
+
+}  // namespace safegate::inputs

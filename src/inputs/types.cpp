@@ -1,0 +1,14 @@
+#include "inputs/types.h"
+
+#include "inputs/http_intake.h"
+
+namespace safegate::inputs {
+
+void register_types(config::Registry& registry) {
+  constexpr config::Role kInput = config::Role::input;
+  registry.http_safe = {.role = kInput, .name = config::kHttpSafe};
+  registry.types.push_back({.role = kInput, .name = kHttpInputType});
+  registry.types.push_back({.role = kInput, .name = "router", .fed_by_routers = true});
+}
+
+}  // namespace safegate::inputs

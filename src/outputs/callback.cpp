@@ -1,0 +1,77 @@
+// Sends the callbacks that the engine has made.
+#include "http/headers.h"
+#include "outputs/blueprint.h"
+#include "outputs/callback_sender.h"
+#include "outputs/context.h"
+#include "outputs/lookup.h"
+#include "outputs/outcomes.h"
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+namespace {
+
+constexpr RetryPolicy kCallbackRetry{.max = 10, .interval = 1s, .backoff = Backoff::exponential, .max_interval = 5min};
+
+class CallbackOutput final : public HttpOutput {
+ public:
+  explicit CallbackOutput(Context& context) : HttpOutput(context) {}
+
+  void send(engine::Attempt& attempt) override {
+    const Content& content = *attempt.copy().content;
+    const Result<http::Url> url = target_of(content, context_.urls());
+    if (!url) return attempt.finish(unsendable(url.error().message));
+    if (const Status started = context_.callbacks().start(); !started) {
+      return attempt.finish({.kind = Kind::postponed, .detail = started.error().message});
+    }
+
+    // These headers are the target's, which must not displace the sender's credential.
+    headers_.clear();
+    for (const http::Header& header : http::Headers(content.headers)) {
+      if (url->authorization.empty() || !equal_ignoring_case(header.name, "Authorization")) headers_ += header.line;
+    }
+    append_authorization(headers_, *url);
+    if (content.arrival.hops) append_hops(headers_, content.arrival);
+
+    http::ClientRequest request = request_for(content.method, *url, content.delivery->timeout, net::Purpose::callback);
+    request.headers = headers_;
+    request.body = content.body;
+    request.keep_body = kBodyExcerpt;
+    context_.callbacks().send(std::move(request), begin(attempt));
+  }
+
+ private:
+  engine::Outcome judge(const Exchange&, http::Outcome&& result) override {
+    if (!result) return outcome_of(result.error());
+    if (result->status / 100 == 2) return outcome_of(*result, Kind::sent);
+    engine::Outcome outcome =
+        outcome_of(*result, is_transient(result->status) ? Kind::connection_error : Kind::message_error);
+    outcome.properties = response_properties(*result, true);
+    return outcome;
+  }
+};
+
+class CallbackBlueprint final : public Blueprint {
+ public:
+  explicit CallbackBlueprint(config::Retry retry) : retry_(std::move(retry)) {}
+
+  std::string destination(const Copy& copy) const override {
+    return copy.content->delivery ? copy.content->delivery->origin : std::string();
+  }
+  RetryPolicy retry(const Copy& copy) const override { return retry_for(retry_, copy); }
+  std::unique_ptr<engine::Output> open(Context& context) const override {
+    return std::make_unique<CallbackOutput>(context);
+  }
+
+ private:
+  config::Retry retry_;
+};
+
+std::shared_ptr<const config::Settings> read_callback(const config::Table& table, config::Component&) {
+  return std::make_shared<CallbackBlueprint>(config::read_retry(table["retry"], kCallbackRetry));
+}
+
+}  // namespace
+
+config::ComponentType callback_type() { return {.name = config::kCallback, .read = read_callback}; }
+
+}  // namespace safegate::outputs

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "http/client.h"
+#include "net/loop.h"
+#include "outputs/outbox.h"
+
+namespace safegate::outputs {
+
+// An HTTP client that works on a thread of its own, so that callbacks take no time from a shard's deliveries. It is
+// called, and calls back, on the shard's thread. It adds a hook to the shard's loop, which must not run once it is gone.
+class CallbackSender {
+ public:
+  static constexpr size_t kRingSize = 1024;
+
+  CallbackSender(net::Loop& shard, const http::ClientSettings& settings, size_t ring_size = kRingSize);
+  // Stops the thread, and drops the exchanges in flight without completing them.
+  ~CallbackSender();
+
+  // Starts the thread, unless it runs already.
+  Status start();
+
+  // As http::Client::send, once start() has succeeded.
+  void send(http::ClientRequest request, http::Completion& completion);
+
+ private:
+  // Made and freed by the shard. Between the two rings only the sender's thread touches it.
+  struct Job final : http::Completion {
+    void done(http::Outcome&& outcome) override;
+
+    CallbackSender* sender = nullptr;
+    std::list<Job>::iterator place;
+    http::Completion* completion = nullptr;
+    http::ClientRequest request;
+    std::string method, target, headers;  // What the request's views point to.
+    std::optional<http::Outcome> result;
+  };
+
+  bool send_requests();
+  bool report_results();
+
+  std::list<Job> jobs_;
+  // Made with the shard, since there may be no descriptors to spare when the first callback comes.
+  net::Loop loop_;
+  http::Client client_;
+  Outbox<Job*> requests_;
+  Outbox<Job*> results_;
+  std::thread thread_;
+};
+
+}  // namespace safegate::outputs

@@ -1,0 +1,65 @@
+#include "outputs/exchange.h"
+
+#include <fmt/format.h>
+
+#include "http/headers.h"
+#include "outputs/context.h"
+
+namespace safegate::outputs {
+
+// Finishing may destroy the output, so it comes last.
+void Exchange::done(http::Outcome&& result) {
+  if (!output) return;
+  engine::Attempt& finished = *attempt;
+  engine::Outcome outcome = output->judge(*this, std::move(result));
+  output->exchanges_.erase(place);
+  finished.finish(std::move(outcome));
+}
+
+HttpOutput::~HttpOutput() {
+  for (Exchange& exchange : exchanges_) exchange.output = nullptr;
+  if (!exchanges_.empty()) context_.adopt(exchanges_);
+}
+
+Exchange& HttpOutput::begin(engine::Attempt& attempt) {
+  Exchange& exchange = exchanges_.emplace_front();
+  exchange.output = this;
+  exchange.place = exchanges_.begin();
+  exchange.attempt = &attempt;
+  exchange.content = attempt.copy().content;
+  return exchange;
+}
+
+http::ClientRequest HttpOutput::request_for(std::string_view method, const http::Url& url, Duration timeout,
+                                            net::Purpose purpose) const {
+  return {.origin = url.origin,
+          .method = method,
+          .target = url.target,
+          .deadline = now() + timeout,
+          .policy = context_.policy(),
+          .purpose = purpose};
+}
+
+void append_identity(std::string& block, const Copy& copy) {
+  copy.id.append_to(block.append("X-SAFE-Correlation-Id: "));
+  const fmt::format_int number(uint64_t{copy.attempts} + 1);
+  block.append(copy.suffix).append("\r\nX-SAFE-Attempt: ").append(number.data(), number.size()).append("\r\n");
+}
+
+void append_hops(std::string& block, const Arrival& arrival) {
+  http::append_header(block, "X-SAFE-Hops", fmt::format_int(uint64_t{arrival.hops.value_or(0)} + 1).c_str());
+}
+
+void append_authorization(std::string& block, const http::Url& url) {
+  if (url.authorization.empty() || http::find_header(block, "Authorization")) return;
+  http::append_header(block, "Authorization", url.authorization);
+}
+
+Result<http::Url> target_of(const Content& content, http::UrlCache& urls) {
+  if (!content.delivery) return Error{"The message did not come through /http-safe/in, so it names no target."};
+  Result<http::Url> url = urls.parse(content.delivery->target);
+  if (!url) return Error{fmt::format("The target URI cannot be used: {}.", url.error().message)};
+  return url;
+}
+
+}  // namespace safegate::outputs

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+
+#include "engine/output.h"
+#include "http/client.h"
+
+namespace safegate::outputs {
+
+class Context;
+class HttpOutput;
+
+// An attempt while an HTTP client has it. It keeps the request's body in place.
+struct Exchange final : http::Completion {
+  void done(http::Outcome&& result) override;
+
+  HttpOutput* output = nullptr;  // Null once the output is gone.
+  std::list<Exchange>::iterator place;
+  engine::Attempt* attempt = nullptr;
+  std::shared_ptr<const Content> content;
+  std::string own_body;  // If it is not the content's.
+};
+
+// What the outputs that speak HTTP have in common.
+class HttpOutput : public engine::Output {
+ public:
+  ~HttpOutput() override;
+
+ protected:
+  explicit HttpOutput(Context& context) : context_(context) {}
+
+  // The exchange must then be given to a client, as the completion of a request.
+  Exchange& begin(engine::Attempt& attempt);
+
+  // A request for that URL under the present policy. The caller adds the headers and the body.
+  http::ClientRequest request_for(std::string_view method, const http::Url& url, Duration timeout,
+                                  net::Purpose purpose) const;
+
+  Context& context_;
+  std::string headers_;  // For building a request's block; kept for its capacity.
+
+ private:
+  friend struct Exchange;
+
+  virtual engine::Outcome judge(const Exchange& exchange, http::Outcome&& result) = 0;
+
+  std::list<Exchange> exchanges_;
+};
+
+// These add lines to a header block.
+
+// X-SAFE-Correlation-Id and X-SAFE-Attempt.
+void append_identity(std::string& block, const Copy& copy);
+// X-SAFE-Hops, one more than the message came with.
+void append_hops(std::string& block, const Arrival& arrival);
+// From the URL's userinfo, unless the block has an Authorization header already.
+void append_authorization(std::string& block, const http::Url& url);
+
+// The URL that a message says it is to be sent to. The error is a sentence.
+Result<http::Url> target_of(const Content& content, http::UrlCache& urls);
+
+}  // namespace safegate::outputs

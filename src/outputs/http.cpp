@@ -1,0 +1,170 @@
+// Sends a message to a URL that the operator's settings give.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "http/headers.h"
+#include "outputs/blueprint.h"
+#include "outputs/context.h"
+#include "outputs/http_settings.h"
+#include "outputs/lookup.h"
+#include "outputs/status_patterns.h"
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+namespace {
+
+constexpr size_t kLongestHeaderValue = 64 * kKiB;
+
+struct HttpBlueprint final : Blueprint {
+  std::string destination(const Copy& copy) const override {
+    if (const http::Origin* origin = settings.url.fixed_origin()) return origin->text;
+    thread_local http::UrlCache urls;
+    const Result<http::Url> url = settings.url.resolve(lookup_in(copy), urls);
+    return url ? url->origin->text : std::string();
+  }
+  RetryPolicy retry(const Copy& copy) const override { return retry_for(settings.retry, copy); }
+  std::unique_ptr<engine::Output> open(Context& context) const override;
+
+  HttpSettings settings;
+  bool awaits_reply = false;
+  bool passes_reply_on = false;
+  bool continues = false;
+};
+
+std::optional<std::string_view> content_type_of(const Copy& copy) {
+  const auto set = std::ranges::find(copy.properties, "http:header:content-type", &Property::name);
+  if (set != copy.properties.end()) return set->value;
+  return http::find_header(copy.content->headers, "Content-Type");
+}
+
+Status append_checked(std::string& block, std::string_view name, std::string_view value) {
+  if (value.size() > kLongestHeaderValue) return Error{fmt::format("the header {} is longer than 64KiB", name)};
+  if (!http::is_header_value(value)) {
+    return Error{fmt::format("the header {} would have a line end or another control character", name)};
+  }
+  http::append_header(block, name, value);
+  return Ok{};
+}
+
+class ConfiguredOutput final : public HttpOutput {
+ public:
+  ConfiguredOutput(Context& context, const HttpBlueprint& blueprint)
+      : HttpOutput(context), blueprint_(blueprint), settings_(blueprint.settings), accept_(*settings_.accept) {}
+
+  void send(engine::Attempt& attempt) override {
+    const Status sent = resolve_and_send(attempt, lookup_in(attempt.copy()));
+    if (!sent) attempt.finish(unsendable(fmt::format("The request cannot be made: {}.", sent.error().message)));
+  }
+
+ private:
+  using Lookup = config::Template::Lookup;
+
+  Status resolve_and_send(engine::Attempt& attempt, const Lookup& lookup) {
+    if (const http::Url* url = settings_.url.constant()) return send_to(*url, attempt, lookup);
+    const Result<http::Url> url = settings_.url.resolve(lookup, context_.urls());
+    return url ? send_to(*url, attempt, lookup) : Error{"url: " + url.error().message};
+  }
+
+  Status send_to(const http::Url& url, engine::Attempt& attempt, const Lookup& lookup) {
+    const Result<std::string> method = settings_.method.resolve(lookup);
+    if (!method) return method.error();
+    const Result<Duration> timeout = settings_.timeout.resolve(lookup);
+    if (!timeout) return timeout.error();
+    if (const Status usable = check_the_rest(lookup); !usable) return usable;
+    if (const Status written = write_headers(url, attempt.copy(), lookup); !written) return written;
+    Result<std::string> body = settings_.body ? settings_.body->expand(lookup) : std::string();
+    if (!body) return Error{"body: " + body.error().message};
+
+    Exchange& exchange = begin(attempt);
+    exchange.own_body = std::move(*body);
+    const net::Purpose purpose = settings_.url.fixed_origin() ? net::Purpose::configured : net::Purpose::target;
+    http::ClientRequest request = request_for(*method, url, *timeout, purpose);
+    request.headers = headers_;
+    request.body = settings_.body ? exchange.own_body : exchange.content->body;
+    request.keep_headers = blueprint_.awaits_reply;
+    request.keep_body = std::max<uint64_t>(kBodyExcerpt, blueprint_.awaits_reply ? context_.max_reply() : 0);
+    context_.client().send(std::move(request), exchange);
+    return Ok{};
+  }
+
+  // These are needed only if the attempt fails, but a message that cannot supply them is refused before it is sent.
+  Status check_the_rest(const Lookup& lookup) const {
+    for (const auto* choice : {&settings_.on_4xx, &settings_.on_5xx, &settings_.dynamic_connection_failed}) {
+      if (choice->is_constant()) continue;
+      if (const Result<Kind> kind = choice->resolve(lookup); !kind) return kind.error();
+    }
+    if (settings_.retry.is_constant()) return Ok{};
+    const Result<RetryPolicy> retry = settings_.retry.resolve(lookup);
+    return retry ? Status(Ok{}) : retry.error();
+  }
+
+  Status write_headers(const http::Url& url, const Copy& copy, const Lookup& lookup) {
+    headers_ = settings_.constant_headers;
+    for (const HttpSettings::Header& header : settings_.message_headers) {
+      const Result<std::string> value = header.value.expand(lookup);
+      if (!value) return Error{fmt::format("the header {}: {}", header.name, value.error().message)};
+      if (const Status added = append_checked(headers_, header.name, *value); !added) return added;
+    }
+    if (const auto type = settings_.sets_content_type ? std::nullopt : content_type_of(copy)) {
+      if (const Status added = append_checked(headers_, "Content-Type", *type); !added) return added;
+    }
+    append_authorization(headers_, url);
+    append_identity(headers_, copy);
+    append_hops(headers_, copy.content->arrival);
+    return Ok{};
+  }
+
+  Kind kind_for(int status, const Copy& copy) {
+    if (accept_.matches(status)) return Kind::sent;
+    if (status / 100 == 5) return *settings_.on_5xx.resolve(lookup_in(copy));
+    if (is_transient(status)) return Kind::connection_error;
+    return status / 100 == 4 ? *settings_.on_4xx.resolve(lookup_in(copy)) : Kind::message_error;
+  }
+
+  engine::Outcome judge(const Exchange& exchange, http::Outcome&& result) override {
+    const Copy& copy = exchange.attempt->copy();
+    if (!result) {
+      engine::Outcome outcome = outcome_of(result.error());
+      if (outcome.kind == Kind::connection_error && !settings_.url.fixed_origin()) {
+        outcome.kind = *settings_.dynamic_connection_failed.resolve(lookup_in(copy));
+      }
+      return outcome;
+    }
+    engine::Outcome outcome = outcome_of(*result, kind_for(result->status, copy));
+    outcome.properties = response_properties(*result, outcome.kind != Kind::sent || blueprint_.continues);
+    if (outcome.kind != Kind::sent || !blueprint_.awaits_reply) return outcome;
+    take_reply(outcome, *result, copy.content->arrival, context_.max_reply());
+    if (outcome.reply_truncated && blueprint_.passes_reply_on) {
+      // The next output could not tell a part of a reply from a whole one.
+      outcome.kind = Kind::message_error;
+      outcome.detail = fmt::format("The receiver accepted the message, but its reply is larger than ingress.max_body ({}).",
+                                   format_size(context_.max_reply()));
+      outcome.reply = nullptr;
+    }
+    return outcome;
+  }
+
+  const HttpBlueprint& blueprint_;
+  const HttpSettings& settings_;
+  StatusPattern accept_;
+};
+
+std::unique_ptr<engine::Output> HttpBlueprint::open(Context& context) const {
+  return std::make_unique<ConfiguredOutput>(context, *this);
+}
+
+std::shared_ptr<const config::Settings> read_http(const config::Table& table, config::Component& component) {
+  auto blueprint = std::make_shared<HttpBlueprint>();
+  blueprint->settings = HttpSettings::read(table);
+  blueprint->awaits_reply = component.mode == config::Mode::out_in;
+  blueprint->passes_reply_on = !component.on_reply.empty();
+  blueprint->continues = !component.onward.empty() || blueprint->awaits_reply;
+  return blueprint;
+}
+
+}  // namespace
+
+config::ComponentType http_type() { return {.name = "http", .read = read_http, .sends = true}; }
+
+}  // namespace safegate::outputs

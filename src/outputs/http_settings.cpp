@@ -1,0 +1,79 @@
+#include "outputs/http_settings.h"
+
+#include <algorithm>
+
+#include "http/headers.h"
+
+namespace safegate::outputs {
+namespace {
+
+template <typename T>
+config::Dynamic<T> read_dynamic(const config::Value& value, Result<T> (*parse)(std::string_view), T fallback) {
+  std::optional<config::Template> source = config::read_template(value);
+  if (!source) return fallback;
+  if (!source->is_constant()) return {value.name(), std::move(*source), parse, std::move(fallback)};
+  Result<T> constant = parse(source->constant());
+  if (constant) return std::move(*constant);
+  value.mistake(constant.error().message);
+  return fallback;
+}
+
+Result<std::string> parse_method(std::string_view text) {
+  std::string method(trim(text));
+  if (!http::is_token(method)) return Error{"expected an HTTP method, such as \"POST\""};
+  for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
+  return method;
+}
+
+Result<Kind> parse_error_kind(std::string_view text) {
+  if (equal_ignoring_case(trim(text), "connection_error")) return Kind::connection_error;
+  if (equal_ignoring_case(trim(text), "message_error")) return Kind::message_error;
+  return Error{"expected \"connection_error\" or \"message_error\""};
+}
+
+bool is_written_by_gateway(std::string_view name) {
+  return http::HopHeaders({}).contains(name) || equal_ignoring_case(name, "X-SAFE-Correlation-Id") ||
+         equal_ignoring_case(name, "X-SAFE-Attempt") || equal_ignoring_case(name, "X-SAFE-Hops");
+}
+
+void read_header(const std::string& name, const config::Value& value, HttpSettings& settings) {
+  std::optional<config::Template> text = config::read_secret_template(value);
+  if (!text) return;
+  if (!http::is_token(name)) return value.mistake("not a header's name; use letters, digits and dashes");
+  if (is_written_by_gateway(name)) return value.mistake("this header is the gateway's to write; leave it out");
+  if (!std::ranges::all_of(text->parts(), http::is_header_value, &config::Template::Part::text)) {
+    return value.mistake("it has a line end or another control character; a header's value is one line");
+  }
+  settings.sets_content_type |= equal_ignoring_case(name, "Content-Type");
+  if (text->is_constant()) return http::append_header(settings.constant_headers, name, text->constant());
+  settings.message_headers.push_back({name, std::move(*text)});
+}
+
+}  // namespace
+
+HttpSettings HttpSettings::read(const config::Table& table) {
+  HttpSettings settings;
+  const config::Value url = table["url"].required("\"https://api.example.com/orders\"");
+  if (const std::optional<config::Template> source = config::read_secret_template(url)) {
+    if (Result<UrlTemplate> parsed = UrlTemplate::parse(*source)) {
+      settings.url = std::move(*parsed);
+    } else {
+      url.mistake(parsed.error().message);
+    }
+  }
+  settings.method = read_dynamic<std::string>(table["method"], parse_method, "POST");
+  for (const auto& [name, values] : table["headers"].table().entries()) {
+    for (const config::Value& value : values.list()) read_header(name, value, settings);
+  }
+  settings.body = config::read_template(table["body"]);
+  settings.accept = table["accept"].regex().value_or(*Regex::compile("^2"));
+  settings.on_4xx = read_dynamic(table["on_4xx"], parse_error_kind, Kind::message_error);
+  settings.on_5xx = read_dynamic(table["on_5xx"], parse_error_kind, Kind::connection_error);
+  settings.dynamic_connection_failed =
+      read_dynamic(table["dynamic_connection_failed"], parse_error_kind, Kind::connection_error);
+  settings.timeout = config::read_dynamic_duration(table["timeout"], 1ms, 24h, 30s);
+  settings.retry = config::read_retry(table["retry"]);
+  return settings;
+}
+
+}  // namespace safegate::outputs

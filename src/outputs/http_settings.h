@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/table.h"
+#include "config/template.h"
+#include "outputs/outcomes.h"
+#include "outputs/url_template.h"
+
+namespace safegate::outputs {
+
+// The table of an output whose type is http.
+struct HttpSettings {
+  struct Header {
+    std::string name;
+    config::Template value;
+  };
+
+  // Records its mistakes in the table's document, and is then not fit for use.
+  static HttpSettings read(const config::Table& table);
+
+  UrlTemplate url;
+  config::Dynamic<std::string> method;
+  std::string constant_headers;  // A header block.
+  std::vector<Header> message_headers;
+  bool sets_content_type = false;
+  std::optional<config::Template> body;
+  std::optional<Regex> accept;
+
+  config::Dynamic<Kind> on_4xx;
+  config::Dynamic<Kind> on_5xx;
+  config::Dynamic<Kind> dynamic_connection_failed;
+  config::Dynamic<Duration> timeout;
+  config::Retry retry;
+};
+
+}  // namespace safegate::outputs

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/units.h"
+#include "engine/output.h"
+#include "http/client.h"
+
+// From what an HTTP client reports to what the engine is told.
+namespace safegate::outputs {
+
+using Kind = engine::Outcome::Kind;
+
+// The size of the property ResponseBody.
+inline constexpr size_t kBodyExcerpt = 4 * kKiB;
+
+// The message cannot be sent, now or later.
+engine::Outcome unsendable(std::string detail);
+
+engine::Outcome outcome_of(const http::Failure& failure);
+
+// With the status and, unless it was sent, a detail and any wait that the receiver asked for.
+engine::Outcome outcome_of(const http::Response& response, Kind kind);
+
+// Whether a status says "not now", as 408, 429 and 5xx do.
+bool is_transient(int status);
+
+// Seconds or an HTTP date, as a wait of at most 24 hours. Zero if it is neither, or is past.
+Duration parse_retry_after(std::string_view value, WallTime now);
+
+// ResponseCode, ResponseMessage and, if asked for, ResponseBody.
+Properties response_properties(const http::Response& response, bool with_body);
+
+// Sets the outcome's reply, taking the response's body. `most` is how much of it a reply may have.
+void take_reply(engine::Outcome& outcome, http::Response& response, const Arrival& arrival, uint64_t most);
+
+}  // namespace safegate::outputs

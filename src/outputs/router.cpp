@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <set>
+
+#include "message/properties.h"
+#include "outputs/blueprint.h"
+#include "outputs/lookup.h"
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+namespace {
+
+using Destinations = std::vector<config::Template>;
+
+// Gathers names from texts that have commas between them. A name that is repeated counts once.
+class InputNames {
+ public:
+  void add(std::string_view text) {
+    while (!text.empty()) {
+      const std::string_view item = text.substr(0, text.find(','));
+      text.remove_prefix(std::min(item.size() + 1, text.size()));
+      const std::string_view name = trim(item);
+      if (!name.empty() && seen_.emplace(name).second) names.emplace_back(name);
+    }
+  }
+
+  std::vector<std::string> names;
+
+ private:
+  std::set<std::string> seen_;
+};
+
+class RouterOutput final : public engine::Output {
+ public:
+  explicit RouterOutput(const Destinations& destinations) : destinations_(destinations) {}
+
+  void send(engine::Attempt& attempt) override { attempt.finish({.inputs = inputs_for(attempt.copy())}); }
+
+ private:
+  // With none, the engine puts the message in the Error Queue.
+  std::vector<std::string> inputs_for(const Copy& copy) const {
+    InputNames inputs;
+    for (const std::string_view value : property_values(copy, "router:Destination")) inputs.add(value);
+    if (!inputs.names.empty()) return std::move(inputs.names);
+    for (const config::Template& destination : destinations_) {
+      const Result<std::string> text = destination.expand(lookup_in(copy));
+      if (!text) return {};
+      inputs.add(*text);
+    }
+    return std::move(inputs.names);
+  }
+
+  const Destinations& destinations_;
+};
+
+struct RouterBlueprint final : Blueprint {
+  std::unique_ptr<engine::Output> open(Context&) const override { return std::make_unique<RouterOutput>(destinations); }
+
+  Destinations destinations;
+};
+
+std::shared_ptr<const config::Settings> read_router(const config::Table& table, config::Component& component) {
+  auto blueprint = std::make_shared<RouterBlueprint>();
+  for (const config::Value& value : table["destination"].list()) {
+    if (auto destination = config::read_template(value)) blueprint->destinations.push_back(std::move(*destination));
+  }
+  if (std::ranges::all_of(blueprint->destinations, &config::Template::is_constant)) {
+    InputNames inputs;
+    for (const config::Template& destination : blueprint->destinations) inputs.add(destination.constant());
+    component.feeds = std::move(inputs.names);
+  }
+  return blueprint;
+}
+
+}  // namespace
+
+config::ComponentType router_type() { return {.name = "router", .read = read_router, .feeds_routers = true}; }
+
+}  // namespace safegate::outputs

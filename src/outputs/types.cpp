@@ -1,0 +1,14 @@
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+
+void register_types(config::Registry& registry) {
+  registry.forward = forward_type();
+  registry.callback = callback_type();
+  registry.types.push_back(http_type());
+  registry.types.push_back(router_type());
+  registry.types.push_back(sink_type());
+  registry.types.push_back(redirector_type());
+}
+
+}  // namespace safegate::outputs

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "config/component_type.h"
+
+namespace safegate::outputs {
+
+// Adds every type of output, and sets the built-in forward and callback. The settings of each are a Blueprint.
+void register_types(config::Registry& registry);
+
+
+config::ComponentType forward_type();
+config::ComponentType callback_type();
+config::ComponentType http_type();
+config::ComponentType router_type();
+config::ComponentType sink_type();
+config::ComponentType redirector_type();
+
+}  // namespace safegate::outputs
