@@ -7,9 +7,20 @@
 
 namespace safegate::engine {
 
-enum class Refusal : uint8_t { bad_request, unauthorized, denied, not_found, timeout, too_large, loop, storage_full };
-inline constexpr std::array<std::string_view, 8> kRefusalNames = {
-    "bad_request", "unauthorized", "denied", "not_found", "timeout", "too_large", "loop", "storage_full"};
+enum class Refusal : uint8_t {
+  bad_request,
+  unauthorized,
+  denied,
+  not_found,
+  timeout,
+  too_large,
+  loop,
+  storage_full,
+  unavailable
+};
+inline constexpr std::array<std::string_view, 9> kRefusalNames = {"bad_request", "unauthorized", "denied",
+                                                                  "not_found",   "timeout",      "too_large",
+                                                                  "loop",        "storage_full", "unavailable"};
 
 // By Outcome::Kind.
 inline constexpr std::array<std::string_view, 4> kOutcomeNames = {"sent", "connection_error", "message_error",

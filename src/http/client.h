@@ -34,7 +34,7 @@ struct ClientRequest {
   Instant deadline = kNever;  // for all of it: lookup, connecting, sending and the whole answer
 
   // An answer counts once it is complete, or once its body has run 64 KiB past what is kept.
-  bool keep_headers = false;
+  bool keep_headers = false;  // Those of a 429 or 503 are kept anyway, for its Retry-After.
   size_t keep_body = 0;
 
   std::shared_ptr<const net::AddressPolicy> policy;  // if null, any address will do

@@ -56,7 +56,7 @@ ResponseParser::Step ResponseParser::take_head(bool bytes_follow) {
   if (const std::string_view reason = trim(framer_.start_line().substr(kReasonOffset)); is_header_value(reason)) {
     response_.reason = reason;
   }
-  if (expectation_.keep_headers) framer_.copy_headers(response_.headers);
+  if (expectation_.keep_headers || facts.status == 429 || facts.status == 503) framer_.copy_headers(response_.headers);
   if (!expectation_.answers_head && facts.status != 204 && facts.status != 304) return Step::more;
   // A server that announces a body where there can be none may yet send it.
   reusable_ = facts.keep_alive && !facts.announces_body() && !bytes_follow;
