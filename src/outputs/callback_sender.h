@@ -12,7 +12,8 @@
 namespace safegate::outputs {
 
 // An HTTP client that works on a thread of its own, so that callbacks take no time from a shard's deliveries. It is
-// called, and calls back, on the shard's thread. It adds a hook to the shard's loop, which must not run once it is gone.
+// called, and calls back, on the shard's thread. It adds a hook to the shard's loop, which must not run once it is
+// gone.
 class CallbackSender {
  public:
   static constexpr size_t kRingSize = 1024;

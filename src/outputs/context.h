@@ -32,8 +32,8 @@ class Context {
   const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
   uint64_t max_reply() const { return max_reply_; }
 
- // Takes over the exchanges of an output that is destroyed, since the clients still point to them.
- void adopt(std::list<Exchange>& exchanges) { orphans_.splice(orphans_.end(), exchanges); }
+  // Takes over the exchanges of an output that is destroyed, since the clients still point to them.
+  void adopt(std::list<Exchange>& exchanges) { orphans_.splice(orphans_.end(), exchanges); }
 
  private:
   net::Loop& loop_;

@@ -138,8 +138,9 @@ class ConfiguredOutput final : public HttpOutput {
     if (outcome.reply_truncated && blueprint_.passes_reply_on) {
       // The next output could not tell a part of a reply from a whole one.
       outcome.kind = Kind::message_error;
-      outcome.detail = fmt::format("The receiver accepted the message, but its reply is larger than ingress.max_body ({}).",
-                                   format_size(context_.max_reply()));
+      outcome.detail =
+          fmt::format("The receiver accepted the message, but its reply is larger than ingress.max_body ({}).",
+                      format_size(context_.max_reply()));
       outcome.reply = nullptr;
     }
     return outcome;

@@ -35,7 +35,8 @@ engine::Outcome outcome_of(const http::Response& response, Kind kind) {
   const std::string reason = printable(std::string_view(response.reason).substr(0, kLongestReason));
   outcome.detail = fmt::format("The receiver answered {}{}{}.", response.status, reason.empty() ? "" : " ", reason);
   if (kind == Kind::connection_error && (response.status == 429 || response.status == 503)) {
-    outcome.retry_after = parse_retry_after(http::find_header(response.headers, "Retry-After").value_or(""), wall_now());
+    outcome.retry_after =
+        parse_retry_after(http::find_header(response.headers, "Retry-After").value_or(""), wall_now());
   }
   return outcome;
 }

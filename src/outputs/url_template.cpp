@@ -17,7 +17,8 @@ std::string describe(const Part& part) {
 }
 
 bool fits_in_host(std::string_view value) {
-  return !value.empty() && to_lower(value).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._:[]") == value.npos;
+  return !value.empty() &&
+         to_lower(value).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._:[]") == value.npos;
 }
 
 bool is_in_dot_segment(std::string_view url, size_t offset) {

@@ -1,0 +1,49 @@
+// Any header block is either refused with a reason, or gives a message that can be sent on and holds no token.
+#include <string>
+
+#include "base/check.h"
+#include "base/regex.h"
+#include "http/headers.h"
+#include "inputs/submission.h"
+
+namespace {
+
+using namespace safegate;
+
+void check_delivery(const Delivery& delivery, const inputs::ChosenOrigins& origins) {
+  const Result<http::Url> target = http::parse_url(delivery.target);
+  SAFEGATE_CHECK(target && target->origin->text == delivery.origin && origins.target->text == delivery.origin);
+  SAFEGATE_CHECK(delivery.callback.empty() == !origins.callback);
+  SAFEGATE_CHECK(!delivery.accept.empty() && Regex::compile(delivery.accept));
+  SAFEGATE_CHECK(delivery.retry.max == 0 || (delivery.retry.interval >= 10ms && delivery.retry.interval <= 24h));
+  SAFEGATE_CHECK(delivery.timeout > 0s && delivery.timeout <= 24h);
+}
+
+void check_door(inputs::Door door, const std::string& block) {
+  Content content;
+  const Result<inputs::ChosenOrigins> origins = inputs::SubmissionReader().read(door, block, content);
+  if (!origins) {
+    const std::string& fault = origins.error().message;
+    SAFEGATE_CHECK(fault.starts_with("Missing mandatory header: X-SAFE-") ||
+                   fault.starts_with("Invalid value for header: X-SAFE-") || fault.starts_with("Unknown header: "));
+    return;
+  }
+  const bool http_safe = door == inputs::Door::http_safe;
+  SAFEGATE_CHECK(content.delivery.has_value() == http_safe);
+  if (http_safe) check_delivery(*content.delivery, *origins);
+  const http::HopHeaders hop(block);
+  for (const http::Header& header : http::Headers(content.headers)) {
+    SAFEGATE_CHECK(block.find(header.line) != std::string::npos);
+    SAFEGATE_CHECK(!http::is_hop_by_hop(header.name) && !equal_ignoring_case(header.name, "X-SAFE-Token"));
+    SAFEGATE_CHECK(!http_safe || !(hop.contains(header.name) || starts_with_ignoring_case(header.name, "X-SAFE-")));
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string block = std::string(data, data + size) + "\r\n";
+  check_door(inputs::Door::http_safe, block);
+  check_door(inputs::Door::named_input, block);
+  return 0;
+}
