@@ -6,9 +6,9 @@
 #include <openssl/sha.h>
 
 #include <cerrno>
-#include <cstdio>
 
 #include "base/descriptor.h"
+#include "base/durable_file.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -39,22 +39,10 @@ Result<std::string> read_token_file(const std::string& path) {
   return std::string(text);
 }
 
-// The name appears only once the bytes are on disk, so a power cut leaves a whole token or none.
-Result<std::string> make_token_file(const std::string& folder, const std::string& path) {
+Result<std::string> make_token_file(const std::string& path) {
   std::string token;
   for (int i = 0; i < 4; ++i) token += fmt::format("{:016x}", random_number());
-  const std::string line = token + '\n';
-  const std::string draft = path + ".new";
-  ::unlink(draft.c_str());
-  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) return file_fault("make", draft);
-  errno = ENOSPC;  // A short write sets none.
-  if (::write(file.get(), line.data(), line.size()) != std::ssize(line) || ::fsync(file.get()) != 0) {
-    return file_fault("write", draft);
-  }
-  if (std::rename(draft.c_str(), path.c_str()) != 0) return file_fault("make", path);
-  const Descriptor directory(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!directory || ::fsync(directory.get()) != 0) return file_fault("sync", folder);
+  if (const Status written = write_durably(path, token + '\n'); !written) return written.error();
   log::info("made the token for the admin API: {}", path);
   return token;
 }
@@ -64,7 +52,7 @@ Result<std::string> make_token_file(const std::string& folder, const std::string
 Result<Token> Token::load(const Settings& settings, const std::string& data_folder) {
   const std::string path = data_folder + "/admin.token";
   Result<std::string> text = settings.token ? std::string(trim(*settings.token)) : read_token_file(path);
-  if (text && text->empty()) text = settings.token ? Error{"admin.token is empty"} : make_token_file(data_folder, path);
+  if (text && text->empty()) text = settings.token ? Error{"admin.token is empty"} : make_token_file(path);
   if (!text) return text.error();
   Token token;
   token.digest_ = digest_of(*text);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace safegate {
+
+// Makes the names in a folder survive a power cut.
+Status sync_folder(const std::string& path);
+
+// With mode 0600. The name appears only once the bytes are on disk, so a power cut leaves the whole file or none.
+Status write_durably(const std::string& path, std::string_view bytes);
+
+}  // namespace safegate
