@@ -5,19 +5,12 @@
 namespace safegate::store {
 namespace {
 
-using engine::ComponentTotals;
-
 constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/";
 
 // In the order in which they are stored.
 constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence, &Ledger::log_end,        &Ledger::watermark,
                                                &Ledger::first_pending, &Ledger::pending,        &Ledger::errors,
                                                &Ledger::finished,      &Ledger::errors_expired, &Ledger::history_bytes};
-constexpr uint64_t ComponentTotals::*kComponentFields[] = {
-    &ComponentTotals::queued,       &ComponentTotals::sent,
-    &ComponentTotals::errors,       &ComponentTotals::failed_since_reset,
-    &ComponentTotals::sent_total,   &ComponentTotals::failed_total,
-    &ComponentTotals::failed_queue, &ComponentTotals::failed_archive};
 
 void require_whole(const Decoder& in) {
   if (!in.ok()) throw LmdbError(MDB_CORRUPTED);

@@ -10,6 +10,13 @@
 
 namespace safegate::store {
 
+// In the order in which they are stored.
+inline constexpr uint64_t engine::ComponentTotals::*kComponentFields[] = {
+    &engine::ComponentTotals::queued,       &engine::ComponentTotals::sent,
+    &engine::ComponentTotals::errors,       &engine::ComponentTotals::failed_since_reset,
+    &engine::ComponentTotals::sent_total,   &engine::ComponentTotals::failed_total,
+    &engine::ComponentTotals::failed_queue, &engine::ComponentTotals::failed_archive};
+
 struct ComponentRow {
   engine::ComponentTotals totals;
   bool stopped = false;

@@ -1,8 +1,10 @@
 #include "store/lmdb.h"
 
 #include <cerrno>
+#include <cstdlib>
 #include <utility>
 
+#include "base/log.h"
 #include "base/units.h"
 
 namespace safegate::store {
@@ -34,6 +36,11 @@ MDB_envinfo info_of(MDB_env* env) {
 }
 
 }  // namespace
+
+void exit_on(const LmdbError& error) {
+  log::error("storage failed: {}. Stopping; a restart finds all that was acknowledged", error.what());
+  std::_Exit(1);
+}
 
 Environment::Environment(const std::string& folder, uint32_t number) : number_(number) {
   // Some kernels, and many stores, leave less address space than the largest map needs.

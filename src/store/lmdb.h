@@ -22,6 +22,19 @@ class LmdbError : public std::runtime_error {
   int code_;
 };
 
+// After a failure other than a full disk, nothing that LMDB holds can be trusted. So it ends the process, and a restart
+// recovers what was committed.
+[[noreturn]] void exit_on(const LmdbError& error);
+
+template <typename Work>
+auto or_exit(const Work& work) {
+  try {
+    return work();
+  } catch (const LmdbError& error) {
+    exit_on(error);
+  }
+}
+
 // docs/storage.md gives each one's keys and values.
 enum class Table : uint8_t { meta, log, ranges, slots, lanes, queue, families, failures };
 inline constexpr size_t kTables = 8;

@@ -1,0 +1,181 @@
+#include "store/due_queue.h"
+
+#include <algorithm>
+
+#include "store/codec.h"
+#include "store/lane_row.h"
+
+namespace safegate::store {
+namespace {
+
+// The newest copies are probably being sent, so a raised watermark stays this far below them.
+constexpr uint64_t kSparedNewest = 4096;
+constexpr size_t kFewLanes = 256;
+
+Key<3> queue_key(uint32_t lane, Instant time, uint64_t sequence) { return Key(lane, micros_of(time), sequence); }
+
+}  // namespace
+
+DueQueue::DueQueue(const Transaction& txn, uint64_t watermark) : watermark_(watermark), raised_watermark_(watermark) {
+  Cursor cursor(txn, Table::lanes);
+  for (auto row = cursor.first(); row; row = cursor.next()) {
+    const auto number = static_cast<uint32_t>(key_part(row->key));
+    insert(std::make_unique<Lane>(Lane{number, std::string(row->value), decode_lane(row->value)}));
+    next_number_ = number + 1;
+  }
+  scan_slots_up(txn, watermark, [&](uint64_t sequence, const Slot& slot) {
+    if (slot.state == CopyState::pending) apply({Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
+    return true;
+  });
+}
+
+DueQueue::Lane& DueQueue::lane_numbered(uint32_t number) {
+  const auto found = lanes_.find(number);
+  if (found == lanes_.end()) throw LmdbError(MDB_CORRUPTED);
+  return *found->second;
+}
+
+DueQueue::Lane& DueQueue::insert(std::unique_ptr<Lane> lane) {
+  Lane& inserted = *lane;
+  lanes_by_row_[inserted.row] = &inserted;
+  lanes_[inserted.number] = std::move(lane);
+  return inserted;
+}
+
+std::unique_ptr<DueQueue::Lane> DueQueue::extract(uint32_t number) {
+  std::unique_ptr<Lane> lane = std::move(lanes_.extract(number).mapped());
+  lanes_by_row_.erase(lane->row);
+  return lane;
+}
+
+uint32_t DueQueue::lane_for(Transaction& txn, std::string_view component, std::string_view destination) {
+  row_.clear();
+  encode_lane(component, destination, row_);
+  if (const auto found = lanes_by_row_.find(row_); found != lanes_by_row_.end()) return found->second->number;
+  while (lanes_.contains(next_number_)) ++next_number_;
+  const uint32_t number = next_number_++;
+  txn.put(Table::lanes, Key(number), row_);
+  insert(std::make_unique<Lane>(Lane{number, row_, decode_lane(row_)}));
+  made_.push_back(number);
+  return number;
+}
+
+void DueQueue::add(Transaction& txn, uint64_t sequence, const Slot& slot, bool held) {
+  if (sequence < watermark_) txn.put(Table::queue, queue_key(slot.lane, slot.time, sequence), "");
+  changes_.push_back(
+      {held ? Change::Kind::add_held : Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
+}
+
+void DueQueue::remove(Transaction& txn, uint64_t sequence, const Slot& slot) {
+  if (sequence < watermark_) txn.erase(Table::queue, queue_key(slot.lane, slot.time, sequence));
+  changes_.push_back({Change::Kind::remove, &lane_numbered(slot.lane), {slot.time, sequence}});
+}
+
+// Sweeping only once the lanes have doubled keeps the cost constant for each lane, and spares a busy lane that is often
+// empty from being written again and again.
+void DueQueue::forget_empty_lanes(Transaction& txn) {
+  if (lanes_.size() <= std::max(sweep_above_, kFewLanes)) return;
+  std::vector<uint32_t> empty;
+  Cursor keys(txn, Table::queue);
+  for (const auto& [number, lane] : lanes_) {
+    if (lane->unkeyed > 0) continue;
+    const auto first = keys.at_or_after(Key(number));
+    if (!first || key_part(first->key) != number) empty.push_back(number);
+  }
+  for (const uint32_t number : empty) {
+    txn.erase(Table::lanes, Key(number));
+    forgotten_.push_back(extract(number));
+  }
+  sweep_above_ = 2 * lanes_.size();
+}
+
+uint64_t DueQueue::raise_watermark(Transaction& txn, uint64_t next_sequence) {
+  if (next_sequence - watermark_ <= kMostUnkeyed) return watermark_;
+  raised_watermark_ = next_sequence - kSparedNewest;
+  std::vector<std::pair<uint32_t, Entry>> keys;
+  scan_slots_up(txn, watermark_, [&](uint64_t sequence, const Slot& slot) {
+    if (sequence >= raised_watermark_) return false;
+    if (slot.state == CopyState::pending) keys.push_back({slot.lane, {slot.time, sequence}});
+    return true;
+  });
+  std::ranges::sort(keys);
+  for (const auto& [lane, entry] : keys) {
+    txn.put(Table::queue, queue_key(lane, entry.first, entry.second), "");
+    changes_.push_back({Change::Kind::give_key, &lane_numbered(lane), entry});
+  }
+  return raised_watermark_;
+}
+
+void DueQueue::apply(const Change& change) {
+  Lane& lane = *change.lane;
+  const uint64_t sequence = change.entry.second;
+  if (sequence < watermark_) {
+    if (change.kind == Change::Kind::add_held) held_.insert(sequence);
+    if (change.kind == Change::Kind::remove) held_.erase(sequence);
+    return;
+  }
+  if (change.kind == Change::Kind::add || change.kind == Change::Kind::add_held) {
+    ++lane.unkeyed;
+    if (change.kind == Change::Kind::add) lane.listed.insert(lane.listed.end(), change.entry);
+    return;
+  }
+  --lane.unkeyed;
+  const bool was_held = lane.listed.erase(change.entry) == 0;
+  if (was_held && change.kind == Change::Kind::give_key) held_.insert(sequence);
+}
+
+void DueQueue::committed() {
+  for (const Change& change : changes_) apply(change);
+  watermark_ = raised_watermark_;
+  changes_.clear();
+  made_.clear();
+  forgotten_.clear();
+}
+
+void DueQueue::aborted() {
+  for (const uint32_t number : made_) extract(number);
+  for (auto& lane : forgotten_) insert(std::move(lane));
+  raised_watermark_ = watermark_;
+  changes_.clear();
+  committed();
+}
+
+Instant DueQueue::take(const Transaction& txn, const engine::LaneName& name,
+                       const std::function<bool(Instant, uint64_t)>& wanted) {
+  row_.clear();
+  encode_lane(name.component, name.destination, row_);
+  const auto found = lanes_by_row_.find(row_);
+  if (found == lanes_by_row_.end()) return kNever;
+  Lane& lane = *found->second;
+
+  constexpr Entry kNone{kNever, 0};
+  Cursor keys(txn, Table::queue);
+  const auto first_free = [&](std::optional<Row> row) -> Entry {
+    for (; row && key_part(row->key) == lane.number; row = keys.next()) {
+      const Entry entry{Instant(Duration(key_part(row->key, 1))), key_part(row->key, 2)};
+      if (!held_.contains(entry.second)) return entry;
+    }
+    return kNone;
+  };
+  for (Entry keyed = first_free(keys.at_or_after(Key(lane.number)));;) {
+    const Entry entry = std::min(keyed, lane.listed.empty() ? kNone : *lane.listed.begin());
+    if (entry == kNone || !wanted(entry.first, entry.second)) return entry.first;
+    if (entry == keyed) {
+      held_.insert(entry.second);
+      keyed = first_free(keys.next());
+    } else {
+      lane.listed.erase(lane.listed.begin());
+    }
+  }
+}
+
+std::vector<engine::WaitingLane> DueQueue::waiting(const Transaction& txn) {
+  std::vector<engine::WaitingLane> waiting;
+  for (const auto& [number, lane] : lanes_) {
+    const Instant first = take(txn, lane->name, [](Instant, uint64_t) { return false; });
+    if (first != kNever) waiting.push_back({lane->name, first});
+  }
+  return waiting;
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "base/text.h"
+#include "engine/store.h"
+#include "store/lmdb.h"
+#include "store/slots.h"
+
+namespace safegate::store {
+
+// The pending copies of each lane, in order of queue time.
+//
+// A key in the `queue` table dirties a page of its own when lanes are many, and most copies finish before they need
+// one. So only copies below the watermark have keys. Those above it are listed in memory, unless they are held, and are
+// found again at a start by scanning their slots.
+//
+// Changes reach memory only in committed(), so that a failed commit leaves no trace.
+class DueQueue {
+ public:
+  // The most copies that may be above the watermark, which bounds both memory and the scan at a start.
+  static constexpr uint64_t kMostUnkeyed = 65'536;
+
+  DueQueue(const Transaction& txn, uint64_t watermark);
+
+  // Within a transaction that writes.
+  uint32_t lane_for(Transaction& txn, std::string_view component, std::string_view destination);
+  const std::string& component_of(uint32_t lane) { return lane_numbered(lane).name.component; }
+  void add(Transaction& txn, uint64_t sequence, const Slot& slot, bool held);
+  void remove(Transaction& txn, uint64_t sequence, const Slot& slot);
+  // Call it first in a transaction.
+  void forget_empty_lanes(Transaction& txn);
+  // Call it last, with the slots flushed. It gives the watermark to store.
+  uint64_t raise_watermark(Transaction& txn, uint64_t next_sequence);
+  void committed();
+  void aborted();
+
+  // Between those transactions. take() offers copies that are not held to `wanted` until it declines one. It holds
+  // those that were wanted, and gives the queue time of the declined one.
+  Instant take(const Transaction& txn, const engine::LaneName& lane,
+               const std::function<bool(Instant time, uint64_t sequence)>& wanted);
+  std::vector<engine::WaitingLane> waiting(const Transaction& txn);
+
+ private:
+  using Entry = std::pair<Instant, uint64_t>;
+
+  struct Lane {
+    uint32_t number = 0;
+    std::string row;
+    engine::LaneName name;
+    // Above the watermark: how many are pending, and those that are not held.
+    uint64_t unkeyed = 0;
+    std::set<Entry> listed;
+  };
+
+  struct Change {
+    enum class Kind : uint8_t { add, add_held, remove, give_key };
+    Kind kind;
+    Lane* lane;
+    Entry entry;
+  };
+
+  Lane& lane_numbered(uint32_t number);
+  Lane& insert(std::unique_ptr<Lane> lane);
+  std::unique_ptr<Lane> extract(uint32_t number);
+  void apply(const Change& change);
+
+  uint64_t watermark_;
+  std::unordered_map<uint32_t, std::unique_ptr<Lane>> lanes_;
+  TextMap<Lane*> lanes_by_row_;
+  uint32_t next_number_ = 1;
+  size_t sweep_above_ = 0;
+  // Held copies that have keys.
+  std::unordered_set<uint64_t> held_;
+  std::string row_;
+
+  // Of the open transaction.
+  std::vector<Change> changes_;
+  std::vector<uint32_t> made_;
+  std::vector<std::unique_ptr<Lane>> forgotten_;
+  uint64_t raised_watermark_;
+};
+
+}  // namespace safegate::store

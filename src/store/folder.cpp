@@ -1,0 +1,149 @@
+#include "store/folder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/durable_file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "store/ledger.h"
+#include "store/lmdb.h"
+
+namespace safegate::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kStorePrefix = "store-";
+
+fs::path store_path(const fs::path& folder, size_t number) {
+  return folder / fmt::format("{}{}", kStorePrefix, number);
+}
+
+size_t count_stores(const fs::path& folder) {
+  size_t count = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    const auto number =
+        name.starts_with(kStorePrefix) ? parse_unsigned(name.substr(kStorePrefix.size())) : std::nullopt;
+    if (number) count = std::max(count, *number + 1);
+  }
+  return count;
+}
+
+// A new folder is lost in a power cut unless the one above it is synced too.
+Status make_folder(const fs::path& path, mode_t mode) {
+  if (fs::exists(path)) return Ok{};
+  if (Status above = make_folder(path.parent_path(), 0777); !above) return above;
+  if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST) return Error{errno_text(errno)};
+  return sync_folder(path.parent_path());
+}
+
+Status check_format(const fs::path& folder) {
+  const fs::path file = folder / "format";
+  if (!fs::exists(file)) {
+    if (count_stores(folder) > 0) return Error{"it has stores, but its file `format` is missing"};
+    return write_durably(file, fmt::format("{}\n", Folder::kFormat));
+  }
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  const auto format = parse_unsigned(trim(line));
+  if (!format || *format == 0) return Error{"its file `format` cannot be read, or does not hold a version number"};
+  if (*format <= Folder::kFormat) return Ok{};
+  return Error{
+      fmt::format("it has format {}, from a newer safegate, and this one reads up to format {}. Nothing was "
+                  "changed; use the newer version",
+                  *format, Folder::kFormat)};
+}
+
+// LMDB does not sync a file's first pages, nor its name. So a store gets its name only once it is whole.
+Status make_store(const fs::path& path) {
+  const fs::path unfinished = path.string() + ".new";
+  fs::remove_all(unfinished);
+  if (Status made = make_folder(unfinished, 0700); !made) return made;
+  const Environment tables_are_committed(unfinished, 0);
+  if (Status synced = sync_folder(unfinished); !synced) return synced;
+  fs::rename(unfinished, path);
+  return Ok{};
+}
+
+Ledger ledger_of(const Environment& store) { return Ledger(Transaction(store, Transaction::Access::read)); }
+
+}  // namespace
+
+Result<std::unique_ptr<Folder>> Folder::open(const std::string& path, size_t least_stores) {
+  std::unique_ptr<Folder> folder(new Folder);
+  std::string reason;
+  try {
+    const Status opened = folder->open_stores(fs::absolute(path), least_stores);
+    if (opened) return folder;
+    reason = opened.error().message;
+  } catch (const fs::filesystem_error& error) {
+    reason = error.code().message();
+  } catch (const LmdbError& error) {
+    reason = fmt::format("{}{}: {}", kStorePrefix, folder->stores(), error.what());
+  }
+  return Error{fmt::format("cannot use the data folder {}: {}", path, reason)};
+}
+
+Folder::~Folder() = default;
+
+Status Folder::open_stores(const std::string& path, size_t least_stores) {
+  const fs::path folder = (fs::path(path) / "").lexically_normal().parent_path();
+  if (Status made = make_folder(folder, 0700); !made) return made;
+  directory_ = Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory_) return Error{errno_text(errno)};
+  if (flock(directory_.get(), LOCK_EX | LOCK_NB) != 0) {
+    return Error{errno == EWOULDBLOCK ? "it is in use by another safegate process" : errno_text(errno)};
+  }
+  if (Status format = check_format(folder); !format) return format;
+
+  const size_t existing = count_stores(folder);
+  for (size_t number = 0; number < std::max(existing, least_stores); ++number) {
+    const fs::path store = store_path(folder, number);
+    if (number >= existing) {
+      if (Status made = make_store(store); !made) return made;
+    }
+    // LMDB would quietly start an empty store in place of a lost one.
+    if (!fs::exists(store / "data.mdb") || fs::is_empty(store / "data.mdb")) {
+      return Error{fmt::format("{}{}/data.mdb is missing or empty", kStorePrefix, number)};
+    }
+    // Also for a store that exists: the run that named it may have been killed before this point.
+    if (Status synced = sync_folder(folder); !synced) return synced;
+    auto environment = std::make_unique<Environment>(store, number);
+    ledger_of(*environment);
+    environments_.push_back(std::move(environment));
+  }
+  return Ok{};
+}
+
+Instant Folder::resumed_time() const {
+  const WallTime wall = wall_now();
+  Moment latest;
+  for (const auto& store : environments_) {
+    if (const Moment saved = ledger_of(*store).saved; saved.instant > latest.instant) latest = saved;
+  }
+  return latest.instant + std::max<Duration>(wall - latest.wall, 0s);
+}
+
+std::vector<std::string> Folder::stopped_components() const {
+  TextMap<ComponentRow> latest;
+  for (const auto& store : environments_) {
+    const Ledger ledger = ledger_of(*store);
+    for (const auto& [name, row] : ledger.components()) {
+      if (row.switched > latest[name].switched) latest[name] = row;
+    }
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, row] : latest) {
+    if (row.stopped) names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/archive.h"
+#include "store/folder.h"
+
+namespace safegate::store {
+
+// Reads a folder's stores, while their committers write. The folder must outlive it.
+class FolderArchive final : public engine::Archive {
+ public:
+  explicit FolderArchive(const Folder& folder);
+
+  std::optional<Message> find(const MessageId& id, engine::Depth depth) const override;
+  Result<engine::Page> search(const engine::Filter& filter, std::string_view cursor, size_t limit,
+                              Duration patience) const override;
+  engine::Totals totals() const override;
+
+ private:
+  std::vector<const Environment*> stores_;
+};
+
+}  // namespace safegate::store

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "base/doorbell.h"
+#include "engine/store.h"
+
+namespace safegate::store {
+
+class Environment;
+class Space;
+
+// The seam on LMDB. The store has two threads of its own: a committer, and a reader, so that bodies which must come
+// from the disk hold up neither the shard nor a commit. They ring `shard` when there is something to poll.
+//
+// The arguments must outlive the result. Destroying it waits for the commit that is under way.
+std::unique_ptr<engine::Store> open_local_store(const Environment& environment, Space& space, uint64_t run,
+                                                Doorbell& shard);
+
+}  // namespace safegate::store

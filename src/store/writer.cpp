@@ -1,0 +1,152 @@
+#include "store/writer.h"
+
+#include <cerrno>
+#include <thread>
+
+#include "store/snapshot.h"
+
+namespace safegate::store {
+namespace {
+
+using engine::Step;
+using engine::Verdict;
+
+// What a message takes beyond its bytes: records' heads, a slot and a key.
+constexpr uint64_t kMessageOverhead = 384;
+constexpr int kWaitsForOtherStores = 100;
+
+uint64_t room_needed(const Step& step) {
+  if (step.kind != Step::Kind::accept) return 0;
+  return step.copy->content->size() + kMessageOverhead * (1 + step.children.size());
+}
+
+bool means_full(int code, const Space& space) {
+  // LMDB reports a short write as EIO, and a disk that fills up makes a short write.
+  if (code == EIO) return space.free_on_disk() < kMiB;
+  return code == ENOSPC || code == EDQUOT || code == EFBIG || code == MDB_MAP_FULL;
+}
+
+}  // namespace
+
+Writer::Writer(const Environment& environment, Space& space, const Clock& clock, uint64_t run)
+    : environment_(environment),
+      space_(space),
+      clock_(clock),
+      run_(run),
+      books_(Transaction(environment, Transaction::Access::read)) {
+  report_usage();
+}
+
+void Writer::commit(engine::Batch& batch) {
+  const Instant began = clock_.read().instant;
+  uint64_t wanted = 0;
+  for (const Step& step : batch.steps) wanted += room_needed(step);
+  uint64_t room = claim_room(wanted);
+
+  batch.written = transact([&](Edit& edit, const Retention& retention) {
+    for (Step& step : batch.steps) {
+      const uint64_t needed = room_needed(step);
+      step.verdict = needed <= room ? edit.apply(step) : Verdict::full;
+      if (step.verdict == Verdict::full) {
+        space_.set_full(environment_.number(), needed);
+      } else {
+        room -= needed;
+      }
+    }
+    for (const engine::Switch& change : batch.switches) edit.apply(change);
+    return reclaimer_.keep_within_size(edit, retention) || maintenance_left_;
+  });
+  if (!batch.written) {
+    for (Step& step : batch.steps) step.verdict = Verdict::full;
+  }
+  batch.took = clock_.read().instant - began;
+}
+
+// History gives way, in every store, before a message is refused.
+uint64_t Writer::claim_room(uint64_t wanted) {
+  if (wanted == 0) return 0;
+  const uint32_t store = environment_.number();
+  bool own_is_spent = false;
+  for (int waits = 0;;) {
+    const uint64_t granted = space_.claim(store, wanted);
+    if (granted == wanted) return granted;
+    if (!own_is_spent) {
+      own_is_spent = !maintain();
+    } else if (space_.others_can_give_way(store) && ++waits <= kWaitsForOtherStores) {
+      std::this_thread::sleep_for(5ms);
+    } else {
+      return granted;
+    }
+  }
+}
+
+bool Writer::maintain() {
+  transact([&](Edit& edit, const Retention& retention) {
+    const bool more = reclaimer_.keep_within_age(edit, retention);
+    return reclaimer_.keep_within_size(edit, retention) || more;
+  });
+  return maintenance_left_;
+}
+
+// `work` says whether it has left maintenance. The result is false if the disk was full.
+bool Writer::transact(const std::function<bool(Edit&, const Retention&)>& work) {
+  const uint32_t store = environment_.number();
+  try {
+    const Retention retention = space_.retention(store);
+    Edit edit(environment_, books_, clock_.read(), run_, retention.range_bytes);
+    maintenance_left_ = work(edit, retention);
+    edit.commit();
+  } catch (const LmdbError& error) {
+    if (!means_full(error.code(), space_)) throw;
+    // LMDB writes its root last, so a commit that ran out of room before that has changed nothing. If it was the root
+    // that failed, this next transaction throws.
+    books_.restore(Transaction(environment_, Transaction::Access::read));
+    reclaimer_ = {};
+    maintenance_left_ = false;
+    report_usage();
+    space_.set_full(store, 0);
+    return false;
+  }
+  report_usage();
+  return true;
+}
+
+void Writer::report_usage() {
+  const Transaction txn(environment_, Transaction::Access::read);
+  space_.report(environment_.number(), {.used = txn.used_bytes(),
+                                        .file = environment_.file_bytes(),
+                                        .map = environment_.map_bytes(),
+                                        .can_give_way = books_.ledger.history_bytes > 0 || maintenance_left_});
+}
+
+std::vector<Pick> Writer::pick(engine::Take& take) {
+  const Transaction txn(environment_, Transaction::Access::read);
+  std::vector<Pick> picks;
+  uint64_t bytes = 0;
+  take.next = books_.queue.take(txn, take.lane, [&](Instant time, uint64_t sequence) {
+    if (time > take.until || picks.size() == take.most_copies) return false;
+    const Slot slot = read_slot(txn, sequence);
+    bytes += slot.state_size + (slot.owns_content() ? slot : read_slot(txn, slot.content_position)).content_size;
+    if (bytes > take.most_bytes && !picks.empty()) return false;
+    picks.push_back({sequence, slot.version});
+    return true;
+  });
+  return picks;
+}
+
+std::vector<engine::WaitingLane> Writer::waiting() {
+  return books_.queue.waiting(Transaction(environment_, Transaction::Access::read));
+}
+
+void read_picks(const Environment& environment, const std::vector<Pick>& picks, engine::Take& take) {
+  const Transaction txn(environment, Transaction::Access::read);
+  Snapshot snapshot(txn);
+  take.copies.reserve(picks.size());
+  for (const Pick& pick : picks) {
+    const Slot slot = read_slot(txn, pick.sequence);
+    if (slot.state != CopyState::pending || slot.version != pick.version) continue;
+    take.copies.push_back(std::make_unique<Copy>(snapshot.copy(pick.sequence, slot, engine::Depth::whole)));
+  }
+}
+
+}  // namespace safegate::store

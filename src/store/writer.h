@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "engine/store.h"
+#include "store/edit.h"
+#include "store/reclaimer.h"
+#include "store/space.h"
+
+namespace safegate::store {
+
+// A copy that a take has chosen, and that is yet to be read.
+struct Pick {
+  uint64_t sequence;
+  uint16_t version;
+};
+
+// All that changes one store. It blocks on the disk, and belongs to one thread at a time. It copes with a full disk,
+// and throws LmdbError on any other failure.
+class Writer {
+ public:
+  // The arguments must outlive it.
+  Writer(const Environment& environment, Space& space, const Clock& clock, uint64_t run);
+
+  void commit(engine::Batch& batch);
+
+  // Reclaims a piece of what is due, and says whether more is. Call it about once a second, and between commits while
+  // there is more.
+  bool maintain();
+  bool has_maintenance_left() const { return maintenance_left_; }
+
+  // Holds the copies for a take, and sets its `next`.
+  std::vector<Pick> pick(engine::Take& take);
+  std::vector<engine::WaitingLane> waiting();
+
+ private:
+  uint64_t claim_room(uint64_t wanted);
+  bool transact(const std::function<bool(Edit&, const Retention&)>& work);
+  void report_usage();
+
+  const Environment& environment_;
+  Space& space_;
+  const Clock& clock_;
+  const uint64_t run_;
+  Books books_;
+  Reclaimer reclaimer_;
+  bool maintenance_left_ = false;
+};
+
+// Fills a take with the copies that were picked for it, leaving out any that has changed since. Any thread may call.
+void read_picks(const Environment& environment, const std::vector<Pick>& picks, engine::Take& take);
+
+}  // namespace safegate::store
