@@ -38,6 +38,8 @@ struct Step {
   Tally tally = Tally::none;
   bool stops_output = false;
 
+  // An operator made it from what was stored, so an older state of the copy may be held meanwhile.
+  bool by_operator = false;
   Waiter* waiter = nullptr;
   uint64_t ticket = 0;
 

@@ -38,7 +38,8 @@ const Copy* Message::principal(std::string_view suffix) const {
     const int own = is_callback(copy) ? 0 : 1;
     if (copy.state == CopyState::error) return 5 + own;
     if (copy.state == CopyState::pending) return 3 + own;
-    return copy.state == CopyState::continued ? 0 : 1 + own;
+    if (copy.state == CopyState::continued) return 0;
+    return copy.suffix.ends_with(kReplySuffix) ? 1 : 1 + own;
   };
   const Copy* best = nullptr;
   for (const Copy& copy : copies) {

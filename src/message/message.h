@@ -25,7 +25,8 @@ struct Message {
   std::vector<Copy> copies;
 };
 
-// The suffix of a callback's copy ends with this.
+// How the suffixes end of a callback, and of a reply that does not take its message's place.
+inline constexpr std::string_view kReplySuffix = "-reply";
 inline constexpr std::string_view kCallbackSuffix = "-callback";
 inline bool is_callback(const Copy& copy) { return copy.suffix.ends_with(kCallbackSuffix); }
 

@@ -7,8 +7,6 @@
 namespace safegate {
 namespace {
 
-constexpr std::string_view kHeaderPrefix = "http:header:";
-
 std::string_view path_and_query(const Content& content) {
   if (!content.delivery) return content.path;
   std::string_view uri = content.delivery->target;
@@ -27,14 +25,16 @@ void each_derived(const Content& content, const Visitor& visit) {
     visit("http:", "query", target.substr(std::min(mark + 1, target.size())));
   }
   if (content.delivery) {
-    visit(kHeaderPrefix, "x-safe-target-uri", content.delivery->target);
-    if (!content.delivery->callback.empty()) visit(kHeaderPrefix, "x-safe-callback-uri", content.delivery->callback);
+    visit(kHeaderPropertyPrefix, "x-safe-target-uri", content.delivery->target);
+    if (!content.delivery->callback.empty())
+      visit(kHeaderPropertyPrefix, "x-safe-callback-uri", content.delivery->callback);
   }
   for (std::string_view rest = content.headers; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     const size_t colon = line.find(':');
-    if (colon != std::string_view::npos) visit(kHeaderPrefix, line.substr(0, colon), trim(line.substr(colon + 1)));
+    if (colon != std::string_view::npos)
+      visit(kHeaderPropertyPrefix, line.substr(0, colon), trim(line.substr(colon + 1)));
   }
 }
 

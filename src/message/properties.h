@@ -11,6 +11,7 @@
 // http:query and http:header:<lower-case name>. The latter are worked out when read, so that intake pays nothing.
 namespace safegate {
 
+inline constexpr std::string_view kHeaderPropertyPrefix = "http:header:";
 inline constexpr std::string_view kErrorComponentName = "rhapsody:ErrorCommunicationPointName";
 inline constexpr std::string_view kErrorComponentId = "rhapsody:ErrorCommunicationPointId";
 inline constexpr std::string_view kErrorCause = "rhapsody:ErrorCause";

@@ -1,0 +1,182 @@
+#include "engine/decisions.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "engine/router.h"
+#include "message/message.h"
+#include "message/properties.h"
+
+namespace safegate::engine {
+namespace {
+
+using config::Component;
+using config::Graph;
+
+const Component* output_named(const Graph& graph, std::string_view name) {
+  const Component* component = graph.find(name);
+  return component != nullptr && component->role == config::Role::output ? component : nullptr;
+}
+
+uint64_t jitter_noise(const Copy& copy) {
+  const uint64_t seed[] = {copy.id.run, copy.id.store, copy.receipt.sequence, copy.attempts};
+  return XXH3_64bits(seed, sizeof seed);
+}
+
+// One attempt's consequences.
+class Conclusion {
+ public:
+  Conclusion(const Graph& graph, Step& step, Outcome& outcome, Moment now)
+      : graph_(graph),
+        step_(step),
+        copy_(*step.copy),
+        output_(*graph.find(copy_.component)),
+        outcome_(outcome),
+        now_(now),
+        router_(graph, step, now) {}
+
+  void draw() {
+    step_.output = output_.name;
+    const bool sent = outcome_.kind == Outcome::Kind::sent;
+    Event& attempt = router_.note(copy_, EventType::attempt, outcome_.detail);
+    attempt.attempt = ++copy_.attempts;
+    attempt.succeeded = sent;
+    attempt.status = outcome_.status;
+    if (sent) return succeed();
+    if (outcome_.kind == Outcome::Kind::message_error) return give_up(outcome_.cause);
+
+    const RetryPolicy retry = plan_of(output_).retry(copy_);
+    if (retry.allows_another(copy_.attempts)) {
+      return wait(std::max(retry.wait_after(copy_.attempts, jitter_noise(copy_)), outcome_.retry_after));
+    }
+    if (output_.retries_exceeded != config::WhenExhausted::stop) return give_up(Cause::retries_exceeded);
+    step_.stops_output = true;
+    copy_.attempts = 0;
+    wait(0s);
+  }
+
+ private:
+  void wait(Duration duration) {
+    copy_.rank = output_.ordered ? copy_.queue_time() : kNever;
+    copy_.due = now_.instant + duration;
+  }
+
+  void succeed() {
+    step_.tally = Tally::sent;
+    Router::archive_marks(copy_);
+    for (Property& property : outcome_.properties) property.from_outcome = true;
+    set_properties(copy_.properties, std::move(outcome_.properties));
+    if (output_.name == config::kCallback) router_.note(copy_, EventType::called_back).status = outcome_.status;
+    call_back(Cause::none);
+    if (!outcome_.inputs.empty()) return router_.hand_to_inputs(copy_, outcome_.inputs);
+    if (output_.mode == config::Mode::out_in && outcome_.reply) {
+      const bool takes_its_place = output_.onward.empty() && !output_.on_reply.empty();
+      pass_reply(takes_its_place ? router_.replace(copy_) : router_.spawn(copy_, kReplySuffix));
+      if (takes_its_place) return;
+    }
+    router_.go_onward(copy_, output_);
+  }
+
+  void pass_reply(Copy& reply) {
+    outcome_.reply->arrival = copy_.content->arrival;
+    Router::set_content(reply, std::move(outcome_.reply));
+    if (output_.on_reply.empty()) return router_.end(reply, CopyState::finished);
+    router_.follow(reply, output_.on_reply, Stage::route_reply);
+  }
+
+  void give_up(Cause cause) {
+    step_.tally = Tally::failed;
+    Router::archive_marks(copy_);
+    router_.fail(copy_, cause, std::move(outcome_.detail), std::move(outcome_.properties));
+    call_back(cause);
+    if (cause == Cause::retries_exceeded && output_.retries_exceeded == config::WhenExhausted::discard) {
+      router_.note(copy_, EventType::discarded, "The output has retries_exceeded = \"discard\".");
+      return router_.end(copy_, CopyState::discarded);
+    }
+    if (output_.on_failure.empty() || cause == Cause::loop_detected) return router_.put_in_error_queue(copy_);
+    // A loop can fail at one output again and again, and is in its Failed Archive once.
+    std::erase_if(copy_.marks, [&](const FailureMark& mark) { return mark.output == output_.name; });
+    copy_.marks.push_back({output_.name, cause, now_.wall});
+    router_.follow(copy_, output_.on_failure, Stage::send);
+  }
+
+  void call_back(Cause cause) {
+    const std::optional<Delivery>& delivery = copy_.content->delivery;
+    if (output_.name != config::kForward || delivery->callback.empty()) return;
+    const std::shared_ptr<Content> content = outcome_.reply ? std::move(outcome_.reply) : std::make_shared<Content>();
+    content->arrival = copy_.content->arrival;
+    content->method = "POST";
+    content->delivery = Delivery{.target = delivery->callback, .origin = delivery->callback_origin};
+    const auto add = [&](std::string_view name, std::string_view value) {
+      content->headers.append(name).append(": ").append(value).append("\r\n");
+    };
+    add("X-SAFE-Correlation-Id", copy_.id_text());
+    add("X-SAFE-Forward-Outcome", cause == Cause::none ? "success" : "failure");
+    if (outcome_.status != 0) add("X-SAFE-Forward-Status", std::to_string(outcome_.status));
+    add("X-SAFE-Forward-Attempts", std::to_string(copy_.attempts));
+    if (cause != Cause::none) add("X-SAFE-Forward-Cause", name_of(cause));
+    if (outcome_.reply_truncated) add("X-SAFE-Forward-Truncated", "true");
+
+    Copy& callback = router_.spawn(copy_, kCallbackSuffix);
+    callback.properties.clear();
+    callback.cause = Cause::none;
+    Router::set_content(callback, content);
+    router_.enter(callback, *graph_.find(config::kCallback));
+  }
+
+  const Graph& graph_;
+  Step& step_;
+  Copy& copy_;
+  const Component& output_;
+  Outcome& outcome_;
+  Moment now_;
+  Router router_;
+};
+
+}  // namespace
+
+Step admit(const Graph& graph, std::shared_ptr<const Content> content, Moment now) {
+  Step step{.kind = Step::Kind::accept, .copy = std::make_unique<Copy>()};
+  Copy& copy = *step.copy;
+  copy.content = std::move(content);
+  const std::string& input = copy.content->arrival.input;
+  Router router(graph, step, now);
+  if (input == config::kHttpSafe) {
+    // Its route is always the same, and not worth an event.
+    router.enter(copy, *graph.find(config::kForward));
+  } else {
+    copy.component = input;
+    router.go_onward(copy, *graph.find(input));
+  }
+  return step;
+}
+
+Step conclude(const Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now) {
+  Step step{.copy = std::move(copy)};
+  Conclusion(graph, step, outcome, now).draw();
+  return step;
+}
+
+bool can_be_sent(const Graph& graph, const Copy& copy) {
+  const Component* output = output_named(graph, copy.component);
+  return !copy.damaged && output != nullptr && plan_of(*output).destination(copy) == copy.destination;
+}
+
+Step divert(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
+  Step step{.copy = std::move(copy)};
+  Copy& diverted = *step.copy;
+  Router router(graph, step, now);
+  if (diverted.damaged) {
+    router.fail_into_error_queue(diverted, Cause::corrupt, "The stored message does not match its checksum.");
+  } else if (const Component* output = output_named(graph, diverted.component)) {
+    diverted.destination = plan_of(*output).destination(diverted);
+  } else {
+    router.fail_into_error_queue(diverted, Cause::no_match,
+                                 fmt::format("The configuration no longer has the output {}.", diverted.component));
+  }
+  return step;
+}
+
+}  // namespace safegate::engine

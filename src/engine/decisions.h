@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "config/graph.h"
+#include "engine/output.h"
+#include "engine/store.h"
+
+// What becomes of a copy. These read no clock, socket or disk: the same arguments give the same step.
+namespace safegate::engine {
+
+// The content's input must be in the graph.
+Step admit(const config::Graph& graph, std::shared_ptr<const Content> content, Moment now);
+
+// After an attempt that was not postponed. The copy's output must be in the graph.
+Step conclude(const config::Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now);
+
+// Whether a copy that was read from the store can be sent from the lane that it was in.
+bool can_be_sent(const config::Graph& graph, const Copy& copy);
+
+// For one that cannot. It goes to the lane of the destination that it has now or, if it is damaged or its output is
+// gone, to the Error Queue.
+Step divert(const config::Graph& graph, std::unique_ptr<Copy> copy, Moment now);
+
+}  // namespace safegate::engine

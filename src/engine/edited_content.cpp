@@ -1,0 +1,91 @@
+#include "engine/edited_content.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "message/properties.h"
+
+namespace safegate::engine {
+namespace {
+
+// The gateway writes these itself.
+constexpr std::string_view kOwnHeaders[] = {"connection", "content-length",    "expect", "host", "keep-alive", "te",
+                                            "trailer",    "transfer-encoding", "upgrade"};
+
+bool is_header(std::string_view property) { return property.starts_with(kHeaderPropertyPrefix); }
+
+Status check_header(std::string_view name, std::string_view value) {
+  const std::string lower = to_lower(name);
+  if (lower.empty() || lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != std::string::npos) {
+    return Error{fmt::format("\"{}\" is not a header's name.", name)};
+  }
+  if (lower.starts_with("x-safe-") || std::ranges::count(kOwnHeaders, lower) > 0) {
+    return Error{fmt::format("The header {} is the gateway's own, and cannot be edited.", name)};
+  }
+  if (printable(value) != value)
+    return Error{fmt::format("The value for the header {} has a control character.", name)};
+  return Ok{};
+}
+
+void erase_header(std::string& block, std::string_view name) {
+  const std::string start = std::string(name) + ':';
+  for (size_t at = 0; at < block.size();) {
+    const size_t size = std::min(block.find('\n', at), block.size() - 1) + 1 - at;
+    if (starts_with_ignoring_case(std::string_view(block).substr(at), start)) {
+      block.erase(at, size);
+    } else {
+      at += size;
+    }
+  }
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Content>> edit_content(const Content& original, const Action& action) {
+  if (action.target && !original.delivery) return Error{"Only a message that came to /http-safe/in has a target."};
+  std::string headers = original.headers;
+  std::string added;
+  Properties touched = action.set_properties;
+  for (const std::string& name : action.remove_properties) touched.push_back({name, ""});
+  for (size_t i = 0; i < touched.size(); ++i) {
+    if (!is_header(touched[i].name)) continue;
+    const std::string name = touched[i].name.substr(kHeaderPropertyPrefix.size());
+    if (const Status fit = check_header(name, touched[i].value); !fit) return fit.error();
+    erase_header(headers, name);
+    if (i < action.set_properties.size()) added += fmt::format("{}: {}\r\n", name, touched[i].value);
+  }
+  headers += added;
+  if (!action.body && !action.target && headers == original.headers) return std::shared_ptr<Content>();
+
+  auto content = std::make_shared<Content>(original);
+  content->headers = std::move(headers);
+  if (action.body) content->body = *action.body;
+  if (action.target) {
+    content->delivery->target = *action.target;
+    content->delivery->origin = action.target_origin;
+  }
+  return content;
+}
+
+void edit_properties(Properties& properties, const Action& action) {
+  std::erase_if(properties, [&](const Property& property) {
+    return std::ranges::count(action.remove_properties, property.name) > 0;
+  });
+  Properties changes = action.set_properties;
+  std::erase_if(changes, [](const Property& property) { return is_header(property.name); });
+  set_properties(properties, std::move(changes));
+}
+
+std::string describe_edit(const Action& action) {
+  std::string changed;
+  const auto add = [&](std::string_view what) { changed.append(changed.empty() ? "Changed: " : ", ").append(what); };
+  if (action.body) add("body");
+  if (action.target) add("target");
+  for (const Property& property : action.set_properties) add(property.name);
+  for (const std::string& name : action.remove_properties) add(name);
+  return changed;
+}
+
+}  // namespace safegate::engine

@@ -1,0 +1,249 @@
+#include "engine/operator_steps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/edited_content.h"
+#include "engine/output.h"
+#include "engine/router.h"
+#include "message/properties.h"
+
+namespace safegate::engine {
+namespace {
+
+using Copies = std::vector<const Copy*>;
+using Objection = std::optional<ActionResult>;
+
+bool is_error(const Copy& copy) { return copy.state == CopyState::error; }
+bool is_pending(const Copy& copy) { return copy.state == CopyState::pending; }
+bool is_unfinished(const Copy& copy) { return is_error(copy) || is_pending(copy); }
+
+ActionResult wrong_state(std::string reason) { return {ActionResult::Kind::wrong_state, std::move(reason)}; }
+ActionResult invalid(std::string reason) { return {ActionResult::Kind::invalid, std::move(reason)}; }
+
+void start_afresh(Copy& copy) {
+  std::erase_if(copy.properties, [](const Property& property) { return property.from_outcome; });
+  copy.visits.clear();
+  copy.cause = Cause::none;
+}
+
+class OperatorSteps {
+ public:
+  OperatorSteps(const config::Graph& graph, const Message& message, std::string_view suffix, Moment now)
+      : graph_(graph), message_(message), suffix_(suffix), now_(now) {}
+
+  Objection plan(const Action& action) {
+    switch (action.kind) {
+      case Action::Kind::reprocess:
+        return reprocess();
+      case Action::Kind::reinject:
+        return reinject();
+      case Action::Kind::redirect:
+        return redirect(action.to);
+      case Action::Kind::edit:
+        return edit(action);
+      case Action::Kind::retry_now:
+        return hurry();
+      case Action::Kind::cancel:
+        return cancel();
+      case Action::Kind::remove:
+        return remove();
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Step> steps;
+
+ private:
+  // The router lasts until the next call.
+  std::pair<Copy&, Router> change(const Copy& copy) {
+    Step& step = steps.emplace_back(Step{.copy = std::make_unique<Copy>(copy), .by_operator = true});
+    return {*step.copy, Router(graph_, step, now_)};
+  }
+
+  template <typename Predicate>
+  Copies chosen(const Predicate& wanted) const {
+    Copies copies;
+    for (const Copy& copy : message_.copies) {
+      if (is_within(copy, suffix_) && wanted(copy)) copies.push_back(&copy);
+    }
+    return copies;
+  }
+
+  Objection unless_at_rest() const {
+    if (std::ranges::none_of(message_.copies, is_pending)) return std::nullopt;
+    return wrong_state("The message is still pending: cancel it first, or wait for it to end.");
+  }
+
+  Objection reprocess() {
+    const Copies errors = chosen(is_error);
+    if (errors.empty()) return reprocess_from_archive();
+    for (const Copy* error : errors) {
+      const config::Component* component = graph_.find(error->component);
+      if (component == nullptr || (error->stage == Stage::send && component->role != config::Role::output)) {
+        return gone(error->component);
+      }
+      auto [copy, router] = change(*error);
+      router.note(copy, EventType::reprocessed);
+      if (copy.stage == Stage::send) {
+        start_afresh(copy);
+        router.enter(copy, *component);
+      } else if (copy.stage == Stage::route_reply) {
+        router.follow(copy, component->on_reply, Stage::route_reply);
+      } else {
+        router.go_onward(copy, *component);
+      }
+    }
+    return std::nullopt;
+  }
+
+  // A message that a fallback took goes again to the first output that failed it, and leaves that one's Failed Archive.
+  Objection reprocess_from_archive() {
+    const Copies marked = chosen([](const Copy& copy) { return !copy.marks.empty(); });
+    if (marked.empty() || !chosen(is_pending).empty()) {
+      return wrong_state("The message is neither in the Error Queue nor in a Failed Archive.");
+    }
+    const FailureMark first = marked.front()->marks.front();
+    const config::Component* output = graph_.find(first.output);
+    if (output == nullptr || output->role != config::Role::output) return gone(first.output);
+    for (const Copy* holder : marked) {
+      if (std::ranges::find(holder->marks, first) == holder->marks.end()) continue;
+      auto [copy, router] = change(*holder);
+      std::erase(copy.marks, first);
+      if (holder != marked.front()) continue;
+      Copy& again = router.spawn(copy, "");
+      start_afresh(again);
+      router.enter(again, *output);
+      router.note(again, EventType::reprocessed);
+    }
+    return std::nullopt;
+  }
+
+  static ActionResult gone(std::string_view component) {
+    return invalid(
+        fmt::format("The configuration no longer has \"{}\", where it failed: redirect it instead.", component));
+  }
+
+  Objection reinject() {
+    if (Objection busy = unless_at_rest()) return busy;
+    const Copy* source = &message_.root();
+    for (const Copy& copy : message_.copies) {
+      const bool edited = !copy.events.empty() && copy.events.front().type == EventType::edited;
+      if (edited && !is_callback(copy)) source = &copy;
+    }
+    const config::Component* input = graph_.find(source->content->arrival.input);
+    if (input == nullptr || input->role != config::Role::input) {
+      return invalid(fmt::format("The configuration has no input \"{}\": redirect the message instead.",
+                                 source->content->arrival.input));
+    }
+    if (input->name == config::kHttpSafe && !source->content->delivery) return invalid("The message has no target.");
+    for (const Copy& copy : message_.copies) {
+      if (!is_error(copy) && &copy != source) continue;
+      auto [old, router] = change(copy);
+      if (is_error(old)) old.state = CopyState::continued;
+      if (&copy != source) continue;
+      Copy& fresh = router.spawn(old, "");
+      start_afresh(fresh);
+      fresh.suffix.clear();
+      fresh.component = input->name;
+      router.note(fresh, EventType::reinjected);
+      router.go_onward(fresh, *input);
+    }
+    return std::nullopt;
+  }
+
+  Objection redirect(const std::string& to) {
+    const config::Component* output = graph_.find(to);
+    if (output == nullptr || output->role != config::Role::output || to == config::kCallback) {
+      return invalid(fmt::format("There is no output named \"{}\".", to));
+    }
+    Copies copies = chosen([](const Copy& copy) { return is_unfinished(copy) && !is_callback(copy); });
+    if (copies.empty()) {
+      copies = chosen([](const Copy& copy) { return copy.state != CopyState::continued && !is_callback(copy); });
+      if (copies.empty()) return wrong_state("A callback cannot be redirected: edit its target instead.");
+      copies.resize(1);
+    }
+    for (const Copy* each : copies) {
+      if (to == config::kForward && !each->content->delivery) {
+        return invalid("Only a message that came to /http-safe/in has a target for forward.");
+      }
+      auto [copy, router] = change(*each);
+      Copy& moving = is_unfinished(copy) ? copy : router.spawn(copy, "");
+      router.note(moving, EventType::redirected, to);
+      moving.visits.clear();
+      router.enter(moving, *output);
+    }
+    return std::nullopt;
+  }
+
+  Objection edit(const Action& action) {
+    Copies copies = chosen([](const Copy& copy) { return is_unfinished(copy) && !is_callback(copy); });
+    if (copies.empty()) copies = {message_.principal(suffix_)};
+    for (const Copy* each : copies) {
+      // New checksums would make the damage pass for the sender's bytes.
+      if (each->damaged && (!action.body || each->content->arrival.input.empty())) {
+        return wrong_state("The stored message is damaged. Only a damaged body can be mended, by replacing it.");
+      }
+      auto edited = edit_content(*each->content, action);
+      if (!edited) return invalid(edited.error().message);
+      auto [original, router] = change(*each);
+      Copy& copy = router.replace(original);
+      if (*edited) Router::set_content(copy, std::move(*edited));
+      edit_properties(copy.properties, action);
+      router.note(copy, EventType::edited, describe_edit(action));
+      const config::Component* at = graph_.find(copy.component);
+      if (at != nullptr && at->role == config::Role::output) copy.destination = plan_of(*at).destination(copy);
+    }
+    return std::nullopt;
+  }
+
+  Objection hurry() {
+    const Copies pending = chosen(is_pending);
+    if (pending.empty()) return wrong_state("The message is not waiting for an attempt.");
+    for (const Copy* each : pending) {
+      // One that is due may be in flight, and must not be sent twice.
+      if (each->due <= now_.instant) continue;
+      auto [copy, router] = change(*each);
+      router.note(copy, EventType::hurried);
+      copy.due = now_.instant;
+    }
+    return std::nullopt;
+  }
+
+  Objection cancel() {
+    const Copies unfinished = chosen(is_unfinished);
+    if (unfinished.empty()) return wrong_state("The message has ended already.");
+    for (const Copy* each : unfinished) {
+      auto [copy, router] = change(*each);
+      router.note(copy, EventType::cancelled);
+      router.end(copy, CopyState::cancelled);
+    }
+    return std::nullopt;
+  }
+
+  Objection remove() {
+    if (Objection busy = unless_at_rest()) return busy;
+    change(message_.root());
+    steps.back().kind = Step::Kind::remove;
+    return std::nullopt;
+  }
+
+  const config::Graph& graph_;
+  const Message& message_;
+  std::string_view suffix_;
+  Moment now_;
+};
+
+}  // namespace
+
+Result<std::vector<Step>, ActionResult> steps_for(const config::Graph& graph, const Action& action,
+                                                  const Message& message, std::string_view suffix, Moment now) {
+  if (message.principal(suffix) == nullptr)
+    return ActionResult{ActionResult::Kind::not_found, "There is no such copy."};
+  OperatorSteps planner(graph, message, suffix, now);
+  if (Objection objection = planner.plan(action)) return *objection;
+  return std::move(planner.steps);
+}
+
+}  // namespace safegate::engine

@@ -1,0 +1,182 @@
+#include "engine/router.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/output.h"
+#include "message/properties.h"
+
+namespace safegate::engine {
+namespace {
+
+// A copy's events are rewritten with each step, so they have a bound. The first ones and the newest stay.
+constexpr size_t kMostEvents = 128, kFirstEventsKept = 16;
+
+bool holds(const config::Rule& rule, const Copy& copy) {
+  return std::ranges::all_of(rule.conditions, [&](const config::Condition& condition) {
+    return std::ranges::any_of(property_values(copy, condition.property),
+                               [&](std::string_view value) { return condition.pattern.found_in(value); });
+  });
+}
+
+uint32_t visits_to(const Copy& copy, std::string_view component) {
+  const auto visit = std::ranges::find(copy.visits, component, &Visit::component);
+  return visit == copy.visits.end() ? 0 : visit->count;
+}
+
+void count_visit(Copy& copy) {
+  const auto visit = std::ranges::find(copy.visits, copy.component, &Visit::component);
+  ++(visit == copy.visits.end() ? copy.visits.emplace_back(Visit{copy.component}) : *visit).count;
+}
+
+std::string comma_list(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list.append(list.empty() ? "" : ", ").append(name);
+  return list;
+}
+
+}  // namespace
+
+template <typename Mover>
+void Router::branch(Copy& copy, const std::vector<std::string>& names, const Mover& move) {
+  const size_t copies = step_.copy->receipt.family_size + step_.children.size() + names.size();
+  // The first copy is the message itself.
+  if (names.size() > 1 && copies - 1 > graph_.max_copies) {
+    return fail_into_error_queue(
+        copy, Cause::loop_detected,
+        fmt::format("The message would have more than {} copies (routing.max_copies).", graph_.max_copies));
+  }
+  note(copy, EventType::routed, comma_list(names));
+  if (names.size() == 1) return move(copy, names.front());
+
+  const auto open = [](const FailureMark& mark) { return !mark.archived; };
+  for (size_t i = 0; i < names.size(); ++i) {
+    Copy& child = spawn(copy, fmt::format("-{}", i + 1));
+    std::ranges::copy_if(copy.marks, std::back_inserter(child.marks), open);
+    move(child, names[i]);
+  }
+  std::erase_if(copy.marks, open);
+  copy.state = CopyState::continued;
+}
+
+void Router::follow(Copy& copy, const config::Connector& connector, Stage stage) {
+  copy.stage = stage;
+  const auto rule = std::ranges::find_if(connector, [&](const config::Rule& each) { return holds(each, copy); });
+  if (rule == connector.end()) {
+    return fail_into_error_queue(copy, Cause::no_match,
+                                 fmt::format("No rule of the connector from {} holds.", copy.component));
+  }
+  branch(copy, rule->to, [&](Copy& moving, const std::string& name) { arrive(moving, name); });
+}
+
+void Router::go_onward(Copy& copy, const config::Component& from) {
+  if (from.onward.empty()) return end(copy, CopyState::finished);
+  follow(copy, from.onward, Stage::route_onward);
+}
+
+void Router::hand_to_inputs(Copy& copy, const std::vector<std::string>& inputs) {
+  for (const std::string& name : inputs) {
+    const config::Component* input = graph_.find(name);
+    if (input == nullptr || input->role != config::Role::input || input->type != "router") {
+      return fail_into_error_queue(copy, Cause::no_match,
+                                   fmt::format("There is no router input named \"{}\".", name.substr(0, 100)));
+    }
+  }
+  count_visit(copy);
+  branch(copy, inputs, [&](Copy& moving, const std::string& name) {
+    moving.component = name;
+    go_onward(moving, *graph_.find(name));
+  });
+}
+
+void Router::arrive(Copy& copy, const std::string& name) {
+  if (name == config::kErrorQueue) return put_in_error_queue(copy);
+  // Every loop passes through an output, so inputs need no count.
+  if (const config::Component* from = graph_.find(copy.component); from->role == config::Role::output)
+    count_visit(copy);
+  enter(copy, *graph_.find(name));
+  if (visits_to(copy, name) >= graph_.max_sends) {
+    fail_into_error_queue(
+        copy, Cause::loop_detected,
+        fmt::format("The message has passed {} {} times (routing.max_sends).", name, graph_.max_sends));
+  }
+}
+
+void Router::enter(Copy& copy, const config::Component& output) {
+  copy.state = CopyState::pending;
+  copy.stage = Stage::send;
+  copy.component = output.name;
+  copy.attempts = 0;
+  copy.due = now_.instant;
+  copy.rank = kNever;
+  copy.destination = plan_of(output).destination(copy);
+}
+
+void Router::fail(Copy& copy, Cause cause, std::string detail, Properties details) {
+  const config::Component* component = graph_.find(copy.component);
+  details.push_back({std::string(kErrorComponentName), copy.component});
+  if (component != nullptr) details.push_back({std::string(kErrorComponentId), component->id});
+  details.push_back({std::string(kErrorCause), std::string(name_of(cause))});
+  details.push_back({std::string(kErrorDetail), detail});
+  for (Property& property : details) property.from_outcome = true;
+  std::erase_if(copy.properties, [](const Property& property) { return property.from_outcome; });
+  set_properties(copy.properties, std::move(details));
+  copy.cause = cause;
+  note(copy, EventType::failed, std::move(detail)).cause = cause;
+}
+
+void Router::fail_into_error_queue(Copy& copy, Cause cause, std::string detail) {
+  fail(copy, cause, std::move(detail));
+  put_in_error_queue(copy);
+}
+
+void Router::put_in_error_queue(Copy& copy) {
+  end(copy, CopyState::error);
+  copy.error_time = now_.wall;
+  note(copy, EventType::error_queue).cause = copy.cause;
+}
+
+void Router::end(Copy& copy, CopyState state) {
+  archive_marks(copy);
+  copy.state = state;
+}
+
+Copy& Router::spawn(const Copy& parent, std::string_view more_suffix) {
+  auto child = std::make_unique<Copy>(parent);
+  child->suffix += more_suffix;
+  child->events.clear();
+  child->marks.clear();
+  child->receipt = {.content_owner = parent.receipt.content_owner};
+  return *step_.children.emplace_back(std::move(child));
+}
+
+Copy& Router::replace(Copy& parent) {
+  Copy& child = spawn(parent, "");
+  child.marks.swap(parent.marks);
+  parent.state = CopyState::continued;
+  return child;
+}
+
+void Router::set_content(Copy& child, std::shared_ptr<const Content> content) {
+  child.content = std::move(content);
+  child.receipt.content_owner = 0;
+}
+
+Event& Router::note(Copy& copy, EventType type, std::string detail) const {
+  if (copy.events.size() >= kMostEvents) {
+    const auto spared = copy.events.begin() + kFirstEventsKept;
+    const auto retry = std::find_if(spared, copy.events.end() - 1, [](const Event& event) {
+      return event.type == EventType::attempt && !event.succeeded;
+    });
+    copy.events.erase(retry == copy.events.end() - 1 ? spared : retry);
+  }
+  return copy.events.emplace_back(
+      Event{.type = type, .time = now_.wall, .component = copy.component, .detail = std::move(detail)});
+}
+
+void Router::archive_marks(Copy& copy) {
+  for (FailureMark& mark : copy.marks) mark.archived = true;
+}
+
+}  // namespace safegate::engine

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/graph.h"
+#include "engine/store.h"
+
+namespace safegate::engine {
+
+// The moves that decisions are made of. Each changes a copy of one step, and may add children to that step.
+class Router {
+ public:
+  Router(const config::Graph& graph, Step& step, Moment now) : graph_(graph), step_(step), now_(now) {}
+
+  // Sends the copy along a connector of the component that it is at. If it gets stuck in the Error Queue on the way,
+  // reprocessing starts over at `stage`.
+  void follow(Copy& copy, const config::Connector& connector, Stage stage);
+  // From an input; or, along its onward connector if it has one, from an output that has sent the copy.
+  void go_onward(Copy& copy, const config::Component& from);
+  void hand_to_inputs(Copy& copy, const std::vector<std::string>& inputs);
+  // Queues it at an output, with fresh retries.
+  void enter(Copy& copy, const config::Component& output);
+
+  // Records a failure at the component that the copy is at, in place of any earlier one's properties.
+  void fail(Copy& copy, Cause cause, std::string detail, Properties details = {});
+  void fail_into_error_queue(Copy& copy, Cause cause, std::string detail);
+  void put_in_error_queue(Copy& copy);
+  void end(Copy& copy, CopyState state);
+
+  // A new copy that stands where `parent` does, without its events and marks.
+  Copy& spawn(const Copy& parent, std::string_view more_suffix);
+  // A new copy that takes over from `parent`, which ends.
+  Copy& replace(Copy& parent);
+  static void set_content(Copy& child, std::shared_ptr<const Content> content);
+
+  Event& note(Copy& copy, EventType type, std::string detail = {}) const;
+  // The output that the copy is at has finished with it.
+  static void archive_marks(Copy& copy);
+
+ private:
+  template <typename Mover>
+  void branch(Copy& copy, const std::vector<std::string>& names, const Mover& move);
+  void arrive(Copy& copy, const std::string& name);
+
+  const config::Graph& graph_;
+  Step& step_;
+  Moment now_;
+};
+
+}  // namespace safegate::engine
