@@ -102,13 +102,9 @@ void Loop::arm_alarm(Instant wake) {
 // libevent does not say when its poll returns, so the first callback of a turn does.
 void Loop::end_poll() {
   if (poll_ == Poll::over) return;
-  const Instant woke = safegate::now();
-  if (poll_ == Poll::blocking) {
-    slept_ += woke - now_;
-    // From here on a ring needs no system call.
-    doorbell_.answer();
-  }
-  now_ = woke;
+  // From here on a ring needs no system call.
+  if (poll_ == Poll::blocking) doorbell_.answer();
+  turn_began_ = now_ = safegate::now();
   poll_ = Poll::over;
 }
 

@@ -54,8 +54,8 @@ class Loop {
   // Read when the poll returns, and again before the timers run.
   Instant now() const { return now_; }
 
-  // The total time spent in polls that were allowed to block.
-  Duration slept() const { return slept_; }
+  // How long ago this turn's poll returned.
+  Duration time_in_turn() const { return safegate::now() - turn_began_; }
 
   // Frees the object at the end of the turn, so that it can give itself up from inside its own callback.
   void dispose(std::unique_ptr<Disposable> object) { disposed_.push_back(std::move(object)); }
@@ -76,7 +76,7 @@ class Loop {
   std::unique_ptr<event, void (*)(event*)> alarm_;
   Instant alarm_at_ = kNever;
   Instant now_;
-  Duration slept_{};
+  Instant turn_began_;
   enum class Poll { over, quick, blocking } poll_ = Poll::over;
   TimerWheel timers_;
   Doorbell doorbell_;

@@ -1,0 +1,193 @@
+#include "app/gateway.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/version.h"
+#include "net/listener.h"
+#include "store/local_store.h"
+
+namespace safegate::app {
+namespace {
+
+constexpr uint64_t kMostSocketsPerShard = 16'384;
+
+// Raises the soft limit, which is often 1,024, and says how many each shard may count on.
+uint64_t share_descriptors(size_t shards, size_t stores) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const uint64_t our_own = 32 + 8 * shards + 5 * stores;
+  return std::max<uint64_t>((limit.rlim_cur - std::min(limit.rlim_cur, our_own)) / shards, 8);
+}
+
+std::vector<std::string> changes_needing_restart(const Configuration& running, const Configuration& wanted) {
+  std::vector<std::string> warnings;
+  const auto compare = [&](std::string_view key, const auto& before, const auto& after) {
+    if (before != after) warnings.push_back(fmt::format("{} has changed, and takes effect at the next start", key));
+  };
+  compare("data", running.data, wanted.data);
+  compare("shards", running.shards, wanted.shards);
+  compare("ingress.listen", running.listen, wanted.listen);
+  compare("admin.listen", running.admin.listen, wanted.admin.listen);
+  compare("dns.servers", running.dns_servers, wanted.dns_servers);
+  return warnings;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Gateway>> Gateway::start(const Options& options,
+                                                std::shared_ptr<const Configuration> configuration) {
+  std::unique_ptr<Gateway> gateway(new Gateway(options, std::move(configuration)));
+  if (const Status opened = gateway->open(); !opened) return opened.error();
+  return gateway;
+}
+
+Gateway::Gateway(Options options, std::shared_ptr<const Configuration> configuration)
+    : options_(std::move(options)),
+      at_start_(std::move(configuration)),
+      configuration_(at_start_),
+      metrics_(at_start_->shards) {}
+
+Gateway::~Gateway() { stop_threads(); }
+
+Status Gateway::open() {
+  const Configuration& given = *at_start_;
+  // Before the folder, whose stores take descriptors too.
+  share_descriptors(given.shards, given.shards);
+  auto folder = store::Folder::open(given.data, given.shards);
+  if (!folder) return folder.error();
+  folder_ = std::move(*folder);
+  resume_timeline(folder_->resumed_time());
+  descriptors_per_shard_ = share_descriptors(given.shards, folder_->stores());
+
+  auto intake = net::listen_on(given.listen, given.shards);
+  if (!intake) return Error{"ingress.listen: " + intake.error().message};
+  auto admin_socket = net::listen_on(given.admin.listen);
+  if (!admin_socket) return Error{"admin.listen: " + admin_socket.error().message};
+  admin_address_ = admin_socket->address;
+
+  archive_.emplace(*folder_);
+  space_.emplace(folder_->descriptor(), folder_->stores(), given.storage);
+  commons_.configure(*given.graph, given.destinations);
+  for (const std::string& name : folder_->stopped_components()) commons_.set_stopped(name, true);
+  const shard::Settings settings = shard_settings(given);
+  make_shards(settings);
+  desk_.emplace(*archive_, shards_, folder_->stores());
+
+  // An early reload waits here until the shards run.
+  const std::lock_guard lock(reload_mutex_);
+  auto admin = admin::Server::start(std::move(admin_socket->sockets.front()), given.admin, settings.policy, given.data,
+                                    *archive_, *this);
+  if (!admin) return admin.error();
+  admin_ = std::move(*admin);
+  for (size_t i = 0; i < shards_.size(); ++i) shards_[i]->start(std::move(intake->sockets[i]));
+  log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
+                                           intake->address.text(), admin_address_.text(), given.shards, given.data));
+  return Ok{};
+}
+
+void Gateway::make_shards(const shard::Settings& settings) {
+  // Connections in and out may each take three quarters of the descriptors. They seldom peak together, and an attempt
+  // that finds none left only waits.
+  const auto sockets = static_cast<uint32_t>(std::min(descriptors_per_shard_ * 3 / 4, kMostSocketsPerShard));
+  const http::ClientSettings client{.max_idle = std::min<size_t>(descriptors_per_shard_ / 8, kMostSocketsPerShard),
+                                    .name_servers = at_start_->dns_servers};
+  for (engine::ShardMetrics& metrics : metrics_) {
+    shards_.push_back(
+        std::make_unique<shard::Shard>(shard::Shard::Process{commons_, *this, metrics}, settings, client, sockets));
+  }
+  const uint64_t run = random_number();
+  for (uint32_t store = 0; store < folder_->stores(); ++store) {
+    shard::Shard& runner = *shards_[store % shards_.size()];
+    runner.add_store(store, store::open_local_store(folder_->store(store), *space_, run, runner.doorbell()));
+  }
+}
+
+shard::Settings Gateway::shard_settings(const Configuration& configuration) const {
+  auto policy = std::make_shared<net::AddressPolicy>(configuration.policy);
+  policy->admin = admin_address_;
+  policy->own = net::own_addresses();
+  shard::Settings settings{configuration.ingress, configuration.graph, std::move(policy)};
+  settings.ingress.server.max_buffered /= at_start_->shards;
+  settings.ingress.server.max_connections = descriptors_per_shard_ * 3 / 4;
+  return settings;
+}
+
+std::shared_ptr<const Configuration> Gateway::configuration() const {
+  const std::lock_guard lock(configuration_mutex_);
+  return configuration_;
+}
+
+std::optional<std::string_view> Gateway::why_not_ready() const {
+  if (stopping_) return "The gateway is shutting down.";
+  if (space_->full()) return "Storage is full (storage.max_size, or the disk).";
+  return std::nullopt;
+}
+
+std::vector<engine::ActionResult> Gateway::apply(const engine::Action& action,
+                                                 std::span<const engine::Subject> subjects) {
+  return desk_->apply(*graph(), action, subjects);
+}
+
+Status Gateway::flip(const std::string& component, engine::Switch::Kind kind) { return desk_->flip(component, kind); }
+
+Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
+  const auto refuse = [](std::vector<std::string> mistakes) {
+    for (const std::string& mistake : mistakes) log::error("not reloaded: {}", mistake);
+    return engine::Mistakes{std::move(mistakes)};
+  };
+  const std::lock_guard lock(reload_mutex_);
+  if (stopping_ || !admin_) return refuse({"the gateway is shutting down"});
+  auto loaded = load_configuration(options_);
+  if (!loaded) return refuse(loaded.error());
+  const Configuration& wanted = *loaded->configuration;
+  // The file was judged by the listener that it names, and that is not the one which is bound.
+  if (!at_start_->listen.is_loopback() && wanted.ingress.tokens.empty() && !wanted.policy.allow) {
+    return refuse({"intake still listens off loopback, so it needs ingress.tokens or targets.allow until a restart"});
+  }
+  const shard::Settings settings = shard_settings(wanted);
+  if (const Status taken = admin_->configure(wanted.admin, settings.policy); !taken)
+    return refuse({taken.error().message});
+
+  log::configure(wanted.log_level, wanted.log_format);
+  space_->configure(wanted.storage);
+  commons_.configure(*wanted.graph, wanted.destinations);
+  for (const auto& shard : shards_) shard->configure(settings);
+  {
+    const std::lock_guard swapping(configuration_mutex_);
+    configuration_ = loaded->configuration;
+  }
+  std::vector<std::string> warnings = std::move(loaded->warnings);
+  std::ranges::move(changes_needing_restart(*at_start_, wanted), std::back_inserter(warnings));
+  for (const std::string& warning : warnings) log::warn("{}", warning);
+  log::info("the configuration is reloaded");
+  return warnings;
+}
+
+void Gateway::stop(Duration grace, const std::function<bool()>& cut_short) {
+  std::vector<std::future<void>> wound_down;
+  for (const auto& shard : shards_) wound_down.push_back(shard->wind_down(grace));
+  const auto is_ready = [](const std::future<void>& each) { return each.wait_for(0s) == std::future_status::ready; };
+  while (!std::ranges::all_of(wound_down, is_ready) && !cut_short()) {
+  }
+  stop_threads();
+}
+
+void Gateway::stop_threads() {
+  {
+    const std::lock_guard no_reload_is_under_way(reload_mutex_);
+    stopping_ = true;
+  }
+  // Its calls wait for the shards, so it goes first.
+  admin_.reset();
+  for (const auto& shard : shards_) shard->stop();
+  for (const auto& shard : shards_) shard->close_stores();
+}
+
+}  // namespace safegate::app

@@ -1,0 +1,114 @@
+#include "app/operator_desk.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <numeric>
+
+#include "engine/operator_steps.h"
+#include "shard/shard.h"
+
+namespace safegate::app {
+namespace {
+
+using engine::ActionResult;
+using engine::Step;
+using engine::Verdict;
+
+// A message that is retried every few milliseconds can change between the reading and the commit again and again.
+constexpr int kMostRounds = 50;
+constexpr std::string_view kNoRoom = "The change could not be stored: the disk is full.";
+
+// Gathers the verdicts for tickets 0 to count - 1.
+class Verdicts final : public engine::Waiter {
+ public:
+  explicit Verdicts(size_t count) : verdicts_(count), missing_(count) {}
+
+  void on_verdict(uint64_t ticket, Verdict verdict, const MessageId& /*id*/) override {
+    const std::lock_guard lock(mutex_);
+    verdicts_[ticket] = verdict;
+    if (--missing_ == 0) complete_.notify_one();
+  }
+
+  std::vector<Verdict> wait() {
+    std::unique_lock lock(mutex_);
+    complete_.wait(lock, [&] { return missing_ == 0; });
+    return std::move(verdicts_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable complete_;
+  std::vector<Verdict> verdicts_;
+  size_t missing_;
+};
+
+}  // namespace
+
+std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const engine::Action& action,
+                                              std::span<const engine::Subject> subjects) const {
+  const auto depth = action.kind == engine::Action::Kind::edit ? engine::Depth::whole : engine::Depth::without_bodies;
+  std::vector<ActionResult> results(subjects.size());
+  std::vector<bool> changed(subjects.size());
+  std::vector<size_t> open(subjects.size());
+  std::iota(open.begin(), open.end(), 0);
+
+  for (int round = 0; round < kMostRounds && !open.empty(); ++round) {
+    std::vector<Step> steps;
+    std::vector<size_t> subject_of_step;
+    for (const size_t index : std::exchange(open, {})) {
+      const std::optional<Message> message = archive_.find(subjects[index].id, depth);
+      auto planned = message ? engine::steps_for(graph, action, *message, subjects[index].suffix, Clock().read())
+                             : ActionResult{ActionResult::Kind::not_found, "There is no such message."};
+      if (planned) {
+        subject_of_step.insert(subject_of_step.end(), planned->size(), index);
+        std::ranges::move(*planned, std::back_inserter(steps));
+      } else if (!changed[index]) {
+        results[index] = planned.error();
+      }
+    }
+    const std::vector<Verdict> verdicts = commit(std::move(steps));
+    for (size_t i = 0; i < verdicts.size(); ++i) {
+      const size_t index = subject_of_step[i];
+      if (verdicts[i] == Verdict::stored) changed[index] = true;
+      if (verdicts[i] == Verdict::full) results[index] = {ActionResult::Kind::unavailable, std::string(kNoRoom)};
+      if (verdicts[i] == Verdict::conflict && (open.empty() || open.back() != index)) open.push_back(index);
+    }
+  }
+  for (const size_t index : open) {
+    results[index] = {ActionResult::Kind::wrong_state, "The message keeps changing: stop its output, and try again."};
+  }
+  return results;
+}
+
+std::vector<Verdict> OperatorDesk::commit(std::vector<Step> steps) const {
+  Verdicts verdicts(steps.size());
+  std::map<uint32_t, std::vector<Step>> by_store;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].waiter = &verdicts;
+    steps[i].ticket = i;
+    by_store[steps[i].copy->id.store].push_back(std::move(steps[i]));
+  }
+  for (auto& [store, own] : by_store) {
+    shards_[store % shards_.size()]->post(store, [&own = own](shard::Scheduler& scheduler) {
+      for (Step& step : own) scheduler.submit(std::move(step));
+    });
+  }
+  return verdicts.wait();
+}
+
+Status OperatorDesk::flip(const std::string& component, engine::Switch::Kind kind) const {
+  // Each store has its own counts. For stopping and starting, the latest word of any store holds.
+  const size_t stores = kind == engine::Switch::Kind::reset_counts ? stores_ : 1;
+  Verdicts verdicts(stores);
+  for (uint32_t store = 0; store < stores; ++store) {
+    shards_[store % shards_.size()]->post(store, [&, store](shard::Scheduler& scheduler) {
+      scheduler.submit(engine::Switch{component, kind, &verdicts, store});
+    });
+  }
+  if (std::ranges::count(verdicts.wait(), Verdict::full) > 0) return Error{std::string(kNoRoom)};
+  return Ok{};
+}
+
+}  // namespace safegate::app

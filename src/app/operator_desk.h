@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/graph.h"
+#include "engine/action.h"
+#include "engine/archive.h"
+#include "engine/store.h"
+
+namespace safegate::shard {
+class Shard;
+}
+
+namespace safegate::app {
+
+// Carries out operators' changes. The calling thread reads the messages and works out the steps, so a shard only
+// commits them. Any thread but a shard's may call, while the shards run.
+class OperatorDesk {
+ public:
+  using Shards = std::span<const std::unique_ptr<shard::Shard>>;
+
+  // The archive and the shards must outlive it.
+  OperatorDesk(const engine::Archive& archive, Shards shards, size_t stores)
+      : archive_(archive), shards_(shards), stores_(stores) {}
+
+  std::vector<engine::ActionResult> apply(const config::Graph& graph, const engine::Action& action,
+                                          std::span<const engine::Subject> subjects) const;
+  Status flip(const std::string& component, engine::Switch::Kind kind) const;
+
+ private:
+  std::vector<engine::Verdict> commit(std::vector<engine::Step> steps) const;
+
+  const engine::Archive& archive_;
+  Shards shards_;
+  size_t stores_;
+};
+
+}  // namespace safegate::app

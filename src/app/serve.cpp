@@ -1,0 +1,66 @@
+#include "app/serve.h"
+
+#include <csignal>
+
+#include "app/gateway.h"
+#include "base/log.h"
+#include "base/units.h"
+
+namespace safegate::app {
+namespace {
+
+constexpr Duration kSummaryPeriod = 1min;
+
+// Threads inherit the mask, so only wait_for_signal ever sees these.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A limit on file size then shows as a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return signals;
+}
+
+// Zero if none came by then.
+int wait_for_signal(const sigset_t& signals, Instant deadline) {
+  for (Duration left; (left = deadline - now()) > 0s;) {
+    const timespec patience{left / 1s, (left % 1s) / 1ns};
+    if (const int signal = sigtimedwait(&signals, nullptr, &patience); signal > 0) return signal;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int serve(const Options& options, std::shared_ptr<const Configuration> configuration) {
+  const sigset_t signals = block_signals();
+  auto started = Gateway::start(options, std::move(configuration));
+  if (!started) {
+    log::error("{}", started.error().message);
+    return 1;
+  }
+  Gateway& gateway = **started;
+
+  for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
+    signal = wait_for_signal(signals, now() + kSummaryPeriod);
+    if (signal == 0) gateway.summarise_outages();
+    // The outcome is logged, and a signal has nobody else to tell.
+    if (signal == SIGHUP) static_cast<void>(gateway.reload());
+  }
+
+  const std::shared_ptr<const Configuration> last = gateway.configuration();
+  log::info("stopping: intake goes on for {}, and attempts in flight then get {}",
+            format_duration(last->shutdown_delay), format_duration(last->shutdown_grace));
+  gateway.announce_stop();
+  for (const Instant end = now() + last->shutdown_delay; wait_for_signal(signals, end) == SIGHUP;) {
+  }
+  gateway.stop(last->shutdown_grace, [&] {
+    const int signal = wait_for_signal(signals, now() + 2ms);
+    return signal == SIGTERM || signal == SIGINT;
+  });
+  log::info("stopped");
+  return 0;
+}
+
+}  // namespace safegate::app

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/units.h"
+#include "message/copy.h"
+
+namespace safegate::shard {
+
+// About what a copy takes in memory.
+inline uint64_t footprint(const Copy& copy) { return copy.content->size() + 1024 + copy.events.size() * 160; }
+
+// What a lane's latest attempts say of its destination.
+enum class Standing : uint8_t { healthy, unproven, failing };
+inline constexpr Standing kStandings[] = {Standing::healthy, Standing::unproven, Standing::failing};
+
+struct Load {
+  void add(uint64_t size) {
+    ++count;
+    bytes += size;
+  }
+  void remove(uint64_t size) {
+    --count;
+    bytes -= size;
+  }
+
+  uint32_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// What one shard spends on sending, over all its stores. The limits come in tiers, so that lanes which hang can use up
+// only the lower ones, and a healthy lane always finds room.
+struct Budget {
+  static constexpr uint64_t kFlightBytes = 16 * kMiB;
+  static constexpr uint64_t kWaitingBytes = 16 * kMiB;
+  static constexpr uint64_t kLaneWaitingBytes = 4 * kMiB;
+  static constexpr uint64_t kSmallLaneBytes = 512 * kKiB;
+
+  // For a lane that has `own` in flight.
+  bool allows_attempt(const Load& own, Standing standing) const {
+    if (flying.count >= sockets) return false;
+    if (standing == Standing::failing) return doubtful.count < sockets / 2 && doubtful.bytes < kFlightBytes;
+    if (standing == Standing::unproven) return doubtful.count < sockets * 3 / 4 && doubtful.bytes < 4 * kFlightBytes;
+    const uint64_t bytes = flying.bytes - doubtful.bytes;
+    if (own.count > 0 && flying.count >= sockets - sockets / 8) return false;
+    return bytes < (own.bytes < kSmallLaneBytes ? 8 : 2) * kFlightBytes;
+  }
+
+  // Enough to try more attempts at a lane that has not answered yet.
+  bool has_plenty() const { return flying.count < sockets / 4 && flying.bytes < kFlightBytes; }
+
+  // The most attempts in flight; at least 2.
+  uint32_t sockets = 4096;
+  Load flying;
+  // The part of that which was started by lanes that were not healthy.
+  Load doubtful;
+  // Copies that are held in memory and have not started, and what unanswered takes may bring.
+  uint64_t waiting_bytes = 0;
+};
+
+}  // namespace safegate::shard

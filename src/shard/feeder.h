@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/timer_wheel.h"
+#include "engine/store.h"
+#include "shard/lane.h"
+
+namespace safegate::shard {
+
+// Brings lanes' copies back from the store. Healthy lanes get them as fast as they send. The backlog of the others is
+// read against an allowance that each commit renews: a few copies while there is live traffic, and many when there is
+// none. So retries take a small share of a busy shard, on any machine, and all of an idle one.
+class Feeder {
+ public:
+  Feeder(engine::Store& store, TimerWheel& timers, Budget& budget);
+
+  // The lane has due copies in the store, and room for them.
+  void request(Lane& lane);
+  // Asks the store for what the allowance and the budget permit. Lanes that no longer need anything go to `release`.
+  void feed(Instant now, const std::function<void(Lane&)>& release);
+  void on_taken(Lane& lane, const engine::Take& take);
+
+  // Live steps are accepts and successful sends.
+  void on_committed(size_t live_steps, Instant now);
+
+ private:
+  using Line = LaneLine<&Lane::wants_take>;
+
+  void renew_allowance(size_t live_steps, Instant now);
+  void take(Lane& lane, uint32_t copies, uint64_t bytes, Instant now);
+
+  engine::Store& store_;
+  TimerWheel& timers_;
+  Budget& budget_;
+  Line lines_[std::size(kStandings)];
+  size_t unanswered_ = 0;
+  uint32_t allowance_;
+  Instant last_live_step_;
+  Instant last_renewal_;
+  Timer wake_{[] {}};
+};
+
+}  // namespace safegate::shard

@@ -1,0 +1,119 @@
+#include "shard/lane.h"
+
+#include <algorithm>
+
+namespace safegate::shard {
+namespace {
+
+constexpr uint32_t kWidestWindow = 65'536;
+
+Instant lowest(const std::multiset<Instant>& ranks) { return ranks.empty() ? kNever : *ranks.begin(); }
+
+}  // namespace
+
+Lane::Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget,
+           std::function<void(Lane&)> on_timer)
+    : name(std::move(lane_name)),
+      shared(commons.component(name.component)),
+      destination(commons.destination(name.destination)),
+      destination_pass(*destination, pager),
+      output_pass(shared.gate, pager),
+      timer([this, wake = std::move(on_timer)] { wake(*this); }),
+      budget_(budget),
+      outages_(commons.outages()) {}
+
+Lane::~Lane() {
+  if (failing()) outages_.forgotten(name);
+}
+
+void Lane::count_in(uint64_t bytes) {
+  waiting_bytes_ += bytes;
+  budget_.waiting_bytes += bytes;
+}
+
+void Lane::count_out(uint64_t bytes) {
+  waiting_bytes_ -= bytes;
+  budget_.waiting_bytes -= bytes;
+}
+
+void Lane::push(std::unique_ptr<Copy> copy) {
+  count_in(footprint(*copy));
+  auto place = waiting_.end();
+  if (ordered) {
+    place =
+        std::ranges::upper_bound(waiting_, copy->queue_time(), {}, [](const auto& each) { return each->queue_time(); });
+  }
+  waiting_.insert(place, std::move(copy));
+}
+
+void Lane::push_front(std::unique_ptr<Copy> copy) {
+  count_in(footprint(*copy));
+  waiting_.push_front(std::move(copy));
+}
+
+std::unique_ptr<Copy> Lane::pop() {
+  std::unique_ptr<Copy> copy = std::move(waiting_.front());
+  waiting_.pop_front();
+  count_out(footprint(*copy));
+  return copy;
+}
+
+void Lane::drop_superseded(const Versions& versions) {
+  std::erase_if(waiting_, [&](const std::unique_ptr<Copy>& copy) {
+    const auto newer = versions.find(copy->receipt.sequence);
+    // Versions wrap around.
+    if (newer == versions.end() || static_cast<int16_t>(newer->second - copy->receipt.version) <= 0) return false;
+    count_out(footprint(*copy));
+    return true;
+  });
+}
+
+bool Lane::expect(uint64_t bytes, Instant now) {
+  if (ordered || stalled || output == nullptr || shared.stopped.load(std::memory_order_relaxed)) return false;
+  // Fresh copies queue behind a backlog, or it might never get its turn. That of a failing lane is read slowly on
+  // purpose.
+  if (has_backlog(now) && !failing()) return false;
+  const bool has_room = waiting_bytes_ < Budget::kLaneWaitingBytes && budget_.waiting_bytes < Budget::kWaitingBytes;
+  const bool can_start = size() + expected_ + flying.count < window && !failing() &&
+                         waiting_bytes_ < Budget::kSmallLaneBytes && budget_.waiting_bytes < 2 * Budget::kWaitingBytes;
+  if (!has_room && !can_start) return false;
+  ++expected_;
+  count_in(bytes);
+  return true;
+}
+
+void Lane::arrived(uint64_t bytes) {
+  --expected_;
+  count_out(bytes);
+}
+
+void Lane::learn_from(const engine::Outcome& outcome, Instant now) {
+  last_progress = now;
+  if (outcome.timed_out) {
+    window = std::max(window / 2, 1U);
+  } else if (size() + flying.count >= window || stored_from() <= now) {
+    window = std::min({window + 1, 2 * (flying.count + static_cast<uint32_t>(size()) + take_size), kWidestWindow});
+  }
+
+  if (outcome.kind == engine::Outcome::Kind::connection_error) {
+    if (!failing() && ++failures_ == kFailuresOfAnOutage) outages_.failing(name, outcome.detail);
+    return;
+  }
+  if (!healthy()) outages_.answering(name);
+  failures_ = 0;
+  has_sent_ = true;
+}
+
+bool Lane::is_idle() const { return pins == 0 && empty() && flying.count == 0 && !taking && stored_first == kNever; }
+
+bool Lane::is_next(Instant rank) {
+  return rank <= std::min(stored_from(), lowest(order->arriving)) && order->seat.is_first(rank);
+}
+
+void Lane::show_rank() {
+  const Instant first_waiting = empty() ? kNever : front().queue_time();
+  order->seat.show(ordered ? std::min({first_waiting, stored_from(), lowest(order->arriving), lowest(order->leaving)})
+                           : kNever);
+}
+
+}  // namespace safegate::shard

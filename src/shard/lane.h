@@ -1,0 +1,142 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "base/timer_wheel.h"
+#include "engine/output.h"
+#include "engine/store.h"
+#include "shard/budget.h"
+#include "shard/commons.h"
+
+namespace safegate::shard {
+
+// The versions that operators' steps gave to copies, by sequence.
+using Versions = std::unordered_map<uint64_t, uint16_t>;
+
+// What a lane of an ordered output needs besides. Its copies always go through the store, which gives them back in
+// order.
+struct LaneOrder {
+  LaneOrder(Turnstile& turnstile, Pager& pager) : seat(turnstile, pager) {}
+
+  Turnstile::Seat seat;
+  // Ranks on their way into the store, which nothing may overtake.
+  std::multiset<Instant> arriving;
+  // Ranks that are in flight, or whose outcome is not on disk yet. Only this lane may go past them, since a crash then
+  // repeats them in the same order.
+  std::multiset<Instant> leaving;
+};
+
+// One queue of work in one store, as its scheduler sees it: the front of it in memory, and the time of the rest.
+class Lane {
+ public:
+  static constexpr uint32_t kFailuresOfAnOutage = 3;
+
+  Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget, std::function<void(Lane&)> on_timer);
+  ~Lane();
+
+  // The copies in memory, in the order in which they are to go.
+  bool empty() const { return waiting_.empty(); }
+  size_t size() const { return waiting_.size(); }
+  uint64_t waiting_bytes() const { return waiting_bytes_; }
+  const Copy& front() const { return *waiting_.front(); }
+  void push(std::unique_ptr<Copy> copy);
+  void push_front(std::unique_ptr<Copy> copy);
+  std::unique_ptr<Copy> pop();
+  void drop_superseded(const Versions& versions);
+
+  // Whether to keep a due copy in memory through its commit. If so, arrived() must follow the commit.
+  bool expect(uint64_t bytes, Instant now);
+  void arrived(uint64_t bytes);
+
+  bool failing() const { return failures_ >= kFailuresOfAnOutage; }
+  bool healthy() const { return has_sent_ && !failing(); }
+  Standing standing() const {
+    return failing() ? Standing::failing : has_sent_ ? Standing::healthy : Standing::unproven;
+  }
+  bool has_backlog(Instant now) const { return stored_from() < now - 100ms; }
+  void learn_from(const engine::Outcome& outcome, Instant now);
+
+  // No copy that is only in the store has an earlier queue time.
+  Instant stored_from() const { return std::min(stored_first, taking_from); }
+  bool is_idle() const;
+
+  // For an ordered lane: whether nothing of this or another lane comes before that rank.
+  bool is_next(Instant rank);
+  void show_rank();
+
+  const engine::LaneName name;
+  SharedComponent& shared;
+  const std::shared_ptr<Gate> destination;
+  Gate::Pass destination_pass;
+  Gate::Pass output_pass;
+  // Null if the configuration lacks the output.
+  engine::Output* output = nullptr;
+  std::unique_ptr<LaneOrder> order;
+  bool ordered = false;
+
+  Load flying;
+  // How many attempts it may have in flight. It starts at one, and doubles while attempts end in time.
+  uint32_t window = 1;
+  Instant last_progress;
+  Instant paused_until;
+  // It gave its copies back for want of progress, and takes no fresh ones until it makes some.
+  bool stalled = false;
+
+  Instant stored_first = kNever;
+  // Of the take that is unanswered, if there is one.
+  bool taking = false;
+  Instant taking_from = kNever;
+  uint64_t taking_bytes = 0;
+  uint32_t take_size = 8;
+  std::vector<std::shared_ptr<const Versions>> superseded_while_taking;
+
+  // How many of the scheduler's lists and steps refer to it.
+  uint32_t pins = 0;
+  bool is_ready = false, is_blocked = false, is_starved = false, wants_take = false;
+  Timer timer;
+
+ private:
+  void count_in(uint64_t bytes);
+  void count_out(uint64_t bytes);
+
+  Budget& budget_;
+  OutageLog& outages_;
+  std::deque<std::unique_ptr<Copy>> waiting_;
+  // Those that are expected count too.
+  uint64_t waiting_bytes_ = 0;
+  uint32_t expected_ = 0;
+  uint32_t failures_ = 0;
+  bool has_sent_ = false;
+};
+
+// Lanes that wait their turn, each at most once. `Member` is the lane's flag for this line.
+template <bool Lane::*Member>
+class LaneLine {
+ public:
+  bool empty() const { return lanes_.empty(); }
+  size_t size() const { return lanes_.size(); }
+  Lane& front() { return *lanes_.front(); }
+  void push(Lane& lane) {
+    if (std::exchange(lane.*Member, true)) return;
+    ++lane.pins;
+    lanes_.push_back(&lane);
+  }
+  Lane& pop() {
+    Lane& lane = front();
+    lanes_.pop_front();
+    lane.*Member = false;
+    --lane.pins;
+    return lane;
+  }
+
+ private:
+  std::deque<Lane*> lanes_;
+};
+
+}  // namespace safegate::shard

@@ -1,0 +1,228 @@
+// The scheduler's lanes, and the way of steps to the store and back. dispatch.cpp has the way of attempts.
+#include "shard/scheduler.h"
+
+#include "engine/decisions.h"
+
+namespace safegate::shard {
+namespace {
+
+using engine::Step;
+using engine::Verdict;
+
+constexpr Duration kLongestIntakeHold = 20ms;
+
+void erase_one(std::multiset<Instant>& ranks, Instant rank) {
+  if (const auto found = ranks.find(rank); found != ranks.end()) ranks.erase(found);
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Surroundings surroundings, engine::Store& store, std::shared_ptr<const Routes> routes)
+    : around_(surroundings),
+      store_(store),
+      pager_(surroundings.commons.add_pager(surroundings.doorbell)),
+      routes_(std::move(routes)),
+      journal_(store, surroundings.timers, surroundings.metrics),
+      feeder_(store, surroundings.timers, surroundings.budget),
+      now_(surroundings.clock.read().instant) {
+  for (const engine::WaitingLane& waiting : store.waiting_at_start()) {
+    Lane& lane = lane_named(waiting.name.component, waiting.name.destination);
+    lane.stored_first = waiting.first;
+    if (lane.order) lane.show_rank();
+    ready_.push(lane);
+  }
+}
+
+Scheduler::~Scheduler() = default;
+
+void Scheduler::configure(std::shared_ptr<const Routes> routes) {
+  routes_ = std::move(routes);
+  std::vector<Lane*> lanes;
+  for (const auto& [key, lane] : lanes_) lanes.push_back(lane.get());
+  for (Lane* lane : lanes) connect(*lane);
+  // Copies are checked against the graph as they come from the store, so those in memory go round once more.
+  for (Lane* lane : lanes) {
+    give_back(*lane);
+    ready_.push(*lane);
+  }
+}
+
+Lane& Scheduler::lane_named(std::string_view component, std::string_view destination) {
+  if (latest_lane_ != nullptr && latest_lane_->name.destination == destination &&
+      latest_lane_->name.component == component) {
+    return *latest_lane_;
+  }
+  std::unique_ptr<Lane>& lane = lanes_[lane_key_.assign(component).append(" ").append(destination)];
+  if (!lane) {
+    lane = std::make_unique<Lane>(engine::LaneName{std::string(component), std::string(destination)}, around_.commons,
+                                  pager_, around_.budget, [this](Lane& due) { ready_.push(due); });
+    lane->last_progress = now_;
+    connect(*lane);
+  }
+  return *(latest_lane_ = lane.get());
+}
+
+void Scheduler::connect(Lane& lane) {
+  const auto output = routes_->outputs.find(lane.name.component);
+  lane.output = output == routes_->outputs.end() ? nullptr : output->second.get();
+  lane.ordered = lane.output != nullptr && routes_->graph->find(lane.name.component)->ordered;
+  if (lane.ordered && !lane.order) lane.order = std::make_unique<LaneOrder>(lane.shared.turnstile, pager_);
+}
+
+void Scheduler::retire(Lane& lane) {
+  latest_lane_ = nullptr;
+  lanes_.erase(lane_key_.assign(lane.name.component).append(" ").append(lane.name.destination));
+}
+
+void Scheduler::accept(std::shared_ptr<Content> content, engine::Waiter& waiter, uint64_t ticket) {
+  const Moment now = around_.clock.read();
+  now_ = now.instant;
+  content->arrival.time = now.wall;
+  Step step = engine::admit(*routes_->graph, std::move(content), now);
+  step.waiter = &waiter;
+  step.ticket = ticket;
+  record(std::move(step));
+}
+
+void Scheduler::submit(Step step) {
+  now_ = around_.clock.read().instant;
+  record(std::move(step));
+}
+
+void Scheduler::record(Step&& step, Journal::Note note) {
+  bool is_awaited = step.waiter != nullptr || step.tally != engine::Tally::sent || note.ordered_lane_left != nullptr;
+  step.each_copy([&](std::unique_ptr<Copy>& copy) {
+    copy->held = false;
+    if (copy->state != CopyState::pending) return;
+    is_awaited = true;
+    Lane& lane = lane_named(copy->component, copy->destination);
+    ++lane.pins;
+    if (lane.ordered) {
+      if (copy->rank == kNever) copy->rank = lane.order->seat.draw_rank(now_);
+      lane.order->arriving.insert(copy->rank);
+      lane.show_rank();
+    } else if (copy->due <= now_ && !step.by_operator) {
+      copy->held = lane.expect(footprint(*copy), now_);
+    }
+  });
+  // A copy that has ended may wait for a full disk, and need not keep its body meanwhile.
+  if (step.kind == Step::Kind::advance && step.children.empty() && !step.copy->held) step.copy->content.reset();
+  journal_.add(std::move(step), note, is_awaited, now_);
+}
+
+void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
+  const bool written = batch->written;
+  const bool was_blocked = journal_.cannot_write();
+  Journal::Entries& settled = journal_.settle(std::move(batch), now_);
+  size_t live_steps = 0;
+  Versions by_operators;
+  for (size_t i = 0; i < settled.notes.size(); ++i) {
+    Step& step = settled.batch->steps[i];
+    const bool stored = step.verdict == Verdict::stored;
+    if (step.waiter != nullptr) step.waiter->on_verdict(step.ticket, step.verdict, step.copy->id);
+    if (step.kind == Step::Kind::accept || step.tally == engine::Tally::sent) ++live_steps;
+    if (stored && step.by_operator) by_operators[step.copy->receipt.sequence] = step.copy->receipt.version;
+    step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
+    if (Lane* left = settled.notes[i].ordered_lane_left) {
+      erase_one(left->order->leaving, settled.notes[i].rank_left);
+      --left->pins;
+      ready_.push(*left);
+    }
+  }
+  for (const engine::Switch& change : settled.batch->switches) {
+    if (written && change.kind != engine::Switch::Kind::reset_counts) {
+      around_.commons.set_stopped(change.component, change.kind == engine::Switch::Kind::stop);
+    }
+    change.waiter->on_verdict(change.ticket, written ? Verdict::stored : Verdict::full, {});
+  }
+  settled.batch->steps.clear();
+  if (!by_operators.empty()) supersede(std::move(by_operators));
+  feeder_.on_committed(live_steps, now_);
+  if (was_blocked && written) pager_.page();
+}
+
+void Scheduler::settle(std::unique_ptr<Copy>& copy, bool stored) {
+  if (copy->state != CopyState::pending) return;
+  Lane& lane = lane_named(copy->component, copy->destination);
+  --lane.pins;
+  ready_.push(lane);
+  if (lane.order) erase_one(lane.order->arriving, copy->rank);
+  if (copy->held) lane.arrived(footprint(*copy));
+  if (!stored) return;
+  if (copy->held) {
+    lane.push(std::move(copy));
+  } else {
+    lane.stored_first = std::min(lane.stored_first, copy->queue_time());
+  }
+}
+
+void Scheduler::supersede(Versions versions) {
+  const auto shared = std::make_shared<const Versions>(std::move(versions));
+  for (const auto& [key, lane] : lanes_) {
+    if (lane->taking) lane->superseded_while_taking.push_back(shared);
+    const size_t before = lane->size();
+    lane->drop_superseded(*shared);
+    if (lane->size() != before) ready_.push(*lane);
+  }
+}
+
+void Scheduler::on_taken(std::unique_ptr<engine::Take> take) {
+  Lane& lane = lane_named(take->lane.component, take->lane.destination);
+  for (std::unique_ptr<Copy>& copy : take->copies) {
+    if (engine::can_be_sent(*routes_->graph, *copy)) {
+      lane.push(std::move(copy));
+    } else {
+      record(engine::divert(*routes_->graph, std::move(copy), around_.clock.read()));
+    }
+  }
+  for (const auto& versions : std::exchange(lane.superseded_while_taking, {})) lane.drop_superseded(*versions);
+  feeder_.on_taken(lane, *take);
+  ready_.push(lane);
+}
+
+// A step that changes nothing ends the hold on a copy.
+void Scheduler::give_back(Lane& lane) {
+  const bool was_stalled = std::exchange(lane.stalled, true);
+  while (!lane.empty()) {
+    std::unique_ptr<Copy> copy = lane.pop();
+    if (lane.ordered) copy->rank = copy->queue_time();
+    record({.copy = std::move(copy)});
+  }
+  lane.stalled = was_stalled;
+}
+
+bool Scheduler::turn() {
+  now_ = around_.clock.read().instant;
+  store_.poll(*this);
+  if (pager_.answer()) {
+    while (!blocked_.empty()) ready_.push(blocked_.pop());
+  }
+  // Lanes that become ready meanwhile wait for the next turn, so that outputs which finish at once cannot hog the loop.
+  for (size_t left = ready_.size(); left > 0; --left) attend(ready_.pop());
+  for (const Standing standing : kStandings) {
+    auto& starved = starved_[static_cast<size_t>(standing)];
+    for (size_t left = starved.size(); left > 0 && around_.budget.allows_attempt({}, standing); --left)
+      attend(starved.pop());
+  }
+  if (!winding_down_) feeder_.feed(now_, [this](Lane& lane) { ready_.push(lane); });
+
+  const bool holding = journal_.can_commit() && holds_intake_back();
+  caught_up_in_turn_ = 0;
+  if (journal_.can_commit() && !holding) {
+    journal_.commit();
+    caught_up_since_commit_ = 0;
+    holding_since_ = kNever;
+  }
+  return holding || !ready_.empty();
+}
+
+// Under overload, deliver before accepting more. Senders wait only while each turn finds answers for a lane that is
+// behind, which means that it is the processor, not the target, that the lane is waiting for.
+bool Scheduler::holds_intake_back() {
+  const size_t accepts = journal_.open_accepts();
+  if (caught_up_in_turn_ == 0 || caught_up_since_commit_ >= accepts + accepts / 4) return false;
+  holding_since_ = std::min(holding_since_, now_);
+  return now_ < holding_since_ + kLongestIntakeHold;
+}
+
+}  // namespace safegate::shard

@@ -1,0 +1,127 @@
+#include "shard/shard.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "outputs/blueprint.h"
+
+namespace safegate::shard {
+namespace {
+
+// How long past the grace the outcomes that are known may take to reach the disk.
+constexpr Duration kLastWrites = 5s;
+
+}  // namespace
+
+Shard::Shard(Process process, const Settings& settings, const http::ClientSettings& client, uint32_t sockets)
+    : process_(process), budget_{.sockets = sockets}, first_settings_(settings) {
+  // The context's own hook goes between these two: it hands on the callbacks that this turn started, and finishes
+  // others.
+  loop_.each_turn([this] { return take_turn(); });
+  context_.emplace(loop_, client);
+  loop_.each_turn([this] { return end_turn(); });
+  open_routes(settings);
+}
+
+void Shard::open_routes(const Settings& settings) {
+  context_->configure(settings.policy, settings.ingress.server.max_body);
+  auto routes = std::make_shared<Routes>(Routes{settings.graph});
+  for (const auto& [name, component] : settings.graph->components) {
+    if (component.role == config::Role::output) {
+      routes->outputs[name] = outputs::blueprint_of(component).open(*context_);
+    } else {
+      inputs_[name] = &process_.commons.component(name);
+    }
+  }
+  routes_.push_back(std::move(routes));
+}
+
+void Shard::add_store(uint32_t number, std::unique_ptr<engine::Store> store) {
+  const Scheduler::Surroundings surroundings{clock_,  loop_.timers(),   loop_.doorbell(),
+                                             budget_, process_.commons, process_.metrics};
+  auto scheduler = std::make_unique<Scheduler>(surroundings, *store, routes_.back());
+  stores_[number] = {std::move(store), std::move(scheduler)};
+}
+
+void Shard::start(Descriptor listener) {
+  const auto is_stopped = [this](std::string_view input) {
+    return inputs_.find(input)->second->stopped.load(std::memory_order_relaxed);
+  };
+  intake_.emplace(inputs::HttpIntake::Shard{loop_, *stores_.begin()->second.scheduler, process_.readiness,
+                                            process_.metrics, is_stopped});
+  const Settings settings = std::exchange(first_settings_, {});
+  intake_->configure(settings.ingress, settings.graph, settings.policy);
+  intake_->server().listen(std::move(listener));
+  thread_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "shard");
+    loop_.run();
+  });
+}
+
+void Shard::configure(const Settings& settings) {
+  auto done = std::make_shared<std::promise<void>>();
+  loop_.post([this, &settings, done] {
+    open_routes(settings);
+    for (auto& [number, lease] : stores_) lease.scheduler->configure(routes_.back());
+    intake_->configure(settings.ingress, settings.graph, settings.policy);
+    done->set_value();
+  });
+  done->get_future().wait();
+}
+
+void Shard::post(uint32_t store, std::function<void(Scheduler&)> task) {
+  loop_.post([this, store, task = std::move(task)] { task(*stores_.at(store).scheduler); });
+}
+
+bool Shard::take_turn() {
+  bool work_left = false;
+  for (auto& [number, lease] : stores_) work_left |= lease.scheduler->turn();
+  return work_left;
+}
+
+bool Shard::end_turn() {
+  if (routes_.size() > 1) std::erase_if(routes_, [](const auto& routes) { return routes.use_count() == 1; });
+  if (wound_down_) check_wound_down();
+  process_.metrics.loop_lag_microseconds.record(loop_.time_in_turn().count());
+  return std::ranges::any_of(stores_, [](const auto& each) { return each.second.scheduler->needs_turn(); });
+}
+
+std::future<void> Shard::wind_down(Duration grace) {
+  auto promise = std::make_shared<std::promise<void>>();
+  std::future<void> result = promise->get_future();
+  loop_.post([this, grace, promise] {
+    wound_down_ = std::move(*promise);
+    grace_ends_ = loop_.now() + grace;
+    intake_->server().stop([this] { intake_closed_ = true; });
+    for (auto& [number, lease] : stores_) lease.scheduler->wind_down();
+  });
+  return result;
+}
+
+void Shard::check_wound_down() {
+  const auto all = [&](bool (Scheduler::*condition)() const) {
+    return std::ranges::all_of(stores_, [&](const auto& each) { return (*each.second.scheduler.*condition)(); });
+  };
+  const bool in_grace = loop_.now() < grace_ends_;
+  const bool done = in_grace ? intake_closed_ && all(&Scheduler::at_rest)
+                             : all(&Scheduler::all_written) || loop_.now() >= grace_ends_ + kLastWrites;
+  if (!done) return loop_.timers().set(grace_timer_, in_grace ? grace_ends_ : grace_ends_ + kLastWrites);
+  wound_down_->set_value();
+  wound_down_.reset();
+}
+
+void Shard::stop() {
+  if (!thread_.joinable()) return;
+  loop_.stop();
+  thread_.join();
+}
+
+void Shard::close_stores() {
+  intake_.reset();
+  // It lets go of the attempts in flight, which the schedulers own.
+  context_.reset();
+  stores_.clear();
+}
+
+}  // namespace safegate::shard

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "engine/control.h"
+#include "inputs/http_intake.h"
+#include "net/loop.h"
+#include "outputs/context.h"
+#include "shard/scheduler.h"
+
+namespace safegate::shard {
+
+// What a shard takes from the configuration, at the start and at each reload.
+struct Settings {
+  inputs::Settings ingress;
+  std::shared_ptr<const config::Graph> graph;
+  std::shared_ptr<const net::AddressPolicy> policy;
+};
+
+// One core's work, on a thread of its own: a listener, the connections both ways, and a scheduler for each of its
+// stores. Set it up and start it from one thread. After that, any other thread may call.
+class Shard {
+ public:
+  // All of these must outlive the shard.
+  struct Process {
+    Commons& commons;
+    const engine::Readiness& readiness;
+    engine::ShardMetrics& metrics;
+  };
+
+  Shard(Process process, const Settings& settings, const http::ClientSettings& client, uint32_t sockets);
+
+  // For its stores to ring.
+  Doorbell& doorbell() { return loop_.doorbell(); }
+  // New messages go to the first.
+  void add_store(uint32_t number, std::unique_ptr<engine::Store> store);
+  void start(Descriptor listener);
+
+  // Returns once the shard goes by them.
+  void configure(const Settings& settings);
+  // Runs the task on the shard's thread.
+  void post(uint32_t store, std::function<void(Scheduler&)> task);
+
+  // Stops taking messages and starting attempts. The result is ready once what was under way has ended and is on disk,
+  // or soon after `grace`.
+  std::future<void> wind_down(Duration grace);
+  // Lanes page other shards as they go. So stop every shard, then close every one's stores, and only then destroy any.
+  void stop();
+  void close_stores();
+
+ private:
+  struct Lease {
+    std::unique_ptr<engine::Store> store;
+    std::unique_ptr<Scheduler> scheduler;
+  };
+
+  void open_routes(const Settings& settings);
+  bool take_turn();
+  bool end_turn();
+  void check_wound_down();
+
+  Process process_;
+  net::Loop loop_;
+  const Clock clock_{};
+  Budget budget_;
+  Settings first_settings_;
+
+  // The last is in force. The others are kept while attempts that began under them are in flight.
+  std::vector<std::shared_ptr<const Routes>> routes_;
+  TextMap<const SharedComponent*> inputs_;
+  std::map<uint32_t, Lease> stores_;
+  std::optional<outputs::Context> context_;
+  std::optional<inputs::HttpIntake> intake_;
+
+  std::optional<std::promise<void>> wound_down_;
+  bool intake_closed_ = false;
+  Instant grace_ends_;
+  Timer grace_timer_{[] {}};
+  std::thread thread_;
+};
+
+}  // namespace safegate::shard
