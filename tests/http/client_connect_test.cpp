@@ -1,3 +1,5 @@
+#include <openssl/ssl.h>
+
 #include "http/client_fixture.h"
 #include "http/running_server.h"
 
@@ -96,6 +98,31 @@ TEST_F(ClientConnecting, VerifiesChainNameAddressAndDate) {
   expect_failure(exchange(by_address.url_by_name("a.test"), {.tls = tls}), Failure::Kind::tls, "mismatch");
   expect_failure(exchange(by_name.url(), {.tls = tls}), Failure::Kind::tls, "mismatch");
   expect_failure(exchange(expired.url(), {.tls = tls}), Failure::Kind::tls, "expired");
+}
+
+TEST_F(ClientConnecting, ShowsItsCertificateToATargetThatDemandsOne) {
+  test::Authority authority;
+  const test::Certificate theirs = authority.issue();
+  const std::unique_ptr<SSL_CTX, net::TlsFree> demanding(SSL_CTX_new(TLS_server_method()));
+  SSL_CTX_use_certificate_chain_file(demanding.get(), theirs.cert_file.c_str());
+  SSL_CTX_use_PrivateKey_file(demanding.get(), theirs.key_file.c_str(), SSL_FILETYPE_PEM);
+  SSL_CTX_load_verify_file(demanding.get(), authority.ca_file().c_str());
+  SSL_CTX_set_verify(demanding.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  const test::Fd listener = test::bind_socket({}, SOCK_STREAM);
+  listen(listener.get(), 1);
+  const std::jthread target([&] {
+    for (int i = 0; i < 2; ++i) {
+      test::Stream peer(test::Fd(accept(listener.get(), nullptr, nullptr)));
+      if (peer.start_tls_server(demanding.get()) && test::read_request(peer)) peer.send("HTTP/1.1 204 OK\r\n\r\n");
+    }
+  });
+
+  const std::string url = "https://127.0.0.1:" + std::to_string(test::port_of(listener));
+  expect_failure(exchange(url, {.tls = trusting(authority)}), Failure::Kind::tls, "certificate required");
+  const test::Certificate ours = authority.issue("DNS:gateway.test");
+  const auto known = net::TlsContext::client(
+      {test::read_file(authority.ca_file()), test::read_file(ours.cert_file), test::read_file(ours.key_file)});
+  EXPECT_EQ(status_of(exchange(url, {.tls = *known})), 204);
 }
 
 TEST_F(ClientConnecting, TakesAWholeAnswerFromATlsTargetThatDropsTcp) {
