@@ -76,7 +76,10 @@ std::string Traffic::progress() {
       fmt::format("accepted {} ({}/s), delivered {} ({}/s), awaited {}", grouped(total.accepted),
                   grouped(quotient(total.accepted - shown_.accepted, elapsed)), grouped(total.delivered),
                   grouped(quotient(total.delivered - shown_.delivered, elapsed)), grouped(total.awaited()));
-  if (!books_.refusals.empty()) line += ", unacknowledged " + grouped(total.unacknowledged());
+  // The tally's count would include the requests in flight.
+  uint64_t unacknowledged = 0;
+  for (const auto& [reason, count] : books_.refusals) unacknowledged += count;
+  if (unacknowledged > 0) line += ", unacknowledged " + grouped(unacknowledged);
   if (!target_.endpoint().is_open()) line += ", target down";
   shown_ = total;
   shown_at_ = now();
