@@ -1,0 +1,18 @@
+#include "app/registry.h"
+
+#include "inputs/types.h"
+#include "outputs/types.h"
+
+namespace safegate::app {
+
+const config::Registry& component_registry() {
+  static const config::Registry registry = [] {
+    config::Registry all;
+    inputs::register_types(all);
+    outputs::register_types(all);
+    return all;
+  }();
+  return registry;
+}
+
+}  // namespace safegate::app
