@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "admin/job_scope.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
@@ -21,21 +22,6 @@ constexpr int kRestFactor = 4;
 constexpr Duration kLeastRest = 40ms, kLongestRest = 1s;
 // Senders count as active for this long after a message.
 constexpr Duration kQuietAfter = 1s;
-
-// A filter that names a component or a cause means the copies that it describes, not their siblings elsewhere.
-void add_subjects(const JobOrder& order, const Message& message, std::vector<engine::Subject>& subjects) {
-  using Kind = engine::Action::Kind;
-  const engine::Filter& filter = order.filter;
-  const size_t before = subjects.size();
-  if ((filter.output || filter.cause) && order.action.kind != Kind::remove && order.action.kind != Kind::reinject) {
-    for (const Copy& copy : message.copies) {
-      if (copy.state != CopyState::error && (copy.state != CopyState::pending || filter.cause)) continue;
-      if ((filter.output && copy.component != filter.output) || (filter.cause && copy.cause != filter.cause)) continue;
-      subjects.push_back({copy.id, copy.suffix});
-    }
-  }
-  if (subjects.size() == before) subjects.push_back({message.root().id, {}});
-}
 
 }  // namespace
 
@@ -132,7 +118,9 @@ Jobs::Slice Jobs::run_slice(Running& job) {
   std::vector<engine::Subject> subjects;
   std::vector<size_t> ends;
   for (const Message& message : page->messages) {
-    add_subjects(job.order, message, subjects);
+    for (std::string& suffix : suffixes_to_act_on(job.order, message)) {
+      subjects.push_back({message.root().id, std::move(suffix)});
+    }
     ends.push_back(subjects.size());
   }
   const std::vector<engine::ActionResult> results = control_.apply(action, subjects);

@@ -29,7 +29,7 @@ bool has_outcome(const Copy& copy, const engine::Filter& filter) {
 
 bool has_cause(const Copy& copy, const engine::Filter& filter) {
   const auto is_wanted = [&](const auto& item) { return is_wanted_group(filter, item.component, item.cause); };
-  return is_wanted(copy) || std::ranges::any_of(copy.events, is_wanted);
+  return (copy.state == CopyState::error && is_wanted(copy)) || std::ranges::any_of(copy.events, is_wanted);
 }
 
 bool has_destination(const Copy& copy, std::string_view origin) {

@@ -45,6 +45,7 @@ class SlotWalk final : public SearchWalk {
   static constexpr Duration kClockStep = 1min;
 
   bool may_match(const Family& family) const {
+    if ((filter_.cause || filter_.sent == false) && family.troubled == 0) return false;
     if (!filter_.state) return true;
     if (*filter_.state == MessageState::error) return family.errors > 0;
     if (*filter_.state == MessageState::pending) return family.errors == 0 && family.pending > 0;

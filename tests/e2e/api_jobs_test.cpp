@@ -1,0 +1,121 @@
+// Actions on whole searches.
+#include "api_support.h"
+#include "support/load.h"
+
+namespace safegate::test::api {
+namespace {
+
+std::string begin_job(const Gateway& gateway, const std::string& order) {
+  return "/api/jobs/" + gateway.api("/api/jobs", "POST", order).at("id").get<std::string>();
+}
+
+// Matched, done and failed, once it has ended.
+std::vector<long> job_result(const Gateway& gateway, const std::string& path) {
+  require(eventually([&] { return gateway.api(path).at("state") == "done"; }), "the job did not end");
+  const Json job = gateway.api(path);
+  return {job.at("matched"), job.at("done"), job.at("failed")};
+}
+
+std::vector<long> run_job(const Gateway& gateway, const std::string& order) {
+  return job_result(gateway, begin_job(gateway, order));
+}
+
+TEST(ApiJobs, ReprocessEachMessageOnceAndEndThoughAllFailAgain) {
+  Target target(answer(500));
+  Gateway gateway({.shards = 3});
+  gateway.submit_many(900, {.target = target.url()});
+  gateway.await_count("error", 900);
+  const std::string order = R"({"action": "reprocess", "filter": {"queue": "error"}})";
+  EXPECT_THAT(run_job(gateway, order), ElementsAre(900, 900, 0));
+  await_component(gateway, "forward", "failed_total", 1800);
+
+  target.behave(answer(200));
+  EXPECT_THAT(run_job(gateway, order), ElementsAre(900, 900, 0));
+  gateway.await_count("finished", 900);
+  EXPECT_EQ(target.count(), 2700U);
+  EXPECT_EQ(gateway.api("/api/jobs").size(), 2U);
+}
+
+TEST(ApiJobs, TakeEveryActionAndTouchOnlyWhatMatches) {
+  Target bad(answer(500));
+  Target spare;
+  Gateway gateway({.config = http_output("spare", spare)});
+  gateway.submit_many(30, {.target = bad.url(), .retries = 2, .interval = "1h", .body = "red"});
+  gateway.submit_many(20, {.target = bad.url(), .retries = 2, .interval = "1h", .body = "blue"});
+  const auto all_have_failed = [&](const std::string& text, int attempts) {
+    return eventually([&] {
+      return std::ranges::all_of(rows_found(gateway, "text=" + text),
+                                 [&](const Json& row) { return row.at("attempts") == attempts; });
+    });
+  };
+  ASSERT_TRUE(all_have_failed("e", 1));
+  EXPECT_THAT(run_job(gateway, R"({"action": "retry-now", "filter": {"text": "blue"}})"), ElementsAre(20, 20, 0));
+  ASSERT_TRUE(all_have_failed("blue", 2));
+  EXPECT_THAT(run_job(gateway, R"({"action": "cancel", "filter": {"text": "blue"}})"), ElementsAre(20, 20, 0));
+  EXPECT_THAT(run_job(gateway, R"({"action": "delete", "all": true})"), ElementsAre(50, 20, 30));
+  EXPECT_THAT(gateway.api("/api/jobs").at(0).at("last_error").get<std::string>(), HasSubstr("pending"));
+
+  EXPECT_THAT(run_job(gateway, R"({"action": "edit", "body": "green", "all": true})"), ElementsAre(30, 30, 0));
+  EXPECT_THAT(run_job(gateway, R"({"action": "redirect", "to": "spare", "filter": {"state": "pending"}})"),
+              ElementsAre(30, 30, 0));
+  gateway.await_count("finished", 30);
+  EXPECT_EQ(spare.await(30).back().body, "green");
+  EXPECT_EQ(bad.count(), 70U);
+  EXPECT_THAT(run_job(gateway, R"({"action": "reinject", "filter": {"output": "spare"}})"), ElementsAre(30, 30, 0));
+  EXPECT_EQ(bad.await(100).back().body, "green");
+}
+
+TEST(ApiJobs, OnOneOutputLeaveTheCopiesAtAnotherAlone) {
+  Target a(answer(500));
+  Target b(answer(500));
+  Gateway gateway({.config = orders_to("['a', 'b']") + http_output("a", a) + http_output("b", b)});
+  post_orders(gateway, 10);
+  await_component(gateway, "a", "errors", 10);
+  await_component(gateway, "b", "errors", 10);
+  a.behave(answer(200));
+  EXPECT_THAT(run_job(gateway, R"({"action": "reprocess", "filter": {"state": "error", "output": "a"}})"),
+              ElementsAre(10, 10, 0));
+  await_component(gateway, "a", "sent", 10);
+  EXPECT_TRUE(b.stays_at(10));
+}
+
+TEST(ApiJobs, RefuseAnEmptyOrMisspeltOrder) {
+  Gateway gateway;
+  const auto offer = [&](const char* order) { return gateway.admin("/api/jobs", "POST", order); };
+  EXPECT_THAT(offer(R"({"action": "delete", "filter": {}})"), IsRefusal(400, "needs a filter"));
+  EXPECT_THAT(offer(R"({"action": "delete", "filter": {"qeue": "error"}})"), IsRefusal(400, "did you mean 'queue'"));
+  EXPECT_THAT(offer(R"({"action": "erase", "all": true})"), IsRefusal(400, "reprocess"));
+  EXPECT_THAT(offer(R"({"action": "redirect", "to": "nowhere", "all": true})"), IsRefusal(400, "nowhere"));
+  EXPECT_THAT(gateway.api("/api/jobs"), IsEmpty());
+  EXPECT_THAT(gateway.admin("/api/jobs/job-1"), IsRefusal(404));
+}
+
+TEST(ApiJobs, AreKeptInBoundedNumber) {
+  Gateway gateway;
+  const std::string order = R"({"action": "cancel", "all": true})";
+  const std::string first = begin_job(gateway, order);
+  for (int i = 0; i < 100; ++i) run_job(gateway, order);
+  EXPECT_EQ(gateway.api("/api/jobs").size(), 100U);
+  EXPECT_THAT(gateway.admin(first), IsRefusal(404));
+}
+
+TEST(ApiJobs, CanBeCancelledAndDoNotHoldUpAShutdown) {
+  Target target;
+  Gateway gateway;
+  gateway.api("/api/components/forward/stop", "POST");
+  gateway.submit_many(2000, {.target = target.url()});
+  // With a body this large a slice is one message, and under traffic a job rests after each, so it takes minutes.
+  const std::string order = Json{{"action", "edit"}, {"all", true}, {"body", std::string(5 << 20, 'x')}}.dump();
+  Load load(gateway.intake(), Submission{.target = target.url()}.request(), 1);
+  load.await(1);
+
+  const std::string job = begin_job(gateway, order);
+  EXPECT_EQ(gateway.api(job + "/cancel", "POST").at("cancelled"), true);
+  EXPECT_LT(job_result(gateway, job)[0], 2000);
+  begin_job(gateway, order);
+  gateway.stop();
+  EXPECT_TRUE(gateway.logged("cut short"));
+}
+
+}  // namespace
+}  // namespace safegate::test::api

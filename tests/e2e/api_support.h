@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/gateway.h"
+#include "support/target.h"
+
+// What the tests of the REST API share.
+namespace safegate::test::api {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::UnorderedElementsAreArray;
+using Ids = std::vector<std::string>;
+
+// An output that fails a message for good at its first bad answer.
+inline std::string http_output(const std::string& name, const Target& target, const std::string& more = "") {
+  return "[output." + name + "]\ntype = 'http'\nurl = '" + target.url() + "'\nretry = { max = 0 }\n" + more + "\n";
+}
+
+// The input /in/orders.
+inline std::string orders_to(const std::string& connector) {
+  return "[input.orders]\ntype = 'http'\nto = " + connector + "\n";
+}
+
+inline Ids post_orders(const Gateway& gateway, size_t count) {
+  return gateway.submit_each(count,
+                             [](size_t) { return Request{.method = "POST", .path = "/in/orders", .body = "x"}; });
+}
+
+// The rows of all the pages of a search.
+inline std::vector<Json> rows_found(const Gateway& gateway, const std::string& query) {
+  std::vector<Json> rows;
+  for (std::string cursor;;) {
+    const Response response = gateway.admin("/api/messages?" + query + "&cursor=" + cursor);
+    require(response.status == 200, query + ": " + response.body);
+    const Json page = Json::parse(response.body);
+    rows.insert(rows.end(), page.at("data").begin(), page.at("data").end());
+    if (page.at("next").is_null()) return rows;
+    cursor = page.at("next");
+  }
+}
+
+inline Ids ids_found(const Gateway& gateway, const std::string& query) {
+  Ids ids;
+  for (const Json& row : rows_found(gateway, query)) ids.push_back(row.at("id"));
+  return ids;
+}
+
+inline void act(const Gateway& gateway, const std::string& id, const std::string& action, const Json& body = {}) {
+  gateway.api("/api/messages/" + id + "/" + action, "POST", body.is_null() ? "" : body.dump());
+}
+
+// The status and first message of an answer that must be an error in the envelope, as "404 there is no...".
+inline std::string refusal(const Response& response) {
+  const Json answer = Json::parse(response.body);
+  require(answer.at("data").is_null() && answer.at("error").at("code").is_string(), "no refusal: " + response.body);
+  return std::to_string(response.status) + " " + answer.at("error").at("messages").at(0).get<std::string>();
+}
+
+inline auto IsRefusal(int status, const std::string& words = "") {
+  return testing::ResultOf(refusal, testing::AllOf(testing::StartsWith(std::to_string(status)), HasSubstr(words)));
+}
+
+inline Json component(const Gateway& gateway, const std::string& name) {
+  return gateway.api("/api/components/" + name);
+}
+
+inline void await_component(const Gateway& gateway, const std::string& name, const char* field, const Json& wanted) {
+  if (eventually([&] { return component(gateway, name).at(field) == wanted; })) return;
+  require(false, std::string(field) + " did not come to " + wanted.dump() + ": " + component(gateway, name).dump());
+}
+
+}  // namespace safegate::test::api
