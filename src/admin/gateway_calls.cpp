@@ -119,9 +119,6 @@ Answer switch_component(const Services& services, const Call& call, engine::Swit
   const auto graph = services.control.graph();
   const config::Component* component = graph->find(call.subject);
   if (component == nullptr) return no_such_component(*graph, call.subject);
-  if (component->role == config::Role::input && kind != engine::Switch::Kind::reset_counts) {
-    return error_answer(409, fmt::format("{} is an input, and only outputs stop and start", component->name));
-  }
   if (const Status flipped = services.control.flip(component->name, kind); !flipped) {
     return error_answer(503, flipped.error().message);
   }

@@ -13,7 +13,9 @@
 namespace safegate::admin {
 namespace {
 
-constexpr size_t kSliceMessages = 200, kSliceBodyBytes = 8 * kMiB;
+constexpr size_t kSliceMessages = 200;
+// An edit holds the old and the new bodies of its whole slice in memory.
+constexpr size_t kSliceEdits = 16, kSliceBodyBytes = 8 * kMiB;
 constexpr Duration kSlicePatience = 50ms;
 
 // While senders are active a job rests for this many times as long as it worked. The least rest caps its rate, since
@@ -22,6 +24,11 @@ constexpr int kRestFactor = 4;
 constexpr Duration kLeastRest = 40ms, kLongestRest = 1s;
 // Senders count as active for this long after a message.
 constexpr Duration kQuietAfter = 1s;
+
+size_t slice_size(const engine::Action& action) {
+  if (action.kind != engine::Action::Kind::edit) return kSliceMessages;
+  return std::clamp<size_t>(kSliceBodyBytes / (action.body ? action.body->size() + 1 : 1), 1, kSliceEdits);
+}
 
 }  // namespace
 
@@ -90,12 +97,7 @@ void Jobs::work() {
     const bool cancelled = job.progress->cancelled;
     lock.unlock();
     const Instant began = now();
-    Slice slice;
-    try {
-      if (!cancelled) slice = run_slice(job);
-    } catch (const std::exception& error) {
-      slice.last_error = fmt::format("the job ended early: {}", error.what());
-    }
+    const Slice slice = cancelled ? Slice{} : run_slice(job);
     const uint64_t accepted = live_traffic();
     if (std::exchange(traffic, accepted) != accepted) quiet_from = now() + kQuietAfter;
     const Duration rest = std::clamp((now() - began) * kRestFactor, kLeastRest, kLongestRest);
@@ -107,9 +109,7 @@ void Jobs::work() {
 
 Jobs::Slice Jobs::run_slice(Running& job) {
   const engine::Action& action = job.order.action;
-  const size_t limit =
-      std::clamp<size_t>(kSliceBodyBytes / (action.body ? action.body->size() + 1 : 1), 1, kSliceMessages);
-  const Result<engine::Page> page = archive_.search(job.order.filter, job.cursor, limit, kSlicePatience);
+  const Result<engine::Page> page = archive_.search(job.order.filter, job.cursor, slice_size(action), kSlicePatience);
   if (!page) return {.last_error = page.error().message};
   job.cursor = page->next;
   Slice slice{.last = job.cursor.empty()};

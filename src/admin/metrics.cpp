@@ -143,8 +143,9 @@ void write_components(Exposition& out, const engine::Totals& totals, const engin
     for (const auto& [name, counts] : outputs) out.sample(label("component", name), counts.*family.count);
   }
   out.family("component_stopped", "1 while a component is stopped.");
-  for (const auto& output : outputs)
-    out.sample(label("component", output.first), control.stopped(output.first) ? 1 : 0);
+  for (const auto& entry : graph->components) {
+    out.sample(label("component", entry.first), control.stopped(entry.first) ? 1 : 0);
+  }
 }
 
 }  // namespace

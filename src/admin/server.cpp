@@ -47,7 +47,7 @@ Answer run_call(const Route& route, const Services& services, const Call& call) 
   try {
     return route.handle(services, call);
   } catch (const std::exception& error) {
-    // A store that cannot be read must not let an operator's question end the process.
+    // A library's exception, or an answer too large for memory, must not end deliveries.
     log::error("admin: {} {} failed: {}", route.method, route.path, error.what());
     return error_answer(500, error.what());
   }
@@ -143,13 +143,7 @@ class Server::Core final : http::Handler {
   void sample_throughput() {
     loop_.timers().set(sampler_, throughput_.next_minute(loop_.now()));
     // A sample that is missed only moves some counts to an earlier minute.
-    std::ignore = monitor_.offer([this] {
-      try {
-        throughput_.sample(now(), services_.archive.totals());
-      } catch (const std::exception& error) {
-        log::error("admin: cannot read the components' counts: {}", error.what());
-      }
-    });
+    std::ignore = monitor_.offer([this] { throughput_.sample(now(), services_.archive.totals()); });
   }
 
   const std::string data_folder_;

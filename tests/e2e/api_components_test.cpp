@@ -41,7 +41,7 @@ TEST(ApiComponents, CountsFollowAFailoverAndSurviveRestartsOnOtherShards) {
   }
 
   const std::vector<long> before = counts_of(gateway, "first");
-  EXPECT_THAT(before, ElementsAre(0, 5, testing::_, 0, 30, 30, 30));
+  EXPECT_THAT(before, ElementsAre(0, 5, 0, 0, 30, 30, 30));
   gateway.options.shards = 1;
   gateway.crash_and_restart();
   EXPECT_EQ(counts_of(gateway, "first"), before);
@@ -88,7 +88,17 @@ TEST(ApiComponents, AreListedWithHowTheyContinue) {
   EXPECT_EQ(component(gateway, "orders").at("kind"), "input");
   EXPECT_THAT(gateway.admin("/api/components/foward"), IsRefusal(404, "did you mean 'forward'"));
   EXPECT_THAT(gateway.admin("/api/components/nothing/stop", "POST"), IsRefusal(404));
-  EXPECT_THAT(gateway.admin("/api/components/orders/stop", "POST"), IsRefusal(409, "input"));
+}
+
+TEST(ApiComponents, AStoppedInputRefusesUntilItIsStarted) {
+  Gateway gateway({.config = orders_to("'bin'") + "[output.bin]\ntype = 'sink'\n"});
+  gateway.api("/api/components/orders/stop", "POST");
+  gateway.api("/api/components/http-safe/stop", "POST");
+  gateway.restart();
+  EXPECT_EQ(gateway.exchange({.method = "POST", .path = "/in/orders"}).status, 503);
+  EXPECT_EQ(gateway.offer({.target = gateway.url("/in/orders")}).status, 503);
+  gateway.api("/api/components/orders/start", "POST");
+  gateway.await_state(gateway.post("/in/orders"), "finished");
 }
 
 }  // namespace
