@@ -64,6 +64,8 @@ std::string describe_syntax_error(const toml::parse_error& error) {
   const auto mentions = [&](std::string_view word) { return to_lower(what).find(word) != std::string::npos; };
   std::string_view advice = R"(; a setting is written name = "value", with straight quotes around text and durations)";
   if (mentions("utf-8")) advice = "; save the file as UTF-8";
+  if (mentions("space or tab")) advice = "; retype the space there, which may be a no-break space";
+  if (mentions("'\\r'")) advice = "; save the file with LF or CRLF line ends";
   if (mentions("redefine")) advice = "; give each key and each table once";
   if (mentions("escape")) advice = "; write text that has a backslash in 'single quotes'";
   return fmt::format("not valid TOML at column {}: {}{}", error.source().begin.column, what, advice);

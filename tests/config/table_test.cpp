@@ -147,6 +147,8 @@ TEST(Document, SaysWhyItCannotReadAFile) {
               HasSubstr("UTF-16"));
   EXPECT_THAT(error_of("a = 'caf\xE9'\n"), HasSubstr("save the file as UTF-8"));
   EXPECT_THAT(error_of("a = 1\nb = 30s\n"), HasSubstr(":2: not valid TOML"));
+  EXPECT_THAT(error_of("a =\u00A01\n"), HasSubstr("no-break space"));
+  EXPECT_THAT(error_of("a = 1\rb = 2\r"), HasSubstr("LF or CRLF"));
   EXPECT_THAT(error_of("a = 1\na = 2\n"), HasSubstr("once"));
   EXPECT_THAT(Document::read(testing::TempDir()).error().message, HasSubstr("Is a directory"));
 }
