@@ -76,6 +76,9 @@ void Router::go_onward(Copy& copy, const config::Component& from) {
 }
 
 void Router::hand_to_inputs(Copy& copy, const std::vector<std::string>& inputs) {
+  if (inputs.empty()) {
+    return fail_into_error_queue(copy, Cause::no_match, "Neither router:Destination nor destination names an input.");
+  }
   for (const std::string& name : inputs) {
     const config::Component* input = graph_.find(name);
     if (input == nullptr || input->role != config::Role::input || input->type != "router") {
