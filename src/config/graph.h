@@ -38,6 +38,7 @@ using Connector = std::vector<Rule>;
 enum class Role : uint8_t { input, output };
 enum class Mode : uint8_t { output, out_in };
 enum class WhenExhausted : uint8_t { error, stop, discard };
+enum class WhenUnanswered : uint8_t { error, start_over, stop };
 
 // What is particular to a type of component. An output's is an engine::OutputPlan.
 class Settings {
@@ -61,6 +62,9 @@ struct Component {
 
   Mode mode = Mode::output;
   WhenExhausted retries_exceeded = WhenExhausted::error;
+  // In out-in mode, for attempts that were sent and got no reply.
+  uint32_t resends = 0;
+  WhenUnanswered fail_action = WhenUnanswered::error;
   // Attempts at once in the whole process; zero for no limit of its own.
   uint32_t concurrency = 0;
   bool ordered = false;

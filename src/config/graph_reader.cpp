@@ -13,6 +13,8 @@ namespace safegate::config {
 namespace {
 
 constexpr size_t kLongestName = 64;
+// The engine counts them in a copy's events, of which it keeps only so many.
+constexpr int64_t kMostResends = 100;
 
 // A component of the file, and the table that it came from.
 struct Declared {
@@ -100,9 +102,19 @@ void read_sending(const Table& table, Component& output, ConnectorReader& connec
   output.onward = connectors.read(table["on_success"]);
   output.on_failure = connectors.read(table["on_failure"]);
   output.on_reply = connectors.read(table["on_reply"]);
+  output.resends = table["resends"].integer(0, kMostResends).value_or(0);
+  // A connection whose reply is overdue is closed anyway, so the first two are the same.
+  output.fail_action = table["fail_action"]
+                           .choice<WhenUnanswered>({{"error", WhenUnanswered::error},
+                                                    {"error_and_close", WhenUnanswered::error},
+                                                    {"close", WhenUnanswered::start_over},
+                                                    {"stop", WhenUnanswered::stop}})
+                           .value_or(WhenUnanswered::error);
   const bool mode_is_known = mode || !table["mode"].present();
-  if (table["on_reply"].present() && mode_is_known && output.mode != Mode::out_in) {
-    table["on_reply"].mistake(R"(only an output in out-in mode has replies to route; add mode = "out-in")");
+  for (const std::string_view key : {"on_reply", "response_timeout", "resends", "fail_action"}) {
+    if (table[key].present() && mode_is_known && output.mode != Mode::out_in) {
+      table[key].mistake(R"(only an output in out-in mode awaits replies; add mode = "out-in")");
+    }
   }
   table.refuse("to", "an output that sends passes messages on along on_success and on_failure; use those");
 }

@@ -25,6 +25,17 @@ uint64_t jitter_noise(const Copy& copy) {
   return XXH3_64bits(seed, sizeof seed);
 }
 
+// How many of its attempts at this output were sent and got no reply.
+uint32_t unanswered_attempts(const Copy& copy) {
+  uint32_t count = 0;
+  for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
+    if (event->type != EventType::attempt) continue;
+    count += event->cause == Cause::no_reply ? 1 : 0;
+    if (event->attempt == 1) break;
+  }
+  return std::min(count, copy.attempts);
+}
+
 // One attempt's consequences.
 class Conclusion {
  public:
@@ -46,10 +57,15 @@ class Conclusion {
     attempt.status = outcome_.status;
     if (sent) return succeed();
     if (outcome_.kind == Outcome::Kind::message_error) return give_up(outcome_.cause);
+    if (outcome_.cause == Cause::no_reply) {
+      attempt.cause = Cause::no_reply;
+      return go_on_without_reply();
+    }
 
     const RetryPolicy retry = plan_of(output_).retry(copy_);
-    if (retry.allows_another(copy_.attempts)) {
-      return wait(std::max(retry.wait_after(copy_.attempts, jitter_noise(copy_)), outcome_.retry_after));
+    const uint32_t failures = copy_.attempts - (output_.resends > 0 ? unanswered_attempts(copy_) : 0);
+    if (retry.allows_another(failures)) {
+      return wait(std::max(retry.wait_after(failures, jitter_noise(copy_)), outcome_.retry_after));
     }
     if (output_.retries_exceeded != config::WhenExhausted::stop) return give_up(Cause::retries_exceeded);
     step_.stops_output = true;
@@ -58,6 +74,14 @@ class Conclusion {
   }
 
  private:
+  void go_on_without_reply() {
+    if (unanswered_attempts(copy_) <= output_.resends) return wait(0s);
+    if (output_.fail_action == config::WhenUnanswered::error) return give_up(Cause::no_reply);
+    step_.stops_output = output_.fail_action == config::WhenUnanswered::stop;
+    copy_.attempts = 0;
+    wait(0s);
+  }
+
   void wait(Duration duration) {
     copy_.rank = output_.ordered ? copy_.queue_time() : kNever;
     copy_.due = now_.instant + duration;

@@ -19,7 +19,7 @@ struct Outcome {
   };
 
   Kind kind = Kind::sent;
-  // Of a message error.
+  // Of a message error; or no_reply, of a connection error that counts against `resends` and not against `retry`.
   Cause cause = Cause::refused;
   // A sentence without secrets, unless it was sent.
   std::string detail;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ struct ClientRequest {
   std::string_view body;
 
   Instant deadline = kNever;  // for all of it: lookup, connecting, sending and the whole answer
+  // If set, the whole answer must also come this soon after the request has been written.
+  std::optional<Duration> answer_timeout;
 
   // An answer counts once it is complete, or once its body has run 64 KiB past what is kept.
   bool keep_headers = false;  // Those of a 429 or 503 are kept anyway, for its Retry-After.
@@ -48,6 +51,7 @@ struct Failure {
     connect,
     tls,
     timeout,
+    unanswered,  // The answer_timeout ran out.
     broken,
     malformed,
     denied,

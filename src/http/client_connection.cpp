@@ -52,6 +52,8 @@ void ClientConnection::start(ClientRequest&& request, Completion& completion) {
   policy_ = std::move(request.policy);
   purpose_ = request.purpose;
   deadline_ = request.deadline;
+  answer_timeout_ = request.answer_timeout;
+  answer_is_due_first_ = false;
   loop_.timers().set(timeout_, deadline_);
   written_ = 0;
   heard_ = answered_ = false;
@@ -72,6 +74,7 @@ void ClientConnection::connect() {
   disconnect();
   written_ = 0;
   may_resend_ = false;
+  if (std::exchange(answer_is_due_first_, false)) loop_.timers().set(timeout_, deadline_);
   net::Connector::Target target{pool_.origin->host, pool_.origin->port, tls_, policy_, purpose_, deadline_};
   connector_ = std::make_unique<net::Connector>(loop_, core_.resolver(), std::move(target),
                                                 [this](auto result) { on_connected(std::move(result)); });
@@ -98,6 +101,10 @@ void ClientConnection::write_request() {
   const net::Transfer sent = stream_->write(std::string_view(head_).substr(of_head), body_.substr(written_ - of_head));
   written_ += sent.bytes;
   stream_->want_write(!all_written() && sent.state != net::Transfer::State::failed);
+  if (!answer_timeout_ || !all_written()) return;
+  const Instant answer_due = now() + *answer_timeout_;
+  answer_is_due_first_ = answer_due < deadline_;
+  if (answer_is_due_first_) loop_.timers().set(timeout_, answer_due);
 }
 
 void ClientConnection::on_writable() {
@@ -149,7 +156,7 @@ void ClientConnection::on_timeout() {
   const char* stage = heard_          ? "reading the answer from "
                       : all_written() ? "waiting for an answer from "
                                       : "sending to ";
-  fail(Failure::Kind::timeout,
+  fail(answer_is_due_first_ ? Failure::Kind::unanswered : Failure::Kind::timeout,
        "timed out " + (connector_ ? connector_->activity() : stage + pool_.origin->host_header));
 }
 

@@ -64,6 +64,8 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   std::string_view body_;
   size_t written_ = 0;
   Instant deadline_;
+  std::optional<Duration> answer_timeout_;
+  bool answer_is_due_first_ = false;  // The timer is set for that, and not for the deadline.
   ResponseParser parser_;
   bool may_resend_ = false;
   bool heard_ = false;

@@ -16,6 +16,7 @@ enum class Cause : uint8_t {
   loop_detected,
   target_denied,
   corrupt,
+  no_reply,
 };
 
 // The names that users see, such as connection.retries_exceeded, by number. That of `none` is empty.

@@ -71,6 +71,8 @@ class ConfiguredOutput final : public HttpOutput {
     if (!method) return method.error();
     const Result<Duration> timeout = settings_.timeout.resolve(lookup);
     if (!timeout) return timeout.error();
+    const Result<Duration> response_timeout = settings_.response_timeout.resolve(lookup);
+    if (!response_timeout) return response_timeout.error();
     if (const Status usable = check_the_rest(lookup); !usable) return usable;
     if (const Status written = write_headers(url, attempt.copy(), lookup); !written) return written;
     Result<std::string> body = settings_.body ? settings_.body->expand(lookup) : std::string();
@@ -82,6 +84,7 @@ class ConfiguredOutput final : public HttpOutput {
     http::ClientRequest request = request_for(*method, url, *timeout, purpose);
     request.headers = headers_;
     request.body = settings_.body ? exchange.own_body : exchange.content->body;
+    if (blueprint_.awaits_reply) request.answer_timeout = *response_timeout;
     request.keep_headers = blueprint_.awaits_reply;
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, blueprint_.awaits_reply ? context_.max_reply() : 0);
     context_.client().send(std::move(request), exchange);
@@ -126,7 +129,7 @@ class ConfiguredOutput final : public HttpOutput {
     const Copy& copy = exchange.attempt->copy();
     if (!result) {
       engine::Outcome outcome = outcome_of(result.error());
-      if (outcome.kind == Kind::connection_error && !settings_.url.fixed_origin()) {
+      if (outcome.kind == Kind::connection_error && outcome.cause != Cause::no_reply && !settings_.url.fixed_origin()) {
         outcome.kind = *settings_.dynamic_connection_failed.resolve(lookup_in(copy));
       }
       return outcome;
@@ -157,8 +160,8 @@ std::unique_ptr<engine::Output> HttpBlueprint::open(Context& context) const {
 
 std::shared_ptr<const config::Settings> read_http(const config::Table& table, config::Component& component) {
   auto blueprint = std::make_shared<HttpBlueprint>();
-  blueprint->settings = HttpSettings::read(table);
   blueprint->awaits_reply = component.mode == config::Mode::out_in;
+  blueprint->settings = HttpSettings::read(table, blueprint->awaits_reply);
   blueprint->passes_reply_on = !component.on_reply.empty();
   blueprint->continues = !component.onward.empty() || blueprint->awaits_reply;
   return blueprint;

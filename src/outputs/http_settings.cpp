@@ -51,7 +51,7 @@ void read_header(const std::string& name, const config::Value& value, HttpSettin
 
 }  // namespace
 
-HttpSettings HttpSettings::read(const config::Table& table) {
+HttpSettings HttpSettings::read(const config::Table& table, bool awaits_reply) {
   HttpSettings settings;
   const config::Value url = table["url"].required("\"https://api.example.com/orders\"");
   if (const std::optional<config::Template> source = config::read_secret_template(url)) {
@@ -71,7 +71,10 @@ HttpSettings HttpSettings::read(const config::Table& table) {
   settings.on_5xx = read_dynamic(table["on_5xx"], parse_error_kind, Kind::connection_error);
   settings.dynamic_connection_failed =
       read_dynamic(table["dynamic_connection_failed"], parse_error_kind, Kind::connection_error);
-  settings.timeout = config::read_dynamic_duration(table["timeout"], 1ms, 24h, 30s);
+  settings.response_timeout = config::read_dynamic_duration(table["response_timeout"], 1ms, 24h, 60s);
+  // Unless the operator limits the whole attempt, it has room for the wait for a reply.
+  const Duration longest_wait = settings.response_timeout.is_constant() ? settings.response_timeout.fallback() : 24h;
+  settings.timeout = config::read_dynamic_duration(table["timeout"], 1ms, 24h, awaits_reply ? longest_wait + 30s : 30s);
   settings.retry = config::read_retry(table["retry"]);
   return settings;
 }

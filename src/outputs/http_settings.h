@@ -19,7 +19,7 @@ struct HttpSettings {
   };
 
   // Records its mistakes in the table's document, and is then not fit for use.
-  static HttpSettings read(const config::Table& table);
+  static HttpSettings read(const config::Table& table, bool awaits_reply);
 
   UrlTemplate url;
   config::Dynamic<std::string> method;
@@ -33,6 +33,7 @@ struct HttpSettings {
   config::Dynamic<Kind> on_5xx;
   config::Dynamic<Kind> dynamic_connection_failed;
   config::Dynamic<Duration> timeout;
+  config::Dynamic<Duration> response_timeout;
   config::Retry retry;
 };
 

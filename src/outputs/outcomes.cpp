@@ -20,7 +20,8 @@ engine::Outcome unsendable(std::string detail) { return {.kind = Kind::message_e
 engine::Outcome outcome_of(const http::Failure& failure) {
   using Why = http::Failure::Kind;
   engine::Outcome outcome{.kind = Kind::connection_error, .detail = failure.message};
-  outcome.timed_out = failure.kind == Why::timeout;
+  outcome.timed_out = failure.kind == Why::timeout || failure.kind == Why::unanswered;
+  if (failure.kind == Why::unanswered) outcome.cause = Cause::no_reply;
   if (failure.kind == Why::no_descriptor) outcome.kind = Kind::postponed;
   if (failure.kind == Why::denied) {
     outcome.kind = Kind::message_error;

@@ -70,6 +70,7 @@ TEST(Graph, RefusesConnectorsThatCannotBe) {
   EXPECT_THAT(load_route("on_failure = [{ if = { a = '(' }, to = 'main' }]").mistakes,
               one_line_with("regular expression"));
   EXPECT_THAT(load_route("on_reply = 'main'").mistakes, one_line_with("mode = \"out-in\""));
+  EXPECT_THAT(load_route("fail_action = 'stop'").mistakes, one_line_with("mode = \"out-in\""));
   EXPECT_THAT(load_route("mode = 'bidirectional'").mistakes, one_line_with("cannot be bidirectional"));
   EXPECT_THAT(load_route("to = 'main'").mistakes, one_line_with("on_success"));
 }
