@@ -10,7 +10,8 @@ CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DSAFEGATE_WERROR=ON
 # Most of a file's compile time goes on its headers, and a unity build reads them once for many files.
 SANITIZED = $(CLANG) -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
-CTEST = ctest --output-on-failure --no-tests=error
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
+CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
 SINGLE_THREADED = config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
@@ -42,7 +43,7 @@ test: test-release lint test-asan test-fuzz test-tsan ## Everything that CI runs
 test-release: test-packages ## The tests, on an optimised build with warnings as errors
 	$(CONFIGURE) -B build-release -DCMAKE_BUILD_TYPE=Release -DSAFEGATE_WERROR=ON
 	ninja -C build-release -j$(JOBS)
-	$(CTEST) --test-dir build-release -j$(JOBS)
+	$(CTEST) --test-dir build-release
 
 lint: test-packages ## clang-format, shellcheck and clang-tidy
 	@clang-format --dry-run --Werror $(SOURCES)
@@ -53,7 +54,7 @@ lint: test-packages ## clang-format, shellcheck and clang-tidy
 
 test-asan: asan-tree ## The tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	ninja -C build-asan -j$(JOBS)
-	tools/sanitized $(CTEST) --test-dir build-asan -j$(JOBS)
+	tools/sanitized $(CTEST) --test-dir build-asan
 
 test-fuzz: ## Each fuzzer for five seconds
 	@$(MAKE) --no-print-directory fuzz SECONDS=5
@@ -62,7 +63,7 @@ test-tsan: test-packages ## The threaded tests under ThreadSanitizer
 	$(CONFIGURE) -B build-tsan $(SANITIZED) -DSAFEGATE_SANITIZE=thread
 	ninja -C build-tsan -j$(JOBS) safegate safegate-bench \
 		$$(ninja -C build-tsan -t targets all | grep -oE '^\w+_tests:' | tr -d : | grep -vxE '($(SINGLE_THREADED))_tests')
-	tools/sanitized $(CTEST) --test-dir build-tsan -j$(JOBS) -E '^($(SINGLE_THREADED))$$'
+	tools/sanitized $(CTEST) --test-dir build-tsan -E '^($(SINGLE_THREADED))$$'
 
 fuzz: asan-tree ## Each fuzzer for a minute; SECONDS=600 for longer, FUZZERS='a b' for some
 	ninja -C build-asan -j$(JOBS) fuzzers
