@@ -233,7 +233,7 @@ TEST(Secrets, StayOutOfLogsMetricsAndErrorDetails) {
   for (const std::string& host :
        {failing.endpoint().text(), down.endpoint().text(), "unknown.test:" + std::to_string(down.port())}) {
     const std::string id =
-        gateway.submit({.target = secret_url(host), .retries = 1, .callback = secret_url(host), .headers = headers});
+        gateway.submit({.target = secret_url(host), .retries = 5, .callback = secret_url(host), .headers = headers});
     for (const Event& event : gateway.await_events(id, "failed", 2)) details += event.detail;
     for (const Event& event : gateway.events(id, "attempt")) details += event.detail;
     details += gateway.property(id, "ErrorDetail");
@@ -252,6 +252,7 @@ TEST(Secrets, StayOutOfLogsMetricsAndErrorDetails) {
   gateway.stop();
   EXPECT_THAT(gateway.log(), Not(HasSubstr("hush")));
   EXPECT_THAT(gateway.log(), Not(HasSubstr(gateway.admin_token())));
+  // The failures must have been logged, or the log would be clean for the wrong reason.
   EXPECT_THAT(gateway.log(), HasSubstr(down.endpoint().text()));
 }
 

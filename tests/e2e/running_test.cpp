@@ -96,7 +96,7 @@ TEST(Running, ABadFlagOrVariableExitsWith2AndIsNamed) {
            {{"--shards", "0"}, {}, "shards"},
            {{"--log-level", "loud"}, {}, "level"},
            {{"--no-such-flag"}, {}, "--no-such-flag"},
-           {{}, {{"SAFEGATE_LOG_FORMAT", "xml"}}, "xml"}}) {
+           {{}, {{"SAFEGATE_LOG_FORMAT", "xml"}}, "SAFEGATE_LOG_FORMAT"}}) {
     SCOPED_TRACE(name);
     Gateway gateway({.flags = kFreePortFlags, .environment = environment, .bare = true, .start = false});
     gateway.options.flags.insert(gateway.options.flags.end(), flags.begin(), flags.end());
