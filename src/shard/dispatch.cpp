@@ -167,7 +167,9 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
       ++lane.pins;
     }
     const Routes& routes = lane.output != nullptr ? *routes_ : *started_with;
+    family_sizes_.update(*copy);
     engine::Step step = engine::conclude(*routes.graph, std::move(copy), std::move(outcome), now);
+    family_sizes_.count(step);
     if (step.stops_output && !lane.shared.stopped.exchange(true)) {
       log::error("output {} has stopped, its retries used up; it keeps its queue until it is started", step.output);
     }

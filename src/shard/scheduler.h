@@ -10,6 +10,7 @@
 #include "engine/metrics.h"
 #include "engine/output.h"
 #include "engine/store.h"
+#include "shard/family_sizes.h"
 #include "shard/feeder.h"
 #include "shard/journal.h"
 #include "shard/lane.h"
@@ -89,6 +90,7 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
   std::shared_ptr<const Routes> routes_;
   Journal journal_;
   Feeder feeder_;
+  FamilySizes family_sizes_;
   Instant now_;
   bool winding_down_ = false;
 

@@ -39,20 +39,19 @@ TEST(Loop, ThatBranchesEndsAtMaxCopies) {
   EXPECT_EQ(gateway.await_error(id), "loop.detected");
   ASSERT_TRUE(eventually(
       [&] { return component_count(gateway, "a", "queued") + component_count(gateway, "b", "queued") == 0; }));
-  const size_t copies = gateway.api("/api/messages/" + id).at("copies").size();
-  EXPECT_GE(copies, 100U);
-  // Copies that branch in one commit do not see each other, so the last round may pass the limit.
-  EXPECT_LE(copies, 300U);
+  // The list begins with the message itself.
+  EXPECT_EQ(gateway.api("/api/messages/" + id).at("copies").size(), 101U);
 }
 
-TEST(Loop, ThatBranchesEndsAtTheDefaultLimitToo) {
-  Target target;
-  Gateway gateway({.config = kDoubling});
-  const std::string id = gateway.post("/in/in");
-  gateway.await_state(gateway.submit({.target = target.url()}), "finished");
-  ASSERT_TRUE(eventually(
-      [&] { return component_count(gateway, "a", "queued") + component_count(gateway, "b", "queued") == 0; }));
-  EXPECT_EQ(gateway.await_error(id), "loop.detected");
+TEST(Loop, ThatBranchesWidelyEndsAtTheDefaultLimit) {
+  std::string hundred;
+  for (int i = 0; i < 100; ++i) hundred += "'a', ";
+  Gateway gateway({.config = input_to("'a'") + "[output.a]\ntype = 'redirector'\nto = [" + hundred + "]\n"});
+  gateway.post("/in/in");
+  gateway.await_count("error", 1);
+  ASSERT_TRUE(eventually([&] { return component_count(gateway, "a", "queued") == 0; }));
+  // The message and 99 of its 10,000 copies have branched.
+  EXPECT_EQ(component_count(gateway, "a", "errors"), 10'000 - 99);
 }
 
 TEST(Loop, OverTheNetworkEndsWith508) {
