@@ -19,6 +19,7 @@ struct FailureGroup {
 };
 
 struct FailureEntry {
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the zero of a defaulted comparison for a pointer.
   auto operator<=>(const FailureEntry&) const = default;
 
   WallTime time;
