@@ -22,6 +22,7 @@ foreach(layer base config message net engine http inputs outputs store shard adm
 endforeach()
 target_link_libraries(net_tests PRIVATE test_support)
 target_link_libraries(http_tests PRIVATE test_support)
+target_link_libraries(store_tests PRIVATE test_support)
 test_folder(bench bench)
 
 if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")

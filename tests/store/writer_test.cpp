@@ -1,0 +1,194 @@
+#include <map>
+#include <random>
+
+#include "store/test_store.h"
+
+namespace safegate::store {
+namespace {
+
+using engine::Step;
+using engine::Verdict;
+
+TEST(Writer, AStepFromAnOlderStateIsAConflict) {
+  TestStore store;
+  const Copy copy = store.accept(1, 10).front();
+  EXPECT_EQ(store.commit(TestStore::ending(copy, CopyState::cancelled)).verdict, Verdict::stored);
+  EXPECT_EQ(store.commit(TestStore::ending(copy)).verdict, Verdict::conflict);
+  EXPECT_EQ(store.find(copy)->state(), MessageState::cancelled);
+}
+
+TEST(Writer, HandsOutACopyOnceOnEitherSideOfTheWatermark) {
+  TestStore store;
+  const std::vector<Copy> held = store.accept(10, 1);
+  const size_t parked = store.accept(DueQueue::kMostUnkeyed, 1, false).size();
+  uint64_t expected = held.size() + 1;
+  for (engine::Take take; !(take = store.take(5000)).copies.empty();) {
+    for (const auto& copy : take.copies) ASSERT_EQ(copy->receipt.sequence, expected++);
+  }
+  EXPECT_EQ(expected - 1, held.size() + parked);
+
+  store.finish({held.front()});
+  store.reopen();
+  EXPECT_EQ(store.take(1).copies.front()->id, held[1].id);
+  EXPECT_EQ(store.totals().pending, held.size() + parked - 1);
+}
+
+TEST(Writer, ATakeLeavesWhatIsNotDueAndSaysWhenItIs) {
+  TestStore store;
+  Step later = store.arrival("later", "a", false);
+  later.copy->due += 1min;
+  store.commit(std::move(later));
+  store.commit(store.arrival("other lane", "b", false));
+  const engine::Take early = store.take(10);
+  EXPECT_TRUE(early.copies.empty());
+  EXPECT_EQ(early.next, store.time() + 1min);
+  store.pass(1min);
+  EXPECT_EQ(store.take(10).copies.at(0)->content->body, "later");
+}
+
+TEST(Writer, AMessageIsHistoryOnlyOnceAllItsCopiesHaveEnded) {
+  TestStore store({.history = 0s});
+  Step fan_out = store.arrival("shared");
+  for (int i = 0; i < 2; ++i) fan_out.children.push_back(std::make_unique<Copy>(*fan_out.copy));
+  fan_out.copy->state = CopyState::continued;
+  const Step stored = store.commit(std::move(fan_out));
+  store.finish({*stored.children[0]});
+  EXPECT_EQ(store.find(*stored.copy)->copies.at(2).content->body, "shared");
+  store.finish({*stored.children[1]});
+  EXPECT_FALSE(store.find(*stored.copy));
+  EXPECT_EQ(store.totals().pending + store.totals().finished, 0U);
+}
+
+TEST(Writer, ForgetsLanesThatAreEmptyAndKeepsTheOthers) {
+  TestStore store({.history = 0s});
+  store.commit(store.arrival("stays", "kept", false));
+  uint64_t used_early = 0;
+  for (int round = 0; round < 20; ++round) {
+    std::vector<Step> steps;
+    for (int i = 0; i < 500; ++i)
+      steps.push_back(store.arrival("", std::string(200, 'd') + std::to_string(round * 500 + i)));
+    std::vector<Copy> copies;
+    for (const Step& step : store.commit(std::move(steps))) copies.push_back(*step.copy);
+    store.finish(copies);
+    if (round < 10) used_early = std::max(used_early, store.totals().used_bytes);
+  }
+  EXPECT_LT(store.totals().used_bytes, used_early * 3 / 2);
+  EXPECT_EQ(store.take(1, "kept").copies.size(), 1U);
+}
+
+TEST(Reclaiming, OneOldMessagePinsNothing) {
+  TestStore store({.history_size = kMiB});
+  std::vector<Copy> survivors;
+  for (int round = 0; round < 60; ++round) {
+    std::vector<Copy> copies = store.accept(100, 5000);
+    survivors.push_back(copies.back());
+    copies.pop_back();
+    store.finish(copies);
+  }
+  EXPECT_LT(store.totals().used_bytes, 5 * kMiB);
+  EXPECT_LE(store.totals().history_bytes, kMiB);
+  for (const Copy& survivor : survivors) EXPECT_EQ(store.find(survivor)->root().content->body, survivor.content->body);
+  store.finish(survivors);
+}
+
+TEST(Reclaiming, HistoryGoesInTheOrderInWhichItEndedAndFailuresOutlastSuccesses) {
+  TestStore store({.history_size = kMiB});
+  const std::vector<Copy> troubled = store.accept(10, 1000);
+  const std::vector<Copy> slow = store.accept(10, 1000);
+  const std::vector<Copy> quick = store.accept(10, 1000);
+  store.finish(troubled, true);
+  store.finish(quick);
+  store.finish(store.accept(2000, 1000));
+  store.finish(slow);
+  EXPECT_TRUE(store.find(troubled.front()));
+  EXPECT_TRUE(store.find(slow.front()));
+  EXPECT_FALSE(store.find(quick.back()));
+
+  store.finish(store.accept(2000, 1000), true);
+  const std::vector<Copy> after_outage = store.accept(10, 1000);
+  store.finish(after_outage);
+  EXPECT_FALSE(store.find(troubled.front()));
+  EXPECT_TRUE(store.find(after_outage.front()));
+}
+
+TEST(Reclaiming, HistoryAndErrorsGoByAge) {
+  TestStore store({.history = 1h, .error_retention = 3h});
+  const std::vector<Copy> copies = store.accept(3, 10);
+  store.finish({copies[0]});
+  store.commit(TestStore::ending(copies[1], CopyState::error));
+  store.pass(59min);
+  EXPECT_TRUE(store.find(copies[0]));
+  store.pass(3min);
+  EXPECT_FALSE(store.find(copies[0]));
+  EXPECT_TRUE(store.find(copies[1]));
+  store.pass(2h);
+  EXPECT_FALSE(store.find(copies[1]));
+  EXPECT_EQ(store.totals().errors_expired, 1U);
+  EXPECT_TRUE(store.find(copies[2]));
+}
+
+TEST(Reclaiming, HistoryGivesWayBeforeIntakeIsRefused) {
+  TestStore store({.max_size = 8 * kMiB});
+  for (int round = 0; round < 20; ++round) store.finish(store.accept(10, 100'000));
+  std::vector<Copy> waiting;
+  for (std::vector<Copy> more; !(more = store.accept(5, 100'000)).empty();)
+    waiting.insert(waiting.end(), more.begin(), more.end());
+  EXPECT_EQ(store.totals().finished, 0U);
+  EXPECT_GT(waiting.size(), 65U);
+  EXPECT_LE(store.totals().used_bytes, 8 * kMiB);
+  store.finish(waiting);
+  EXPECT_EQ(store.accept(20, 100'000).size(), 20U);
+}
+
+// The model is a map of the pending copies. Small limits make ranges move and go all the time.
+TEST(Writer, AgreesWithAModelThroughRandomWorkAndRestarts) {
+  std::mt19937 random(7);
+  TestStore store({.history_size = 256 * kKiB});
+  std::map<uint64_t, std::string> pending;
+  std::vector<Copy> held;
+  size_t errors = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::vector<Step> steps;
+    for (int i = static_cast<int>(random() % 8); i > 0; --i) {
+      steps.push_back(
+          store.arrival(std::string(random() % 40'000, static_cast<char>(random())), "a", random() % 2 == 0));
+    }
+    for (const auto& copy : store.take(random() % 8 + 1).copies) {
+      ASSERT_EQ(copy->content->body, pending.at(copy->receipt.sequence));
+      held.push_back(*copy);
+    }
+    std::shuffle(held.begin(), held.end(), random);
+    for (size_t left = random() % (held.size() + 1); left > 0; --left, held.pop_back()) {
+      constexpr CopyState kFates[] = {CopyState::pending, CopyState::finished, CopyState::finished, CopyState::error};
+      steps.push_back(TestStore::ending(held.back(), kFates[random() % 4], random() % 2 == 0));
+      steps.back().copy->due = store.time() + 1s * (random() % 30);
+    }
+    for (const Step& step : store.commit(std::move(steps))) {
+      ASSERT_EQ(step.verdict, Verdict::stored);
+      pending[step.copy->receipt.sequence] = step.copy->content->body;
+      if (step.copy->state != CopyState::pending) pending.erase(step.copy->receipt.sequence);
+      if (step.copy->state == CopyState::error) ++errors;
+      if (step.copy->held) held.push_back(*step.copy);
+    }
+    store.pass(1s);
+    if (random() % 40 == 0) {
+      store.reopen();
+      held.clear();
+    }
+    ASSERT_EQ(store.totals().pending, pending.size());
+    ASSERT_EQ(store.totals().error, errors);
+  }
+  store.pass(1min);
+  EXPECT_EQ(store.take(100'000).copies.size() + held.size(), pending.size());
+}
+
+TEST(Folder, RefusesToStartWithoutAStoreThatItHad) {
+  const test::Scratch scratch;
+  ASSERT_TRUE(Folder::open(scratch.path("a/b"), 2));
+  EXPECT_EQ((*Folder::open(scratch.path("a/b/"), 1))->stores(), 2U);
+  ASSERT_EQ(std::remove(scratch.path("a/b/store-0/data.mdb").c_str()), 0);
+  EXPECT_NE(Folder::open(scratch.path("a/b"), 1).error().message.find("store-0/data.mdb"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace safegate::store
