@@ -8,6 +8,8 @@
 namespace safegate::bench {
 namespace {
 
+constexpr uint64_t kDefaultHistory = 256 * kMiB;
+
 struct ChurnRound {
   Gateway::Counts counts;
   double commit_ms = 0;
@@ -74,6 +76,9 @@ Result<Report> churn(const ChurnOptions& options) {
   card.at_most("file_ratio", "file, last round / the one before",
                quotient(last.counts.file_bytes, previous.counts.file_bytes), 1.05);
   card.at_most("commit_ratio", "mean commit, last round / first", quotient(last.commit_ms, first.commit_ms), 1.2);
+  if (first.counts.used_bytes < kDefaultHistory / 2) {
+    card.note("a round is too small to fill the gateway's history, so the file is bound to grow. Raise --messages.");
+  }
 
   card.account((*bulk)->tally());
   const uint64_t staying = (*stayers)->tally().accepted;
