@@ -97,8 +97,9 @@ class Conclusion {
     if (output_.type == "router") return router_.hand_to_inputs(copy_, outcome_.inputs);
     if (output_.mode == config::Mode::out_in && outcome_.reply) {
       const bool takes_its_place = output_.onward.empty() && !output_.on_reply.empty();
-      pass_reply(takes_its_place ? router_.replace(copy_) : router_.spawn(copy_, kReplySuffix));
-      if (takes_its_place) return;
+      // The marks stay with the message, since that, not the reply, is what reprocessing must send again.
+      pass_reply(router_.spawn(copy_, takes_its_place ? "" : kReplySuffix));
+      if (takes_its_place) return router_.end(copy_, CopyState::continued);
     }
     router_.go_onward(copy_, output_);
   }
