@@ -34,6 +34,8 @@ void Scheduler::attend(Lane& lane) {
       lane.paused_until = std::max(lane.paused_until, lane.front().due);
       lane.stalled = true;
       lane.take_size = 1;
+      // An ordered lane reads before its turn, and would otherwise read and give back without a pause.
+      lane.last_progress = now_;
       give_back(lane);
     }
     look_again = std::min(look_again, (stuck ? now_ : lane.last_progress) + kGiveBackAfter);
@@ -119,6 +121,7 @@ void Scheduler::start_attempt(Lane& lane) {
   flight.routes = routes_;
   flight.doubtful = !lane.healthy();
   flight.in_order = lane.ordered;
+  flight.superseded = false;
   if (flight.in_order) lane.order->leaving.insert(flight.cargo->queue_time());
 
   lane.destination_pass.use();
@@ -154,7 +157,7 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
 
   if (postponed) {
     if (flight.in_order) lane.order->leaving.erase(lane.order->leaving.find(copy->queue_time()));
-    lane.push_front(std::move(copy));
+    if (!flight.superseded) lane.push_front(std::move(copy));
     lane.paused_until = now_ + kPauseWhenPostponed;
   } else {
     if (lane.waiting_bytes() > Budget::kLaneWaitingBytes / 2 || (lane.healthy() && lane.has_backlog(now_))) {

@@ -11,6 +11,12 @@ Instant lowest(const std::multiset<Instant>& ranks) { return ranks.empty() ? kNe
 
 }  // namespace
 
+bool is_superseded(const Copy& copy, const Versions& versions) {
+  const auto newer = versions.find(copy.receipt.sequence);
+  // Versions wrap around.
+  return newer != versions.end() && static_cast<int16_t>(newer->second - copy.receipt.version) > 0;
+}
+
 Lane::Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget,
            std::function<void(Lane&)> on_timer)
     : name(std::move(lane_name)),
@@ -60,9 +66,7 @@ std::unique_ptr<Copy> Lane::pop() {
 
 void Lane::drop_superseded(const Versions& versions) {
   std::erase_if(waiting_, [&](const std::unique_ptr<Copy>& copy) {
-    const auto newer = versions.find(copy->receipt.sequence);
-    // Versions wrap around.
-    if (newer == versions.end() || static_cast<int16_t>(newer->second - copy->receipt.version) <= 0) return false;
+    if (!is_superseded(*copy, versions)) return false;
     count_out(footprint(*copy));
     return true;
   });

@@ -18,6 +18,7 @@ namespace safegate::shard {
 
 // The versions that operators' steps gave to copies, by sequence.
 using Versions = std::unordered_map<uint64_t, uint16_t>;
+bool is_superseded(const Copy& copy, const Versions& versions);
 
 // What a lane of an ordered output needs besides. Its copies always go through the store, which gives them back in
 // order.

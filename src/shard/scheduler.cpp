@@ -43,6 +43,7 @@ void Scheduler::configure(std::shared_ptr<const Routes> routes) {
   // Copies are checked against the graph as they come from the store, so those in memory go round once more.
   for (Lane* lane : lanes) {
     give_back(*lane);
+    lane->paused_until = {};
     ready_.push(*lane);
   }
 }
@@ -162,17 +163,24 @@ void Scheduler::supersede(Versions versions) {
     if (lane->taking) lane->superseded_while_taking.push_back(shared);
     const size_t before = lane->size();
     lane->drop_superseded(*shared);
-    if (lane->size() != before) ready_.push(*lane);
+    // The copy whose retry it paused for may have been hurried or cancelled.
+    const bool was_paused = std::exchange(lane->paused_until, {}) > now_;
+    if (lane->size() != before || was_paused) ready_.push(*lane);
   }
+  for (const auto& flight : flights_) flight->superseded |= flight->cargo && is_superseded(*flight->cargo, *shared);
 }
 
 void Scheduler::on_taken(std::unique_ptr<engine::Take> take) {
   Lane& lane = lane_named(take->lane.component, take->lane.destination);
   for (std::unique_ptr<Copy>& copy : take->copies) {
-    if (engine::can_be_sent(*routes_->graph, *copy)) {
-      lane.push(std::move(copy));
-    } else {
+    if (!engine::can_be_sent(*routes_->graph, *copy)) {
       record(engine::divert(*routes_->graph, std::move(copy), around_.clock.read()));
+    } else if (!lane.ordered && copy->due > now_) {
+      // It came early because its output was ordered or missing before a reload, and would hold up those behind it.
+      copy->rank = kNever;
+      record({.copy = std::move(copy)});
+    } else {
+      lane.push(std::move(copy));
     }
   }
   for (const auto& versions : std::exchange(lane.superseded_while_taking, {})) lane.drop_superseded(*versions);

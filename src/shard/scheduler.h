@@ -125,6 +125,8 @@ class Scheduler::Flight final : public engine::Attempt {
   std::shared_ptr<const Routes> routes;
   bool doubtful = false;
   bool in_order = false;
+  // An operator has changed the copy since, so it must not be tried again as it is.
+  bool superseded = false;
 
  private:
   Scheduler& scheduler_;
