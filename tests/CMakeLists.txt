@@ -25,6 +25,11 @@ target_link_libraries(http_tests PRIVATE test_support)
 target_link_libraries(store_tests PRIVATE test_support)
 test_folder(bench bench)
 
+# It is worth optimising, since its time goes to running thousands of seeds.
+test_folder(simulation shard)
+target_compile_options(simulation_tests PRIVATE -O1)
+target_link_options(simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
+
 if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")
   add_subdirectory(fuzz)
 endif()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/store.h"
+#include "message/message.h"
+
+namespace safegate::simulation {
+
+struct Row {
+  Copy copy;
+  // The version of the last step whose answer the scheduler has had.
+  uint16_t answered_version = 0;
+};
+
+// What survives a crash: the copies of every store, by their sequence, which is unique here across stores.
+class Disk {
+ public:
+  enum class Room { plenty, none_for_intake, none };
+
+  // Gives the step's copies their ids and receipts, if it is stored.
+  engine::Verdict apply(uint32_t store, engine::Step& step);
+  void fill(uint32_t store, engine::Take& take);
+  // Also ends every hold, as a new process does.
+  std::vector<engine::WaitingLane> reopen(uint32_t store);
+
+  Message read(const MessageId& id) const;
+  bool has_pending() const;
+
+  std::map<uint64_t, Row> rows;
+  std::set<std::string> stopped;
+  Room room = Room::plenty;
+
+ private:
+  void write(Copy& copy, uint64_t sequence, const MessageId& id);
+  uint32_t family_size(const MessageId& id) const { return family_sizes_.at(id.sequence); }
+
+  uint64_t next_sequence_ = 1;
+  std::map<uint64_t, uint32_t> family_sizes_;
+};
+
+}  // namespace safegate::simulation

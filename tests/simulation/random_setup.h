@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "config/graph.h"
+#include "engine/destination.h"
+#include "engine/output.h"
+#include "simulation/stage.h"
+
+namespace safegate::simulation {
+
+inline constexpr std::string_view kNamedInput = "in";
+
+// The settings of a simulated output.
+struct FakePlan final : engine::OutputPlan {
+  std::string destination(const Copy& copy) const override {
+    return follows_delivery ? copy.content->delivery.value().origin : origin;
+  }
+  RetryPolicy retry(const Copy& copy) const override {
+    return copy.component == config::kForward ? copy.content->delivery.value().retry : policy;
+  }
+
+  bool follows_delivery = false;
+  std::string origin;
+  RetryPolicy policy;
+};
+
+// What a configuration file would give.
+struct Setup {
+  std::shared_ptr<const config::Graph> graph;
+  engine::Destinations destinations;
+};
+
+// Setups draw their components from one set of names, so that a reload keeps some, changes some and removes some. An
+// output mostly stays as ordered as it was in `previous`, which may be null.
+Setup random_setup(Stage& stage, const config::Graph* previous);
+
+std::string random_output_name(Stage& stage);
+std::string random_origin(Stage& stage);
+std::shared_ptr<Content> random_content(Stage& stage);
+
+}  // namespace safegate::simulation

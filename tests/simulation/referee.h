@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "simulation/disk.h"
+#include "simulation/random_setup.h"
+#include "simulation/rulebook.h"
+#include "simulation/stage.h"
+
+namespace safegate::simulation {
+
+// Watches what crosses the scheduler's seams, keeps books of its own, and tells the stage of any broken promise.
+class Referee final : public engine::Waiter {
+ public:
+  Referee(Stage& stage, const Disk& disk) : stage_(stage), disk_(disk) {}
+
+  void on_setup(const Setup& setup);
+  // The process has ended. If it was at rest, nothing may have been cut off.
+  void on_exit(bool at_rest);
+
+  // These give the ticket under which the verdict must come.
+  uint64_t on_submitted(const config::Graph& graph, const Content& content);
+  uint64_t on_operator_request();
+  void on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) override;
+
+  void on_send(const Copy& copy, bool output_is_stopped);
+  void on_finish(const config::Graph& graph, const Copy& copy, const engine::Outcome& outcome);
+
+  // A copy's place on the disk ahead of a step.
+  struct Before {
+    Receipt receipt;
+    std::optional<CopyState> state;
+    std::string component;
+    bool damaged = false;
+  };
+  Before before(const engine::Step& step) const;
+  void on_written(engine::Step& step, const Before& before);
+
+  void note_activity() { last_activity_ = stage_.now; }
+  // No store, output or shard has anything to do before `until`.
+  void on_lull(Instant until, const std::function<bool(const std::string&)>& is_stopped);
+  void on_end();
+
+  const std::vector<MessageId>& acknowledged() const { return acknowledged_; }
+
+ private:
+  // A copy's stay at its present output.
+  struct Stay {
+    Tries tries;
+    Instant not_before;
+    // Rises with each arrival at an output. Zero if an operator put it there, since that takes several moments.
+    uint64_t arrival = 0;
+    bool touched_by_operator = false;
+  };
+  // A ruling whose step has not been written yet.
+  struct Owed {
+    Ruling ruling;
+    Instant time;
+    uint64_t arrival = 0;
+    uint32_t max_sends = 0;
+    uint32_t max_copies = 0;
+  };
+  using Version = std::pair<uint64_t, uint16_t>;
+
+  Owed owe(Ruling ruling, const config::Graph& graph);
+  void check_limits(const Copy& copy);
+  void check_order(const Copy& copy);
+  void check_step(engine::Step& step, const Before& before, const Owed& owed);
+  void check_step_without_attempt(const Copy& copy, const Before& before);
+
+  Stage& stage_;
+  const Disk& disk_;
+  std::map<uint64_t, Stay> stays_;
+  // Attempts from their start until their step is written.
+  std::map<Version, std::optional<Owed>> attempts_;
+  std::map<uint64_t, Owed> submissions_;
+  std::map<uint64_t, MessageId> stored_submissions_;
+  std::set<uint64_t> open_tickets_;
+  uint64_t next_ticket_ = 1;
+  uint64_t next_arrival_ = 1;
+  std::vector<MessageId> acknowledged_;
+  std::set<uint64_t> removed_;
+
+  // The setups of this run of the process. A place that was granted under one may be used under the next.
+  std::vector<Setup> setups_;
+  std::vector<Setup> all_setups_;
+  // By output, and by destination.
+  std::map<std::string, uint32_t> in_flight_;
+  Instant last_activity_;
+};
+
+}  // namespace safegate::simulation

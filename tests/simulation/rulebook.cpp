@@ -1,0 +1,101 @@
+#include "simulation/rulebook.h"
+
+#include <algorithm>
+
+#include "message/properties.h"
+
+namespace safegate::simulation {
+namespace {
+
+using OutcomeKind = engine::Outcome::Kind;
+
+// Random graphs ask only about the cause of a failure and about the Colour header.
+void follow(const config::Connector& connector, const Content& content, Cause cause, Ruling& ruling) {
+  const auto holds = [&](const config::Condition& condition) {
+    return condition.pattern.found_in(condition.property == kErrorCause            ? name_of(cause)
+                                      : content.headers.starts_with("Colour: red") ? "red"
+                                                                                   : "");
+  };
+  for (const config::Rule& rule : connector) {
+    if (!std::ranges::all_of(rule.conditions, holds)) continue;
+    for (const std::string& name : rule.to)
+      ruling.places.push_back(name == config::kErrorQueue ? Ruling::kError : name);
+    return;
+  }
+  ruling.places.emplace_back(Ruling::kError);
+}
+
+void follow_or_finish(const config::Connector& connector, const Content& content, Ruling& ruling) {
+  if (!connector.empty()) return follow(connector, content, Cause::none, ruling);
+  ruling.places.emplace_back(Ruling::kFinished);
+}
+
+void rule_on_success(const config::Graph& graph, const config::Component& output, const Content& content,
+                     const engine::Outcome& outcome, Ruling& ruling) {
+  if (output.type == "router") {
+    if (outcome.inputs.empty() ||
+        !std::ranges::all_of(outcome.inputs, [&](const std::string& name) { return graph.find(name) != nullptr; })) {
+      return ruling.places.push_back(Ruling::kError);
+    }
+    for (const std::string& name : outcome.inputs) follow(graph.find(name)->onward, content, Cause::none, ruling);
+    return;
+  }
+  const bool replied = output.mode == config::Mode::out_in && outcome.reply;
+  if (replied) follow_or_finish(output.on_reply, *outcome.reply, ruling);
+  if (!replied || output.on_reply.empty() || !output.onward.empty()) follow_or_finish(output.onward, content, ruling);
+}
+
+Duration least_wait(const RetryPolicy& retry, uint32_t attempts) {
+  if (retry.backoff == Backoff::fixed) return retry.interval;
+  return std::max(retry.interval, std::min(retry.interval * (1 << std::min(attempts - 1, 16U)), retry.max_interval));
+}
+
+}  // namespace
+
+Ruling rule_on_arrival(const config::Graph& graph, const Content& content) {
+  Ruling ruling;
+  follow(graph.find(content.arrival.input)->onward, content, Cause::none, ruling);
+  return ruling;
+}
+
+Ruling rule_on_attempt(const config::Graph& graph, const Copy& copy, Tries tries, const engine::Outcome& outcome) {
+  const config::Component& output = *graph.find(copy.component);
+  const bool unanswered = outcome.cause == Cause::no_reply;
+  const bool exhausted = outcome.kind == OutcomeKind::connection_error && !unanswered;
+  ++tries.attempts;
+  if (unanswered) {
+    if (++tries.unanswered <= output.resends) return {{output.name}, tries};
+    if (output.fail_action != config::WhenUnanswered::error) {
+      return {{output.name}, Tries{}, 0s, output.fail_action == config::WhenUnanswered::stop};
+    }
+  } else if (exhausted) {
+    const RetryPolicy retry = engine::plan_of(output).retry(copy);
+    // Resends use up no retries.
+    const uint32_t failures = tries.attempts - (output.resends > 0 ? tries.unanswered : 0);
+    if (retry.max < 0 || failures <= retry.max) {
+      return {{output.name}, tries, std::max(least_wait(retry, failures), outcome.retry_after)};
+    }
+    if (output.retries_exceeded == config::WhenExhausted::stop) return {{output.name}, Tries{}, 0s, true};
+  }
+
+  Ruling ruling;
+  const bool sent = outcome.kind == OutcomeKind::sent;
+  const Cause cause = exhausted ? Cause::retries_exceeded : outcome.cause;
+  if (sent) {
+    rule_on_success(graph, output, *copy.content, outcome, ruling);
+  } else if (exhausted && output.retries_exceeded == config::WhenExhausted::discard) {
+    ruling.places.emplace_back(Ruling::kDiscarded);
+  } else {
+    follow(output.on_failure, *copy.content, cause, ruling);
+  }
+  if (output.name == config::kForward && !copy.content->delivery->callback.empty()) {
+    ruling.places.emplace_back(config::kCallback);
+    ruling.callback_headers = {"X-SAFE-Correlation-Id: " + copy.id_text(),
+                               "X-SAFE-Forward-Attempts: " + std::to_string(tries.attempts),
+                               sent ? "X-SAFE-Forward-Outcome: success" : "X-SAFE-Forward-Outcome: failure"};
+    if (!sent) ruling.callback_headers.push_back("X-SAFE-Forward-Cause: " + std::string(name_of(cause)));
+  }
+  return ruling;
+}
+
+}  // namespace safegate::simulation

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/graph.h"
+#include "engine/output.h"
+
+// What the manual says must follow from an arrival or an attempt, worked out without the engine. It leaves out loop
+// detection, which the referee allows for.
+namespace safegate::simulation {
+
+// A copy's attempts at its present output.
+struct Tries {
+  uint32_t attempts = 0;
+  uint32_t unanswered = 0;
+};
+
+struct Ruling {
+  // Where the copy and the copies made from it must be next: an output's name, or one of these three.
+  static constexpr const char* kError = "(error)";
+  static constexpr const char* kFinished = "(finished)";
+  static constexpr const char* kDiscarded = "(discarded)";
+  std::vector<std::string> places;
+
+  // Set if it stays at its output, where it then waits at least so long.
+  std::optional<Tries> stays;
+  Duration wait{};
+  bool stops_output = false;
+  // Lines that its callback must have.
+  std::vector<std::string> callback_headers;
+};
+
+Ruling rule_on_arrival(const config::Graph& graph, const Content& content);
+
+// `tries` are those before this one.
+Ruling rule_on_attempt(const config::Graph& graph, const Copy& copy, Tries tries, const engine::Outcome& outcome);
+
+}  // namespace safegate::simulation

@@ -1,0 +1,78 @@
+// The real engine and schedulers in a simulated world.
+//
+//   SIMULATION_SEED=17 simulation_tests        replays one seed, and prints what happened
+//   SIMULATION_SEEDS=100000 simulation_tests   tries more seeds than usual
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "simulation/world.h"
+
+// The linker puts this in the place of OpenSSL's. Hash tables take their seed from it, and the order in which the
+// scheduler walks its lanes must be the same in a replay.
+extern "C" int __wrap_RAND_bytes(unsigned char* bytes, int size) {
+  std::memset(bytes, 1, size);
+  return 1;
+}
+
+namespace safegate::simulation {
+namespace {
+
+std::optional<uint64_t> number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? std::nullopt : parse_unsigned(text);
+}
+
+std::string how_to_replay;
+
+class Simulation : public testing::Test {
+  void SetUp() override {
+    // Above the highest level, since outputs stop in thousands of seeds.
+    log::configure(log::Level{static_cast<int>(log::Level::error) + 1}, log::Format::text);
+    // A check in the gateway that fails ends the program, which must still name the seed.
+    std::signal(SIGABRT, [](int) { std::ignore = write(STDERR_FILENO, how_to_replay.data(), how_to_replay.size()); });
+  }
+};
+
+TEST_F(Simulation, KeepsEveryPromise) {
+  Sightings sightings;
+  if (const std::optional<uint64_t> seed = number_in("SIMULATION_SEED")) {
+    const Report report = simulate(*seed, true, sightings);
+    std::fputs(report.story.c_str(), stdout);
+    ASSERT_EQ(report.fault, "");
+    return;
+  }
+  int faults = 0;
+  for (uint64_t seed = 1; seed <= number_in("SIMULATION_SEEDS").value_or(3000) && faults < 5; ++seed) {
+    how_to_replay = fmt::format("Replay it with SIMULATION_SEED={}\n", seed);
+    const Report report = simulate(seed, false, sightings);
+    if (report.fault.empty()) continue;
+    ++faults;
+    ADD_FAILURE() << report.fault << ". " << how_to_replay;
+  }
+  if (faults > 0) return;
+  // The checks prove nothing unless the seeds reach the hard cases.
+  for (const char* sighting :
+       {"a callback", "a copy whose output was removed", "a crash that cut off an attempt", "a damaged copy",
+        "a failed commit", "a loop", "a refused message", "a start on fewer shards", "an output that stopped itself",
+        "an operator's step that won against the scheduler's", "an ordered output with several stores"}) {
+    EXPECT_GT(sightings[sighting], 0u) << sighting;
+  }
+}
+
+TEST_F(Simulation, ASeedReplaysExactly) {
+  Sightings sightings;
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    const std::string story = simulate(seed, true, sightings).story;
+    ASSERT_EQ(simulate(seed, true, sightings).story, story);
+    ASSERT_NE(simulate(seed + 1, true, sightings).story, story);
+  }
+}
+
+}  // namespace
+}  // namespace safegate::simulation
