@@ -27,7 +27,15 @@ class Intake : public testing::Test, engine::Intake, engine::Readiness, http::Co
   http::Response ask(std::string_view target, std::string_view headers = {}, std::string_view method = "PUT") {
     intake_.configure(settings_, std::make_shared<config::Graph>(graph_),
                       std::make_shared<net::AddressPolicy>(policy_));
-    client_.send({origin_, method, target, headers, "body", now() + 60s, true, kKiB}, *this);
+    client_.send({.origin = origin_,
+                  .method = method,
+                  .target = target,
+                  .headers = headers,
+                  .body = "body",
+                  .deadline = now() + 60s,
+                  .keep_headers = true,
+                  .keep_body = kKiB},
+                 *this);
     loop_.run();
     return response_;
   }
