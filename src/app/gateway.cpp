@@ -86,7 +86,8 @@ Status Gateway::open() {
                                     *archive_, *this);
   if (!admin) return admin.error();
   admin_ = std::move(*admin);
-  for (size_t i = 0; i < shards_.size(); ++i) shards_[i]->start(std::move(intake->sockets[i]));
+  for (size_t i = 0; i < shards_.size(); ++i)
+    shards_[i]->start(std::move(intake->sockets[i]), shards_, folder_->placement());
   log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
                                            intake->address.text(), admin_address_.text(), given.shards, given.data));
   return Ok{};

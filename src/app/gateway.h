@@ -35,6 +35,10 @@ class Gateway final : public engine::Control {
   std::optional<std::string_view> why_not_ready() const override;
   std::shared_ptr<const config::Graph> graph() const override { return configuration()->graph; }
   bool stopped(std::string_view component) const override { return commons_.component(component).stopped; }
+  std::vector<engine::DestinationState> destinations() const override { return commons_.destinations(); }
+  engine::BreakerState breaker_of(std::string_view component) const override {
+    return commons_.component(component).breaker.state();
+  }
   std::span<const engine::ShardMetrics> shard_metrics() const override { return metrics_; }
   uint64_t storage_limit() const override { return space_->limit(); }
   std::vector<engine::ActionResult> apply(const engine::Action& action,

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/regex.h"
 #include "base/text.h"
+#include "base/time.h"
 
 // The routes, as read from the file. A graph never changes, so all threads share it; a reload makes another.
 namespace safegate::config {
@@ -40,6 +42,12 @@ enum class Mode : uint8_t { output, out_in };
 enum class WhenExhausted : uint8_t { error, stop, discard };
 enum class WhenUnanswered : uint8_t { error, start_over, stop };
 
+struct BreakerSettings {
+  // In a row.
+  uint32_t failures = 5;
+  Duration cooldown = 30s;
+};
+
 // What is particular to a type of component. An output's is an engine::OutputPlan.
 class Settings {
  public:
@@ -68,6 +76,7 @@ struct Component {
   // Attempts at once in the whole process; zero for no limit of its own.
   uint32_t concurrency = 0;
   bool ordered = false;
+  std::optional<BreakerSettings> breaker;
 
   std::shared_ptr<const Settings> settings;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "engine/destination.h"
 #include "message/message.h"
 
 // Reading what is stored, for operators.
@@ -85,6 +86,8 @@ class Archive {
   // Stops at `limit` messages or after `patience`, whichever is first. Fails only on a cursor that is not its own.
   virtual Result<Page> search(const Filter& filter, std::string_view cursor, size_t limit, Duration patience) const = 0;
   virtual Totals totals() const = 0;
+  // It reads the slot of each pending copy.
+  virtual std::vector<Backlog> backlogs() const = 0;
 };
 
 }  // namespace safegate::engine

@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "config/graph.h"
 #include "engine/action.h"
+#include "engine/destination.h"
 #include "engine/metrics.h"
 #include "engine/store.h"
 
@@ -34,6 +35,9 @@ class Control : public Readiness {
   // These never block.
   virtual std::shared_ptr<const config::Graph> graph() const = 0;
   virtual bool stopped(std::string_view component) const = 0;
+  // Those that are paused or have had traffic lately.
+  virtual std::vector<DestinationState> destinations() const = 0;
+  virtual BreakerState breaker_of(std::string_view component) const = 0;
   virtual std::span<const ShardMetrics> shard_metrics() const = 0;
   // The most that the stores may use now: storage.max_size, or what the disk allows.
   virtual uint64_t storage_limit() const = 0;

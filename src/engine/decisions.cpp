@@ -73,6 +73,13 @@ class Conclusion {
     wait(0s);
   }
 
+  void draw_without_attempt(Cause cause) {
+    step_.output = output_.name;
+    const bool was_tried = copy_.attempts > 0 && !copy_.events.empty();
+    if (was_tried) outcome_.status = copy_.events.back().status;
+    give_up(cause, false);
+  }
+
  private:
   void go_on_without_reply() {
     if (unanswered_attempts(copy_) <= output_.resends) return wait(0s);
@@ -85,6 +92,8 @@ class Conclusion {
   void wait(Duration duration) {
     copy_.rank = output_.ordered ? copy_.queue_time() : kNever;
     copy_.due = now_.instant + duration;
+    // It fails as it expires, not when its retry would have been.
+    if (copy_.due > copy_.expires) copy_.due = copy_.expires + 1us;
   }
 
   void succeed() {
@@ -111,12 +120,12 @@ class Conclusion {
     router_.follow(reply, output_.on_reply, Stage::route_reply);
   }
 
-  void give_up(Cause cause) {
+  void give_up(Cause cause, bool may_discard = true) {
     step_.tally = Tally::failed;
     Router::archive_marks(copy_);
     router_.fail(copy_, cause, std::move(outcome_.detail), std::move(outcome_.properties));
     call_back(cause);
-    if (cause == Cause::retries_exceeded && output_.retries_exceeded == config::WhenExhausted::discard) {
+    if (may_discard && cause == Cause::retries_exceeded && output_.retries_exceeded == config::WhenExhausted::discard) {
       router_.note(copy_, EventType::discarded, "The output has retries_exceeded = \"discard\".");
       return router_.end(copy_, CopyState::discarded);
     }
@@ -147,6 +156,8 @@ class Conclusion {
     Copy& callback = router_.spawn(copy_, kCallbackSuffix);
     callback.properties.clear();
     callback.cause = Cause::none;
+    callback.expires = kNever;
+    callback.order_key.clear();
     Router::set_content(callback, content);
     router_.enter(callback, *graph_.find(config::kCallback));
   }
@@ -160,22 +171,47 @@ class Conclusion {
   Router router_;
 };
 
+Step fail_unsent(const Graph& graph, std::unique_ptr<Copy> copy, Cause cause, std::string detail, Moment now) {
+  Step step{.copy = std::move(copy)};
+  Outcome outcome{.detail = std::move(detail)};
+  Conclusion(graph, step, outcome, now).draw_without_attempt(cause);
+  return step;
+}
+
 }  // namespace
 
-Step admit(const Graph& graph, std::shared_ptr<const Content> content, Moment now) {
-  Step step{.kind = Step::Kind::accept, .copy = std::make_unique<Copy>()};
+Step admit(const Graph& graph, std::shared_ptr<const Content> content, Terms terms, Moment now) {
+  Step step{.kind = Step::Kind::accept, .copy = std::make_unique<Copy>(), .dedup = terms.dedup};
   Copy& copy = *step.copy;
   copy.content = std::move(content);
-  const std::string& input = copy.content->arrival.input;
-  Router router(graph, step, now);
-  if (input == config::kHttpSafe) {
+  copy.order_key = std::move(terms.order_key);
+  if (terms.expires_in) copy.expires = now.instant + *terms.expires_in;
+  const std::string& name = copy.content->arrival.input;
+  Router router(graph, step, {now.instant + terms.delay, now.wall});
+  if (name == config::kHttpSafe) {
     // Its route is always the same, and not worth an event.
     router.enter(copy, *graph.find(config::kForward));
+    return step;
+  }
+  copy.component = name;
+  if (const Component* input = graph.find(name); input != nullptr && input->role == config::Role::input) {
+    router.go_onward(copy, *input);
   } else {
-    copy.component = input;
-    router.go_onward(copy, *graph.find(input));
+    // During a reload, the shard that took the message may have had another graph.
+    copy.stage = Stage::route_onward;
+    router.fail_into_error_queue(copy, Cause::no_match, fmt::format("The configuration has no input {}.", name));
   }
   return step;
+}
+
+Step expire(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
+  // Whatever takes it from here is there for expired messages.
+  copy->expires = kNever;
+  return fail_unsent(graph, std::move(copy), Cause::expired, "The message expired before it could be sent.", now);
+}
+
+Step bypass(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
+  return fail_unsent(graph, std::move(copy), Cause::retries_exceeded, "The output's breaker is open.", now);
 }
 
 Step conclude(const Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now) {

@@ -10,11 +10,14 @@
 // What becomes of a copy. These read no clock, socket or disk: the same arguments give the same step.
 namespace safegate::engine {
 
-// The content's input must be in the graph.
-Step admit(const config::Graph& graph, std::shared_ptr<const Content> content, Moment now);
+Step admit(const config::Graph& graph, std::shared_ptr<const Content> content, Terms terms, Moment now);
 
 // After an attempt that was not postponed. The copy's output must be in the graph.
 Step conclude(const config::Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now);
+
+// In place of an attempt: for a copy whose time has run out, and for one whose output's breaker is open.
+Step expire(const config::Graph& graph, std::unique_ptr<Copy> copy, Moment now);
+Step bypass(const config::Graph& graph, std::unique_ptr<Copy> copy, Moment now);
 
 // Whether a copy that was read from the store can be sent from the lane that it was in.
 bool can_be_sent(const config::Graph& graph, const Copy& copy);

@@ -1,15 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/text.h"
+#include "config/graph.h"
 
 namespace safegate::engine {
 
 // For the whole process, not for each shard.
 struct DestinationLimits {
   uint32_t concurrency = 256;
+  // The time from one attempt's start to the next's, which is what a rate comes to. Zero for no limit.
+  std::chrono::nanoseconds spacing{};
+  std::optional<config::BreakerSettings> breaker;
 };
 
 struct Destinations {
@@ -21,6 +27,27 @@ struct Destinations {
   DestinationLimits defaults;
   // Each has inherited from the defaults already.
   TextMap<DestinationLimits> by_origin;
+};
+
+enum class BreakerState : uint8_t { off, closed, open, probing };
+
+// What the running process knows of a destination.
+struct DestinationState {
+  std::string origin;
+  uint32_t in_flight = 0;
+  bool paused = false;
+  BreakerState breaker = BreakerState::off;
+  // Empty if no attempt has failed.
+  std::string last_error;
+  WallTime last_error_time;
+};
+
+// What waits for a destination at one output, attempts in flight included.
+struct Backlog {
+  std::string origin;
+  std::string output;
+  uint64_t copies = 0;
+  WallTime oldest_arrival;
 };
 
 }  // namespace safegate::engine

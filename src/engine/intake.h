@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "base/message_id.h"
 #include "message/content.h"
@@ -13,6 +16,28 @@ enum class Verdict : uint8_t {
   stored,
   conflict,  // The copy has changed or gone since its receipt was given.
   full,
+  duplicate,  // Its dedup key is taken by the same request, whose id comes with the verdict.
+  mismatch,   // Its dedup key is taken by another request.
+};
+
+// What makes a repeat known.
+struct DedupClaim {
+  // A cryptographic digest of the sender's token, the order key and the dedup key.
+  std::array<uint64_t, 2> key{};
+  // Of the method, target and body.
+  uint64_t request_digest = 0;
+  Duration window{};
+};
+
+// What a sender asks of a message's timing, order and repeats.
+struct Terms {
+  bool is_keyed() const { return dedup || !order_key.empty(); }
+
+  // Both run from intake.
+  Duration delay{};
+  std::optional<Duration> expires_in;
+  std::string order_key;
+  std::optional<DedupClaim> dedup;
 };
 
 // Hears the verdict on a step, on the shard's thread, once it is on disk or refused. It must outlive the commit.
@@ -29,7 +54,7 @@ class Intake {
  public:
   // The input sets arrival.input and arrival.hops, and the shard sets the time. The verdict never comes from within
   // this call.
-  virtual void accept(std::shared_ptr<Content> content, Waiter& waiter, uint64_t ticket) = 0;
+  virtual void accept(std::shared_ptr<Content> content, Terms terms, Waiter& waiter, uint64_t ticket) = 0;
 
  protected:
   ~Intake() = default;

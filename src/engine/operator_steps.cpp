@@ -26,6 +26,7 @@ void start_afresh(Copy& copy) {
   std::erase_if(copy.properties, [](const Property& property) { return property.from_outcome; });
   copy.visits.clear();
   copy.cause = Cause::none;
+  copy.expires = kNever;
 }
 
 class OperatorSteps {
@@ -172,6 +173,7 @@ class OperatorSteps {
       Copy& moving = is_unfinished(copy) ? copy : router.spawn(copy, "");
       router.note(moving, EventType::redirected, to);
       moving.visits.clear();
+      moving.expires = kNever;
       router.enter(moving, *output);
     }
     return std::nullopt;
@@ -207,6 +209,8 @@ class OperatorSteps {
       auto [copy, router] = change(*each);
       router.note(copy, EventType::hurried);
       copy.due = now_.instant;
+      // A delayed copy of an ordered output has its place at the end of its delay.
+      if (copy.rank > copy.due) copy.rank = kNever;
     }
     return std::nullopt;
   }

@@ -33,6 +33,9 @@ struct Step {
   // A child whose content is the very object that `copy` has shares the stored one.
   std::vector<std::unique_ptr<Copy>> children;
 
+  // Of an accept.
+  std::optional<DedupClaim> dedup;
+
   // The output that the tally and the stop are for.
   std::string output;
   Tally tally = Tally::none;
@@ -47,7 +50,10 @@ struct Step {
   Verdict verdict = Verdict::stored;
 };
 
-// An operator's lasting change to a component.
+// No component has such a name, so a switch can be for either.
+inline bool is_origin(std::string_view name) { return name.find("://") != std::string_view::npos; }
+
+// An operator's lasting change to a component or, by its origin, to a destination, which a stop pauses.
 struct Switch {
   enum class Kind : uint8_t { stop, start, reset_counts };
 
@@ -55,6 +61,20 @@ struct Switch {
   Kind kind = Kind::stop;
   Waiter* waiter = nullptr;
   uint64_t ticket = 0;
+};
+
+// One queue of work.
+struct LaneName {
+  bool operator==(const LaneName&) const = default;
+
+  std::string component;
+  std::string destination;
+};
+
+// A lane that has copies to take, and the queue time of the first.
+struct WaitingLane {
+  LaneName name;
+  Instant first;
 };
 
 struct Batch {
@@ -66,14 +86,8 @@ struct Batch {
   // The store sets these. If it could not write, nothing has changed and every verdict is `full`.
   bool written = false;
   Duration took{};
-};
-
-// One queue of work.
-struct LaneName {
-  bool operator==(const LaneName&) const = default;
-
-  std::string component;
-  std::string destination;
+  // Where copies have got their turn.
+  std::vector<WaitingLane> woken;
 };
 
 // A request for a lane's copies that are not held, earliest queue time first. They are held from then on.
@@ -87,12 +101,6 @@ struct Take {
   // The store sets these. `next` is the queue time of the first copy that it left.
   std::vector<std::unique_ptr<Copy>> copies;
   Instant next = kNever;
-};
-
-// A lane that had copies waiting when the store was opened.
-struct WaitingLane {
-  LaneName name;
-  Instant first;
 };
 
 // Called on the shard's thread only, and never blocks. A copy is held from the take or step that says so until its next

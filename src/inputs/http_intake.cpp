@@ -115,7 +115,7 @@ void HttpIntake::on_request(http::Request&& request, http::Ticket ticket) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return answer_probe(route, request.method, ticket);
   Result<std::shared_ptr<Content>, http::Refusal> content = read_message(std::move(request));
-  if (content) return shard_.intake.accept(std::move(*content), *this, static_cast<uint64_t>(ticket));
+  if (content) return shard_.intake.accept(std::move(*content), {}, *this, static_cast<uint64_t>(ticket));
   const http::Refusal& refusal = content.error();
   on_refused(refusal.status);
   server_.respond(ticket, refusal.status, refusal.headers, refusal.body);

@@ -13,6 +13,7 @@ std::span<const std::string_view> cause_names() {
       "loop.detected",
       "target.denied",
       "store.corrupt",
+      "message.expired",
       "tracking.retries_exceeded",
   };
   return kNames;

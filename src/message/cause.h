@@ -16,6 +16,7 @@ enum class Cause : uint8_t {
   loop_detected,
   target_denied,
   corrupt,
+  expired,
   no_reply,
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/retry_policy.h"
 #include "base/time.h"
@@ -19,6 +20,8 @@ struct Delivery {
   Duration timeout = 30s;
   std::string callback;  // Empty for none.
   std::string callback_origin;
+  // The keys of X-SAFE-Sign-Secret, decoded.
+  std::vector<std::string> signing_keys;
 };
 
 // What holds for a message and for everything that is made from it.

@@ -85,6 +85,8 @@ struct Receipt {
   uint16_t version = 0;
   // How many copies the message had when this one was last stored or read.
   uint32_t family_size = 1;
+  // Another copy with its order key is ahead of it. It is neither held nor handed out until that one has gone.
+  bool awaits_turn = false;
 };
 
 // One path of a message through the graph. Most messages only ever have one. It belongs to one thread at a time.
@@ -106,6 +108,11 @@ struct Copy {
   Instant due;
   // Its place in the queue of an ordered output, which a retry keeps.
   Instant rank = kNever;
+
+  // No attempt starts after this.
+  Instant expires = kNever;
+  // Copies that have the same one go through a lane one at a time. Empty for none.
+  std::string order_key;
 
   // Of a copy in the Error Queue.
   Cause cause = Cause::none;

@@ -7,7 +7,7 @@
 
 #include "http/client.h"
 #include "net/loop.h"
-#include "outputs/outbox.h"
+#include "net/outbox.h"
 
 namespace safegate::outputs {
 
@@ -48,8 +48,8 @@ class CallbackSender {
   // Made with the shard, since there may be no descriptors to spare when the first callback comes.
   net::Loop loop_;
   http::Client client_;
-  Outbox<Job*> requests_;
-  Outbox<Job*> results_;
+  net::Outbox<Job*> requests_;
+  net::Outbox<Job*> results_;
   std::thread thread_;
 };
 

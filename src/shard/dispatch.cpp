@@ -40,6 +40,7 @@ void Scheduler::attend(Lane& lane) {
     }
     look_again = std::min(look_again, (stuck ? now_ : lane.last_progress) + kGiveBackAfter);
   } else if (lane.is_idle()) {
+    if (lane.booked_start <= now_) lane.booked_start.reset();
     if (now_ >= lane.last_progress + kRetireAfter || lanes_.size() > kMostLanesLingering) return retire(lane);
     look_again = lane.last_progress + kRetireAfter;
   }
@@ -49,62 +50,87 @@ void Scheduler::attend(Lane& lane) {
 
 // Starts what may start. Whatever stops it will make the lane ready again, unless that is time, which it then returns.
 Instant Scheduler::dispatch(Lane& lane) {
-  if (lane.output == nullptr) {
-    while (!lane.empty()) record(engine::divert(*routes_->graph, lane.pop(), around_.clock.read()));
-  }
-  Instant look_again = kNever;
-  const auto is_stored_due = [&] {
-    return lane.stored_first <= now_ || (lane.output == nullptr && lane.stored_first != kNever);
-  };
-  bool keeps_passes = false;
-  bool started = false;
-  for (;; started = true) {
-    const bool next_is_stored = lane.empty() || (lane.ordered && lane.stored_from() < lane.front().queue_time());
-    if (winding_down_ || (next_is_stored && !lane.taking && !is_stored_due())) break;
-    if (const Instant due = std::max(lane.paused_until, next_is_stored ? now_ : lane.front().due); due > now_) {
-      look_again = due;
-      break;
-    }
-    if (!has_room_for_attempt(lane, look_again)) break;
-    if (lane.ordered && !next_is_stored && !lane.is_next(lane.front().queue_time())) {
-      blocked_.push(lane);
-      break;
-    }
-    // A lane gets its places before it reads copies, or every lane that waits for one would hold copies meanwhile. An
-    // ordered lane reads first: the one place of its output must not go to a lane whose turn it is not.
-    keeps_passes = !(lane.ordered && next_is_stored);
-    if (keeps_passes && !(lane.destination_pass.obtain() && lane.output_pass.obtain())) {
-      blocked_.push(lane);
-      break;
-    }
-    if (next_is_stored) {
-      if (!lane.taking) feeder_.request(lane);
-      break;
-    }
-    keeps_passes = false;
-    start_attempt(lane);
-  }
-  if (!keeps_passes) {
+  Wait wait;
+  bool moved = false;
+  for (; !winding_down_ && move_first(lane, wait); wait = {}) moved = true;
+  if (!wait.keeps_places) {
     lane.destination_pass.give_up();
     lane.output_pass.give_up();
   }
 
   const bool runs_low = lane.size() < lane.take_size / 2 && lane.waiting_bytes() < Budget::kLaneWaitingBytes / 2;
-  if (started && runs_low && lane.healthy() && !lane.taking && is_stored_due()) feeder_.request(lane);
-  return lane.stored_first > now_ ? std::min(look_again, lane.stored_first) : look_again;
+  if (moved && runs_low && lane.healthy() && !lane.taking && lane.has_stored_due(now_)) feeder_.request(lane);
+  if (lane.stored_first > now_) wait.until = std::min(wait.until, lane.stored_first);
+  if (!lane.empty() && !winding_down_ && lane.front().expires != kNever) {
+    wait.until = std::min(wait.until, lane.front().expires + 1us);
+  }
+  return wait.until;
 }
 
-bool Scheduler::has_room_for_attempt(Lane& lane, Instant& look_again) {
-  const bool is_stopped = lane.output != nullptr && lane.shared.stopped.load(std::memory_order_relaxed);
-  if (is_stopped || (journal_.cannot_write() && journal_.open_steps() >= kMostUnwrittenSteps)) {
-    blocked_.push(lane);
-    return false;
+// Sends the lane's first copy on its way, or says what it waits for.
+bool Scheduler::move_first(Lane& lane, Wait& wait) {
+  if (!lane.empty() && (lane.output == nullptr || now_ > lane.front().expires)) {
+    const auto decide = lane.output == nullptr ? engine::divert : engine::expire;
+    record(decide(*routes_->graph, lane.pop(), around_.clock.read()));
+    return true;
   }
+  const bool is_stored = lane.empty() || (lane.ordered && lane.stored_from() < lane.front().queue_time());
+  const auto fetch = [&] {
+    if (!lane.taking) feeder_.request(lane);
+    return false;
+  };
+  if (is_stored && !lane.taking && !lane.has_stored_due(now_)) return false;
+  if (lane.output == nullptr) return fetch();
+
+  if (!has_come(std::max(lane.paused_until, is_stored ? now_ : lane.front().due), wait)) return false;
   if (lane.ordered && lane.flying.count > 0) return false;
+  if (lane.is_halted() || (journal_.cannot_write() && journal_.open_steps() >= kMostUnwrittenSteps) ||
+      (lane.ordered && !is_stored && !lane.is_next(lane.front().queue_time()))) {
+    return block(lane);
+  }
+
+  const Instant output_closed_until = lane.shared.breaker.closed_to_attempts_until(now_);
+  if (output_closed_until > now_ && !routes_->graph->find(lane.name.component)->on_failure.empty()) {
+    if (is_stored) return fetch();
+    lane.last_progress = now_;
+    record(engine::bypass(*routes_->graph, lane.pop(), around_.clock.read()));
+    return true;
+  }
+  if (const Instant closed_until =
+          std::max(output_closed_until, lane.destination->breaker.closed_to_attempts_until(now_));
+      !has_come(closed_until, wait)) {
+    return block(lane);
+  }
+  if (!has_room_for_attempt(lane, wait)) return false;
+
+  // A lane gets its places before it reads copies, or every lane that waits for one would hold copies meanwhile. An
+  // ordered lane reads first: the one place of its output must not go to a lane whose turn it is not.
+  if (is_stored && lane.ordered) return fetch();
+  wait.keeps_places = true;
+  if (!lane.destination_pass.obtain()) return block(lane);
+  if (!is_stored && !lane.booked_start) lane.booked_start = lane.destination->pacer.book(now_);
+  if (!has_come(lane.booked_start.value_or(now_), wait)) {
+    // The output's other destinations need not wait for this one's rate.
+    lane.output_pass.give_up();
+    return block(lane);
+  }
+  if (!lane.output_pass.obtain()) return block(lane);
+  return is_stored ? fetch() : start_attempt(lane);
+}
+
+bool Scheduler::has_come(Instant time, Wait& wait) const {
+  if (time > now_) wait.until = time;
+  return time <= now_;
+}
+
+bool Scheduler::block(Lane& lane) {
+  blocked_.push(lane);
+  return false;
+}
+
+bool Scheduler::has_room_for_attempt(Lane& lane, Wait& wait) {
   if (lane.flying.count >= lane.window) {
-    if (!around_.budget.has_plenty()) return false;
-    look_again = lane.last_progress + kWidenAfter;
-    if (now_ < look_again) return false;
+    if (!around_.budget.has_plenty() || !has_come(lane.last_progress + kWidenAfter, wait)) return false;
     lane.window = 2 * lane.flying.count;
   }
   if (around_.budget.allows_attempt(lane.flying, lane.standing())) return true;
@@ -112,7 +138,17 @@ bool Scheduler::has_room_for_attempt(Lane& lane, Instant& look_again) {
   return false;
 }
 
-void Scheduler::start_attempt(Lane& lane) {
+// It says whether the lane should go on: if another shard's probe got there first, the next look finds the breaker
+// shut.
+bool Scheduler::start_attempt(Lane& lane) {
+  const Breaker::Leave by_output = lane.shared.breaker.ask(now_);
+  if (by_output == Breaker::Leave::refused) return true;
+  const Breaker::Leave by_destination = lane.destination->breaker.ask(now_);
+  if (by_destination == Breaker::Leave::refused) {
+    if (lane.shared.breaker.report(by_output, nullptr, now_)) around_.commons.page_all();
+    return true;
+  }
+
   if (spare_flights_.empty()) spare_flights_.push_back(flights_.emplace_back(std::make_unique<Flight>(*this)).get());
   Flight& flight = *spare_flights_.back();
   spare_flights_.pop_back();
@@ -120,12 +156,16 @@ void Scheduler::start_attempt(Lane& lane) {
   flight.lane = &lane;
   flight.routes = routes_;
   flight.doubtful = !lane.healthy();
+  flight.by_output = by_output;
+  flight.by_destination = by_destination;
   flight.in_order = lane.ordered;
   flight.superseded = false;
   if (flight.in_order) lane.order->leaving.insert(flight.cargo->queue_time());
 
   lane.destination_pass.use();
   lane.output_pass.use();
+  lane.booked_start.reset();
+  lane.destination->in_flight.fetch_add(1, std::memory_order_relaxed);
   lane.stalled = false;
   lane.last_progress = now_;
   const uint64_t size = footprint(*flight.cargo);
@@ -134,6 +174,18 @@ void Scheduler::start_attempt(Lane& lane) {
   if (flight.doubtful) around_.budget.doubtful.add(size);
   around_.metrics.in_flight.set(around_.budget.flying.count);
   lane.output->send(flight);
+  return true;
+}
+
+void Scheduler::tell_commons(const Flight& flight, const Outcome& outcome, Moment now) {
+  Lane& lane = *flight.lane;
+  SharedDestination& destination = *lane.destination;
+  destination.in_flight.fetch_sub(1, std::memory_order_relaxed);
+  if (outcome.kind != Outcome::Kind::sent && !lane.name.destination.empty())
+    destination.note_error(outcome.detail, now.wall);
+  const bool output_changed = lane.shared.breaker.report(flight.by_output, &outcome, now.instant);
+  if (destination.breaker.report(flight.by_destination, &outcome, now.instant) || output_changed)
+    around_.commons.page_all();
 }
 
 void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
@@ -145,6 +197,7 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
   const std::shared_ptr<const Routes> started_with = std::move(flight.routes);
   const uint64_t size = footprint(*copy);
   const bool postponed = outcome.kind == Outcome::Kind::postponed;
+  tell_commons(flight, outcome, now);
   if (!postponed) lane.learn_from(outcome, now_);
   lane.flying.remove(size);
   around_.budget.flying.remove(size);
@@ -179,7 +232,7 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
     record(std::move(step), note);
   }
   // Last, so that a lane which gets the place finds the output stopped, if it is.
-  lane.destination->leave();
+  lane.destination->gate.leave();
   lane.shared.gate.leave();
 }
 

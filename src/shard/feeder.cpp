@@ -54,7 +54,6 @@ void Feeder::take(Lane& lane, uint32_t copies, uint64_t bytes, Instant now) {
   lane.taking_from = std::exchange(lane.stored_first, kNever);
   lane.taking_bytes = bytes;
   budget_.waiting_bytes += bytes;
-  // Copies whose output is gone do not wait for their time.
   const Instant until = lane.output == nullptr ? kNever : now;
   store_.take(std::make_unique<engine::Take>(engine::Take{lane.name, until, copies, bytes}));
 }

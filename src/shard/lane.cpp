@@ -17,13 +17,14 @@ bool is_superseded(const Copy& copy, const Versions& versions) {
   return newer != versions.end() && static_cast<int16_t>(newer->second - copy.receipt.version) > 0;
 }
 
-Lane::Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget,
+Lane::Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget, Instant now,
            std::function<void(Lane&)> on_timer)
     : name(std::move(lane_name)),
       shared(commons.component(name.component)),
-      destination(commons.destination(name.destination)),
-      destination_pass(*destination, pager),
+      destination(commons.destination(name.destination, now)),
+      destination_pass(destination->gate, pager),
       output_pass(shared.gate, pager),
+      last_progress(now),
       timer([this, wake = std::move(on_timer)] { wake(*this); }),
       budget_(budget),
       outages_(commons.outages()) {}
@@ -73,7 +74,7 @@ void Lane::drop_superseded(const Versions& versions) {
 }
 
 bool Lane::expect(uint64_t bytes, Instant now) {
-  if (ordered || stalled || output == nullptr || shared.stopped.load(std::memory_order_relaxed)) return false;
+  if (ordered || stalled || output == nullptr || is_halted()) return false;
   // Fresh copies queue behind a backlog, or it might never get its turn. That of a failing lane is read slowly on
   // purpose.
   if (has_backlog(now) && !failing()) return false;

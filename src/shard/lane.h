@@ -38,7 +38,8 @@ class Lane {
  public:
   static constexpr uint32_t kFailuresOfAnOutage = 3;
 
-  Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget, std::function<void(Lane&)> on_timer);
+  Lane(engine::LaneName lane_name, Commons& commons, Pager& pager, Budget& budget, Instant now,
+       std::function<void(Lane&)> on_timer);
   ~Lane();
 
   // The copies in memory, in the order in which they are to go.
@@ -65,6 +66,13 @@ class Lane {
 
   // No copy that is only in the store has an earlier queue time.
   Instant stored_from() const { return std::min(stored_first, taking_from); }
+  // Copies whose output is gone do not wait for their time.
+  bool has_stored_due(Instant now) const {
+    return stored_first <= now || (output == nullptr && stored_first != kNever);
+  }
+  bool is_halted() const {
+    return shared.stopped.load(std::memory_order_relaxed) || destination->paused.load(std::memory_order_relaxed);
+  }
   bool is_idle() const;
 
   // For an ordered lane: whether nothing of this or another lane comes before that rank.
@@ -73,7 +81,7 @@ class Lane {
 
   const engine::LaneName name;
   SharedComponent& shared;
-  const std::shared_ptr<Gate> destination;
+  const std::shared_ptr<SharedDestination> destination;
   Gate::Pass destination_pass;
   Gate::Pass output_pass;
   // Null if the configuration lacks the output.
@@ -86,6 +94,8 @@ class Lane {
   uint32_t window = 1;
   Instant last_progress;
   Instant paused_until;
+  // What the destination's rate allows its next attempt.
+  std::optional<Instant> booked_start;
   // It gave its copies back for want of progress, and takes no fresh ones until it makes some.
   bool stalled = false;
 

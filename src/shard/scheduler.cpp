@@ -25,12 +25,7 @@ Scheduler::Scheduler(Surroundings surroundings, engine::Store& store, std::share
       journal_(store, surroundings.timers, surroundings.metrics),
       feeder_(store, surroundings.timers, surroundings.budget),
       now_(surroundings.clock.read().instant) {
-  for (const engine::WaitingLane& waiting : store.waiting_at_start()) {
-    Lane& lane = lane_named(waiting.name.component, waiting.name.destination);
-    lane.stored_first = waiting.first;
-    if (lane.order) lane.show_rank();
-    ready_.push(lane);
-  }
+  for (const engine::WaitingLane& waiting : store.waiting_at_start()) expect_stored(waiting);
 }
 
 Scheduler::~Scheduler() = default;
@@ -56,8 +51,7 @@ Lane& Scheduler::lane_named(std::string_view component, std::string_view destina
   std::unique_ptr<Lane>& lane = lanes_[lane_key_.assign(component).append(" ").append(destination)];
   if (!lane) {
     lane = std::make_unique<Lane>(engine::LaneName{std::string(component), std::string(destination)}, around_.commons,
-                                  pager_, around_.budget, [this](Lane& due) { ready_.push(due); });
-    lane->last_progress = now_;
+                                  pager_, around_.budget, now_, [this](Lane& due) { ready_.push(due); });
     connect(*lane);
   }
   return *(latest_lane_ = lane.get());
@@ -70,16 +64,23 @@ void Scheduler::connect(Lane& lane) {
   if (lane.ordered && !lane.order) lane.order = std::make_unique<LaneOrder>(lane.shared.turnstile, pager_);
 }
 
+void Scheduler::expect_stored(const engine::WaitingLane& waiting) {
+  Lane& lane = lane_named(waiting.name.component, waiting.name.destination);
+  lane.stored_first = std::min(lane.stored_first, waiting.first);
+  if (lane.order) lane.show_rank();
+  ready_.push(lane);
+}
+
 void Scheduler::retire(Lane& lane) {
   latest_lane_ = nullptr;
   lanes_.erase(lane_key_.assign(lane.name.component).append(" ").append(lane.name.destination));
 }
 
-void Scheduler::accept(std::shared_ptr<Content> content, engine::Waiter& waiter, uint64_t ticket) {
+void Scheduler::accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) {
   const Moment now = around_.clock.read();
   now_ = now.instant;
   content->arrival.time = now.wall;
-  Step step = engine::admit(*routes_->graph, std::move(content), now);
+  Step step = engine::admit(*routes_->graph, std::move(content), std::move(terms), now);
   step.waiter = &waiter;
   step.ticket = ticket;
   record(std::move(step));
@@ -91,7 +92,8 @@ void Scheduler::submit(Step step) {
 }
 
 void Scheduler::record(Step&& step, Journal::Note note) {
-  bool is_awaited = step.waiter != nullptr || step.tally != engine::Tally::sent || note.ordered_lane_left != nullptr;
+  bool is_awaited = step.waiter != nullptr || step.tally != engine::Tally::sent || note.ordered_lane_left != nullptr ||
+                    !step.copy->order_key.empty();
   step.each_copy([&](std::unique_ptr<Copy>& copy) {
     copy->held = false;
     if (copy->state != CopyState::pending) return;
@@ -99,7 +101,7 @@ void Scheduler::record(Step&& step, Journal::Note note) {
     Lane& lane = lane_named(copy->component, copy->destination);
     ++lane.pins;
     if (lane.ordered) {
-      if (copy->rank == kNever) copy->rank = lane.order->seat.draw_rank(now_);
+      if (copy->rank == kNever) copy->rank = std::max(lane.order->seat.draw_rank(now_), copy->due);
       lane.order->arriving.insert(copy->rank);
       lane.show_rank();
     } else if (copy->due <= now_ && !step.by_operator) {
@@ -136,6 +138,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
     }
     change.waiter->on_verdict(change.ticket, written ? Verdict::stored : Verdict::full, {});
   }
+  for (const engine::WaitingLane& woken : std::exchange(settled.batch->woken, {})) expect_stored(woken);
   settled.batch->steps.clear();
   if (!by_operators.empty()) supersede(std::move(by_operators));
   feeder_.on_committed(live_steps, now_);
@@ -149,7 +152,7 @@ void Scheduler::settle(std::unique_ptr<Copy>& copy, bool stored) {
   ready_.push(lane);
   if (lane.order) erase_one(lane.order->arriving, copy->rank);
   if (copy->held) lane.arrived(footprint(*copy));
-  if (!stored) return;
+  if (!stored || copy->receipt.awaits_turn) return;
   if (copy->held) {
     lane.push(std::move(copy));
   } else {

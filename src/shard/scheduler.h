@@ -47,7 +47,7 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
   // does, so that an output is not destroyed inside its own call.
   void configure(std::shared_ptr<const Routes> routes);
 
-  void accept(std::shared_ptr<Content> content, engine::Waiter& waiter, uint64_t ticket) override;
+  void accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) override;
   // An operator's. Both must have a waiter.
   void submit(engine::Step step);
   void submit(engine::Switch change) { journal_.add(std::move(change)); }
@@ -65,11 +65,18 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
  private:
   class Flight;
 
+  // Why a lane has stopped moving.
+  struct Wait {
+    Instant until = kNever;
+    bool keeps_places = false;
+  };
+
   void on_committed(std::unique_ptr<engine::Batch> batch) override;
   void on_taken(std::unique_ptr<engine::Take> take) override;
 
   Lane& lane_named(std::string_view component, std::string_view destination);
   void connect(Lane& lane);
+  void expect_stored(const engine::WaitingLane& waiting);
   void retire(Lane& lane);
 
   void record(engine::Step&& step, Journal::Note note = {});
@@ -79,8 +86,12 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
 
   void attend(Lane& lane);
   Instant dispatch(Lane& lane);
-  bool has_room_for_attempt(Lane& lane, Instant& look_again);
-  void start_attempt(Lane& lane);
+  bool move_first(Lane& lane, Wait& wait);
+  bool has_come(Instant time, Wait& wait) const;
+  bool block(Lane& lane);
+  bool has_room_for_attempt(Lane& lane, Wait& wait);
+  bool start_attempt(Lane& lane);
+  void tell_commons(const Flight& flight, const engine::Outcome& outcome, Moment now);
   void finish_attempt(Flight& flight, engine::Outcome&& outcome);
   bool holds_intake_back();
 
@@ -127,6 +138,8 @@ class Scheduler::Flight final : public engine::Attempt {
   bool in_order = false;
   // An operator has changed the copy since, so it must not be tried again as it is.
   bool superseded = false;
+  Breaker::Leave by_output = Breaker::Leave::given;
+  Breaker::Leave by_destination = Breaker::Leave::given;
 
  private:
   Scheduler& scheduler_;

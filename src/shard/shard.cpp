@@ -22,6 +22,7 @@ Shard::Shard(Process process, const Settings& settings, const http::ClientSettin
   context_.emplace(loop_, client);
   loop_.each_turn([this] { return end_turn(); });
   open_routes(settings);
+  relay_.emplace(loop_, [this](uint32_t store) -> engine::Intake& { return *stores_.at(store).scheduler; });
 }
 
 void Shard::open_routes(const Settings& settings) {
@@ -44,12 +45,13 @@ void Shard::add_store(uint32_t number, std::unique_ptr<engine::Store> store) {
   stores_[number] = {std::move(store), std::move(scheduler)};
 }
 
-void Shard::start(Descriptor listener) {
+void Shard::start(Descriptor listener, std::span<const std::unique_ptr<Shard>> shards, engine::Placement placement) {
+  shards_ = shards;
+  placement_ = placement;
   const auto is_stopped = [this](std::string_view input) {
     return inputs_.find(input)->second->stopped.load(std::memory_order_relaxed);
   };
-  intake_.emplace(inputs::HttpIntake::Shard{loop_, *stores_.begin()->second.scheduler, process_.readiness,
-                                            process_.metrics, is_stopped});
+  intake_.emplace(inputs::HttpIntake::Shard{loop_, *this, process_.readiness, process_.metrics, is_stopped});
   const Settings settings = std::exchange(first_settings_, {});
   intake_->configure(settings.ingress, settings.graph, settings.policy);
   intake_->server().listen(std::move(listener));
@@ -57,6 +59,14 @@ void Shard::start(Descriptor listener) {
     pthread_setname_np(pthread_self(), "shard");
     loop_.run();
   });
+}
+
+void Shard::accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) {
+  const uint32_t store = terms.is_keyed() ? placement_.store_for(terms) : stores_.begin()->first;
+  if (const auto own = stores_.find(store); own != stores_.end()) {
+    return own->second.scheduler->accept(std::move(content), std::move(terms), waiter, ticket);
+  }
+  relay_->send(*shards_[store % shards_.size()]->relay_, store, std::move(content), std::move(terms), waiter, ticket);
 }
 
 void Shard::configure(const Settings& settings) {
@@ -75,6 +85,7 @@ void Shard::post(uint32_t store, std::function<void(Scheduler&)> task) {
 }
 
 bool Shard::take_turn() {
+  relay_->poll();
   bool work_left = false;
   for (auto& [number, lease] : stores_) work_left |= lease.scheduler->turn();
   return work_left;
@@ -122,6 +133,7 @@ void Shard::close_stores() {
   // It lets go of the attempts in flight, which the schedulers own.
   context_.reset();
   stores_.clear();
+  relay_.reset();
 }
 
 }  // namespace safegate::shard

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "engine/control.h"
+#include "engine/placement.h"
 #include "inputs/http_intake.h"
 #include "net/loop.h"
 #include "outputs/context.h"
+#include "shard/relay.h"
 #include "shard/scheduler.h"
 
 namespace safegate::shard {
@@ -24,7 +26,7 @@ struct Settings {
 
 // One core's work, on a thread of its own: a listener, the connections both ways, and a scheduler for each of its
 // stores. Set it up and start it from one thread. After that, any other thread may call.
-class Shard {
+class Shard final : private engine::Intake {
  public:
   // All of these must outlive the shard.
   struct Process {
@@ -37,9 +39,10 @@ class Shard {
 
   // For its stores to ring.
   Doorbell& doorbell() { return loop_.doorbell(); }
-  // New messages go to the first.
+  // New messages without a key go to the first.
   void add_store(uint32_t number, std::unique_ptr<engine::Store> store);
-  void start(Descriptor listener);
+  // Shard i mod N runs store i. The shards must outlive this one's thread.
+  void start(Descriptor listener, std::span<const std::unique_ptr<Shard>> shards, engine::Placement placement);
 
   // Returns once the shard goes by them.
   void configure(const Settings& settings);
@@ -59,6 +62,7 @@ class Shard {
     std::unique_ptr<Scheduler> scheduler;
   };
 
+  void accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) override;
   void open_routes(const Settings& settings);
   bool take_turn();
   bool end_turn();
@@ -74,6 +78,9 @@ class Shard {
   std::vector<std::shared_ptr<const Routes>> routes_;
   TextMap<const SharedComponent*> inputs_;
   std::map<uint32_t, Lease> stores_;
+  std::span<const std::unique_ptr<Shard>> shards_;
+  engine::Placement placement_;
+  std::optional<Relay> relay_;
   std::optional<outputs::Context> context_;
   std::optional<inputs::HttpIntake> intake_;
 

@@ -24,7 +24,7 @@ DueQueue::DueQueue(const Transaction& txn, uint64_t watermark) : watermark_(wate
     next_number_ = number + 1;
   }
   scan_slots_up(txn, watermark, [&](uint64_t sequence, const Slot& slot) {
-    if (slot.state == CopyState::pending) apply({Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
+    if (slot.is_queued()) apply({Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
     return true;
   });
 }
@@ -95,7 +95,7 @@ uint64_t DueQueue::raise_watermark(Transaction& txn, uint64_t next_sequence) {
   std::vector<std::pair<uint32_t, Entry>> keys;
   scan_slots_up(txn, watermark_, [&](uint64_t sequence, const Slot& slot) {
     if (sequence >= raised_watermark_) return false;
-    if (slot.state == CopyState::pending) keys.push_back({slot.lane, {slot.time, sequence}});
+    if (slot.is_queued()) keys.push_back({slot.lane, {slot.time, sequence}});
     return true;
   });
   std::ranges::sort(keys);

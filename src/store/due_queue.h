@@ -31,7 +31,7 @@ class DueQueue {
 
   // Within a transaction that writes.
   uint32_t lane_for(Transaction& txn, std::string_view component, std::string_view destination);
-  const std::string& component_of(uint32_t lane) { return lane_numbered(lane).name.component; }
+  const engine::LaneName& name_of(uint32_t lane) { return lane_numbered(lane).name; }
   void add(Transaction& txn, uint64_t sequence, const Slot& slot, bool held);
   void remove(Transaction& txn, uint64_t sequence, const Slot& slot);
   // Call it first in a transaction.

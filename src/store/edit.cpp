@@ -39,6 +39,13 @@ Edit::Edit(const Environment& environment, Books& books, Moment now, uint64_t ru
   books_.queue.forget_empty_lanes(txn_);
 }
 
+std::optional<Verdict> Edit::verdict_on_repeat(Step& step) {
+  const auto first = step.dedup ? books_.dedup.find(txn_, step.dedup->key, now_.instant) : std::nullopt;
+  if (!first) return std::nullopt;
+  step.copy->id = {first->run, txn_.store_number(), first->sequence};
+  return first->request_digest == step.dedup->request_digest ? Verdict::duplicate : Verdict::mismatch;
+}
+
 Verdict Edit::apply(Step& step) {
   Family family;
   uint64_t sequence = step.copy->receipt.sequence;
@@ -48,6 +55,9 @@ Verdict Edit::apply(Step& step) {
     family.copies = 1;
     slots_.edit(root).root = root;
     store_content(*step.copy, root, run_);
+    if (const auto& claim = step.dedup) {
+      books_.dedup.add(claim->key, {claim->request_digest, run_, root, now_.instant + claim->window});
+    }
   } else {
     const Slot& before = slots_.get(sequence);
     if (!before.exists() || before.version != step.copy->receipt.version) return Verdict::conflict;
@@ -64,6 +74,7 @@ Verdict Edit::apply(Step& step) {
   }
 
   store(step, root, sequence, family);
+  if (vacant_turn_) end_vacant_turn();
   if (slots_.get(root).has(Slot::kHasFamily)) write_family(txn_, root, family);
   if (family.ended()) set_retired(root, family, true);
   ++message_count(family);
@@ -127,7 +138,9 @@ void Edit::enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family) {
   if (slot.state == CopyState::pending) {
     slot.time = copy.queue_time();
     slot.lane = books_.queue.lane_for(txn_, copy.component, copy.destination);
-    books_.queue.add(txn_, sequence, slot, copy.held);
+    // An ordered output keeps the order of every key already.
+    if (!copy.order_key.empty() && copy.rank == kNever) line_up(copy, sequence, slot);
+    if (slot.is_queued()) books_.queue.add(txn_, sequence, slot, copy.held);
     ++books_.ledger.component(copy.component).totals.queued;
     books_.ledger.first_pending = std::min(books_.ledger.first_pending, sequence);
   }
@@ -138,15 +151,38 @@ void Edit::enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family) {
     ++books_.ledger.component(copy.component).totals.errors;
   }
   books_.ranges.charge(slot, 1);
-  stored_.push_back({&copy, slot.root, {sequence, slot.content_owner(sequence), slot.version, family.copies}});
+  stored_.push_back(
+      {&copy,
+       slot.root,
+       {sequence, slot.content_owner(sequence), slot.version, family.copies, slot.has(Slot::kAwaitsTurn)}});
+}
+
+void Edit::line_up(const Copy& copy, uint64_t sequence, Slot& slot) {
+  Turn turn(slot.lane, copy.order_key, slot.state_position);
+  if (vacant_turn_ && vacant_turn_->in_line_with(turn)) turn = *std::exchange(vacant_turn_, std::nullopt);
+  slot.set(Slot::kHasTurn, true);
+  slot.set(Slot::kAwaitsTurn, !take_turn(txn_, turn, sequence));
+}
+
+void Edit::end_vacant_turn() {
+  const std::optional<uint64_t> first = end_turn(txn_, *std::exchange(vacant_turn_, std::nullopt));
+  if (!first || !slots_.get(*first).has(Slot::kAwaitsTurn)) return;
+  Slot& slot = slots_.edit(*first);
+  slot.set(Slot::kAwaitsTurn, false);
+  books_.queue.add(txn_, *first, slot, false);
+  const engine::LaneName& lane = books_.queue.name_of(slot.lane);
+  if (woken_.empty() || woken_.back().name != lane) woken_.push_back({lane, slot.time});
+  woken_.back().first = std::min(woken_.back().first, slot.time);
 }
 
 void Edit::leave(uint64_t sequence, Family& family) {
-  const Slot& slot = slots_.get(sequence);
+  Slot& slot = slots_.edit(sequence);
   family.count(slot.state, -1);
   if (slot.state == CopyState::pending) {
-    --books_.ledger.component(books_.queue.component_of(slot.lane)).totals.queued;
-    books_.queue.remove(txn_, sequence, slot);
+    --books_.ledger.component(books_.queue.name_of(slot.lane).component).totals.queued;
+    if (slot.is_queued()) books_.queue.remove(txn_, sequence, slot);
+    if (slot.has(Slot::kHasTurn)) vacant_turn_ = part_from_turn(txn_, sequence);
+    slot.set(Slot::kHasTurn | Slot::kAwaitsTurn, false);
   }
   if (slot.has(Slot::kIndexed)) index_failures(txn_, books_.ledger, read_state(sequence), sequence, slot.root, -1);
   books_.ranges.charge(slot, -1);
@@ -275,6 +311,7 @@ void Edit::commit() {
   log_.flush();
   slots_.flush();
   books_.ranges.save(txn_);
+  books_.dedup.save(txn_, now_.instant);
   if (changed_ || txn_.changed() || abs(lead_of(now_) - lead_of(ledger.saved)) > kClockStep) {
     ledger.watermark = books_.queue.raise_watermark(txn_, ledger.next_sequence);
     ledger.history_bytes = books_.ranges.history_bytes(History::plain) + books_.ranges.history_bytes(History::troubled);

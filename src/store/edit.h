@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "engine/store.h"
+#include "store/dedup.h"
 #include "store/due_queue.h"
 #include "store/families.h"
 #include "store/ledger.h"
 #include "store/log.h"
+#include "store/order_lines.h"
 #include "store/ranges.h"
 #include "store/slots.h"
 
@@ -16,18 +18,20 @@ namespace safegate::store {
 
 // What a store keeps in memory from one commit to the next.
 struct Books {
-  explicit Books(const Transaction& txn) : ledger(txn), ranges(txn), queue(txn, ledger.watermark) {}
+  explicit Books(const Transaction& txn) : ledger(txn), ranges(txn), queue(txn, ledger.watermark), dedup(txn) {}
 
   // After a failed commit.
   void restore(const Transaction& txn) {
     ledger = Ledger(txn);
     ranges = Ranges(txn);
     queue.aborted();
+    dedup = Dedup(txn);
   }
 
   Ledger ledger;
   Ranges ranges;
   DueQueue queue;
+  Dedup dedup;
 };
 
 // One transaction that writes. It keeps the slots, log, queue, index and counts in step with each other. If anything
@@ -36,10 +40,14 @@ class Edit {
  public:
   Edit(const Environment& environment, Books& books, Moment now, uint64_t run, uint64_t range_bytes);
 
+  // For an accept whose dedup key is taken. It gives the step the first message's id.
+  std::optional<engine::Verdict> verdict_on_repeat(engine::Step& step);
   engine::Verdict apply(engine::Step& step);
   void apply(const engine::Switch& change);
   // Once that is on disk, the copies of the steps get their ids and receipts.
   void commit();
+
+  std::vector<engine::WaitingLane>& woken() { return woken_; }
 
   // For reclaiming.
   Transaction& txn() { return txn_; }
@@ -69,6 +77,8 @@ class Edit {
   void store_content(const Copy& copy, uint64_t sequence, uint64_t run);
   void enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family);
   void leave(uint64_t sequence, Family& family);
+  void line_up(const Copy& copy, uint64_t sequence, Slot& slot);
+  void end_vacant_turn();
   void set_retired(uint64_t root, const Family& family, bool retired);
   uint64_t& message_count(const Family& family);
   void count(const engine::Step& step);
@@ -88,6 +98,9 @@ class Edit {
   bool changed_ = false;
   std::string bytes_;
   std::vector<Stored> stored_;
+  // The turn of the copy whose step is being applied. A retry, or the copy that an edit makes, takes it again.
+  std::optional<Turn> vacant_turn_;
+  std::vector<engine::WaitingLane> woken_;
 };
 
 }  // namespace safegate::store

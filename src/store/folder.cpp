@@ -5,10 +5,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
 #include "base/durable_file.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/ledger.h"
@@ -61,6 +63,20 @@ Status check_format(const fs::path& folder) {
                   *format, Folder::kFormat)};
 }
 
+Result<engine::Placement> read_placement(const fs::path& folder, size_t first_stores) {
+  const fs::path file = folder / "keys";
+  if (!fs::exists(file) && count_stores(folder) == 0) {
+    if (const Status made = write_durably(file, fmt::format("{} {}\n", first_stores, random_number())); !made)
+      return made.error();
+  }
+  engine::Placement placement;
+  if (std::ifstream(file) >> placement.stores >> placement.seed && placement.stores > 0 &&
+      placement.stores <= MessageId::kMaxStores) {
+    return placement;
+  }
+  return Error{"its file `keys` is missing or damaged"};
+}
+
 // LMDB does not sync a file's first pages, nor its name. So a store gets its name only once it is whole.
 Status make_store(const fs::path& path) {
   const fs::path unfinished = path.string() + ".new";
@@ -103,8 +119,12 @@ Status Folder::open_stores(const std::string& path, size_t least_stores) {
   }
   if (Status format = check_format(folder); !format) return format;
 
+  const auto placement = read_placement(folder, least_stores);
+  if (!placement) return placement.error();
+  placement_ = *placement;
+
   const size_t existing = count_stores(folder);
-  for (size_t number = 0; number < std::max(existing, least_stores); ++number) {
+  for (size_t number = 0; number < std::max<size_t>({existing, least_stores, placement_.stores}); ++number) {
     const fs::path store = store_path(folder, number);
     if (number >= existing) {
       if (Status made = make_store(store); !made) return made;

@@ -7,6 +7,7 @@
 #include "base/descriptor.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "engine/placement.h"
 
 namespace safegate::store {
 
@@ -26,8 +27,11 @@ class Folder {
   size_t stores() const { return environments_.size(); }
   const Environment& store(size_t number) const { return *environments_[number]; }
 
+  const engine::Placement& placement() const { return placement_; }
+
   // Where the timeline goes on from: as far past the last commit as the wall clock has gone since, and never before it.
   Instant resumed_time() const;
+  // Paused destinations too, by origin.
   std::vector<std::string> stopped_components() const;
 
  private:
@@ -35,6 +39,7 @@ class Folder {
   Status open_stores(const std::string& path, size_t least_stores);
 
   Descriptor directory_;
+  engine::Placement placement_;
   std::vector<std::unique_ptr<Environment>> environments_;
 };
 

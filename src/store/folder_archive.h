@@ -16,6 +16,7 @@ class FolderArchive final : public engine::Archive {
   Result<engine::Page> search(const engine::Filter& filter, std::string_view cursor, size_t limit,
                               Duration patience) const override;
   engine::Totals totals() const override;
+  std::vector<engine::Backlog> backlogs() const override;
 
  private:
   std::vector<const Environment*> stores_;

@@ -37,7 +37,7 @@ class Ledger {
 
   uint64_t next_sequence = 1;
   uint64_t log_end = 0;
-  // A pending copy has a key in `queue` if, and only if, its sequence is below this.
+  // A queued copy has a key in `queue` if, and only if, its sequence is below this.
   uint64_t watermark = 1;
   // No copy below this is pending.
   uint64_t first_pending = 1;

@@ -36,8 +36,8 @@ auto or_exit(const Work& work) {
 }
 
 // docs/storage.md gives each one's keys and values.
-enum class Table : uint8_t { meta, log, ranges, slots, lanes, queue, families, failures };
-inline constexpr size_t kTables = 8;
+enum class Table : uint8_t { meta, log, ranges, slots, lanes, queue, families, failures, order, turns, claims, dedup };
+inline constexpr size_t kTables = 12;
 
 // One store's file. Any thread may read it, and one at a time may write.
 class Environment {

@@ -15,6 +15,13 @@ constexpr unsigned kSucceeded = 1, kNewComponent = 2, kNewDetail = 4;
 Cause decode_cause(Decoder& in) { return in.choice<Cause>(cause_names().size()); }
 Duration decode_duration(Decoder& in) { return Duration(in.number<int64_t>()); }
 
+void encode_unless_never(Instant time, Encoder& out) { out.number(time == kNever ? 0 : micros_of(time)); }
+
+Instant decode_or_never(Decoder& in) {
+  const Duration time = decode_duration(in);
+  return time == 0s ? kNever : Instant(time);
+}
+
 void encode_delivery(const Delivery& delivery, Encoder& out) {
   out.text(delivery.target);
   out.text(delivery.origin);
@@ -27,6 +34,8 @@ void encode_delivery(const Delivery& delivery, Encoder& out) {
   out.number(delivery.timeout.count());
   out.text(delivery.callback);
   out.text(delivery.callback_origin);
+  out.number(delivery.signing_keys.size());
+  for (const std::string& key : delivery.signing_keys) out.text(key);
 }
 
 void decode_delivery(Decoder& in, Delivery& delivery) {
@@ -41,6 +50,7 @@ void decode_delivery(Decoder& in, Delivery& delivery) {
   delivery.timeout = decode_duration(in);
   delivery.callback = in.text();
   delivery.callback_origin = in.text();
+  for (size_t left = in.count(); left > 0 && in.ok(); --left) delivery.signing_keys.emplace_back(in.text());
 }
 
 void encode_events(const Copy& copy, Encoder& out) {
@@ -128,7 +138,9 @@ void encode_state(const Copy& copy, uint64_t run, std::string& out) {
   head.text(copy.destination);
   head.number(copy.attempts);
   head.number(micros_of(copy.due));
-  head.number(copy.rank == kNever ? 0 : micros_of(copy.rank));
+  encode_unless_never(copy.rank, head);
+  encode_unless_never(copy.expires, head);
+  head.text(copy.order_key);
   head.number(copy.cause);
   head.number(micros_of(copy.error_time));
   head.number(copy.properties.size());
@@ -161,8 +173,9 @@ bool decode_state(std::string_view head, Copy& copy) {
   copy.destination = in.text();
   copy.attempts = in.number<uint32_t>();
   copy.due = Instant(decode_duration(in));
-  const Duration rank = decode_duration(in);
-  copy.rank = rank == 0s ? kNever : Instant(rank);
+  copy.rank = decode_or_never(in);
+  copy.expires = decode_or_never(in);
+  copy.order_key = in.text();
   copy.cause = decode_cause(in);
   copy.error_time = WallTime(decode_duration(in));
   // The items of a braced list are evaluated in order.

@@ -13,11 +13,14 @@ namespace safegate::store {
 
 // The truth about one copy: its state, and where its records are. Stored as it lies in memory.
 struct Slot {
-  static constexpr uint8_t kHasFamily = 1;  // On a root that has other copies.
-  static constexpr uint8_t kRetired = 2;    // Its whole message has ended, and is history.
-  static constexpr uint8_t kTroubled = 4;   // It has met a failure. Once retired: its message has.
-  static constexpr uint8_t kIndexed = 8;    // It has entries in the index of failures.
+  static constexpr uint8_t kHasFamily = 1;    // On a root that has other copies.
+  static constexpr uint8_t kRetired = 2;      // Its whole message has ended, and is history.
+  static constexpr uint8_t kTroubled = 4;     // It has met a failure. Once retired: its message has.
+  static constexpr uint8_t kIndexed = 8;      // It has entries in the index of failures.
+  static constexpr uint8_t kHasTurn = 16;     // It stands in the line of its order key.
+  static constexpr uint8_t kAwaitsTurn = 32;  // And is not first there.
 
+  bool is_queued() const { return state == CopyState::pending && !has(kAwaitsTurn); }
   bool exists() const { return state != CopyState{}; }
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
   void set(uint8_t flag, bool on) { flags = on ? flags | flag : flags & ~flag; }

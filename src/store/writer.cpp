@@ -14,6 +14,7 @@ using engine::Verdict;
 // What a message takes beyond its bytes: records' heads, a slot and a key.
 constexpr uint64_t kMessageOverhead = 384;
 constexpr int kWaitsForOtherStores = 100;
+constexpr size_t kKeysReapedPerMaintenance = 8192;
 
 uint64_t room_needed(const Step& step) {
   if (step.kind != Step::Kind::accept) return 0;
@@ -45,6 +46,10 @@ void Writer::commit(engine::Batch& batch) {
 
   batch.written = transact([&](Edit& edit, const Retention& retention) {
     for (Step& step : batch.steps) {
+      if (const auto repeat = edit.verdict_on_repeat(step)) {
+        step.verdict = *repeat;
+        continue;
+      }
       const uint64_t needed = room_needed(step);
       step.verdict = needed <= room ? edit.apply(step) : Verdict::full;
       if (step.verdict == Verdict::full) {
@@ -54,9 +59,11 @@ void Writer::commit(engine::Batch& batch) {
       }
     }
     for (const engine::Switch& change : batch.switches) edit.apply(change);
+    batch.woken = std::move(edit.woken());
     return reclaimer_.keep_within_size(edit, retention) || maintenance_left_;
   });
   if (!batch.written) {
+    batch.woken.clear();
     for (Step& step : batch.steps) step.verdict = Verdict::full;
   }
   batch.took = clock_.read().instant - began;
@@ -82,6 +89,7 @@ uint64_t Writer::claim_room(uint64_t wanted) {
 
 bool Writer::maintain() {
   transact([&](Edit& edit, const Retention& retention) {
+    edit.books().dedup.reap(edit.txn(), edit.now().instant, kKeysReapedPerMaintenance);
     const bool more = reclaimer_.keep_within_age(edit, retention);
     return reclaimer_.keep_within_size(edit, retention) || more;
   });

@@ -27,7 +27,8 @@ class Decisions : public testing::Test {
   }
 
   Step arrive(const char* input = "in", std::optional<Delivery> delivery = {}) {
-    return admit(graph, std::make_shared<Content>(Content{.arrival = {input}, .delivery = std::move(delivery)}), kNow);
+    return admit(graph, std::make_shared<Content>(Content{.arrival = {input}, .delivery = std::move(delivery)}), {},
+                 kNow);
   }
   Step after(Step step, Outcome outcome) { return conclude(graph, std::move(step.copy), std::move(outcome), kNow); }
   static Outcome refusal(Properties properties = {}) {

@@ -57,7 +57,8 @@ class Intake : public testing::Test, engine::Intake, engine::Readiness, http::Co
   const MessageId id_{1, 2, 3};
 
  private:
-  void accept(std::shared_ptr<Content> content, engine::Waiter& waiter, uint64_t ticket) override {
+  void accept(std::shared_ptr<Content> content, engine::Terms /*terms*/, engine::Waiter& waiter,
+              uint64_t ticket) override {
     handed_over_.push_back(std::move(content));
     loop_.post([this, &waiter, ticket] { waiter.on_verdict(ticket, verdict_, id_); });
   }

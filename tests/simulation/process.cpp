@@ -96,7 +96,7 @@ Instant Process::next_timer() {
 void Process::submit(std::shared_ptr<Content> content) {
   const auto store = static_cast<uint32_t>(stage_.below(schedulers_.size()));
   shard_of(store).inbox.push_back([this, store, content = std::move(content)] {
-    schedulers_[store].accept(content, referee_,
+    schedulers_[store].accept(content, {}, referee_,
                               referee_.on_submitted(*shard_of(store).routes.back()->graph, *content));
   });
 }

@@ -60,7 +60,7 @@ TEST(Writer, AMessageIsHistoryOnlyOnceAllItsCopiesHaveEnded) {
 }
 
 TEST(Writer, ForgetsLanesThatAreEmptyAndKeepsTheOthers) {
-  TestStore store({.history = 0s});
+  TestStore store({.history_size = 0});
   store.commit(store.arrival("stays", "kept", false));
   uint64_t used_early = 0;
   for (int round = 0; round < 20; ++round) {

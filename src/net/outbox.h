@@ -5,14 +5,14 @@
 #include "base/ring.h"
 #include "net/loop.h"
 
-namespace safegate::outputs {
+namespace safegate::net {
 
 // A ring from one loop to another that never refuses. It wakes the receiver once a turn, and what a full ring cannot
 // take waits here, in order; so the sender must bound how many items it has under way. Both loops must outlive it.
 template <typename T>
 class Outbox {
  public:
-  Outbox(net::Loop& from, net::Loop& to, size_t capacity)
+  Outbox(Loop& from, Loop& to, size_t capacity)
       : from_(from), ring_(capacity, to.doorbell()), flush_([this] { flush(); }) {}
 
   // On the sending loop's thread.
@@ -31,10 +31,10 @@ class Outbox {
     if (!waiting_.empty()) from_.timers().set(flush_, from_.now() + 1ms);
   }
 
-  net::Loop& from_;
+  Loop& from_;
   Ring<T> ring_;
   std::deque<T> waiting_;
   Timer flush_;
 };
 
-}  // namespace safegate::outputs
+}  // namespace safegate::net

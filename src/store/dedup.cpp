@@ -1,0 +1,110 @@
+#include "store/dedup.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "store/codec.h"
+
+namespace safegate::store {
+namespace {
+
+struct ClaimRow {
+  Dedup::Digest key;
+  Dedup::Claim claim;
+};
+
+constexpr std::string_view kHandKey = "dedup";
+// As many as fit in eight pages.
+constexpr size_t kClaimBytesPerValue = 682 * sizeof(ClaimRow);
+constexpr size_t kSweptRowsErasedPerSave = 4;
+// With four, the table holds at most a third more keys than are in force.
+constexpr size_t kReapedPerClaim = 4;
+
+Key<2> dedup_key(const Dedup::Digest& digest) { return Key(digest[0], digest[1]); }
+
+}  // namespace
+
+Dedup::Dedup(const Transaction& txn) : hand_(from_bytes<Hand>(txn.get(Table::meta, kHandKey).value_or(""))) {
+  next_row_ = hand_.rows_at_last_round;
+  Cursor cursor(txn, Table::claims);
+  for (auto row = cursor.at_or_after(Key(hand_.rows_swept)); row; row = cursor.next()) {
+    const uint64_t number = key_part(row->key);
+    next_row_ = std::max(next_row_, number + 1);
+    for (size_t at = 0; at < row->value.size(); at += sizeof(ClaimRow)) {
+      const auto each = from_bytes<ClaimRow>(row->value.substr(at));
+      if (number >= hand_.rows_at_last_round || each.key >= hand_.at) recent_[each.key] = each.claim;
+    }
+  }
+}
+
+std::optional<Dedup::Claim> Dedup::find(const Transaction& txn, const Digest& key, Instant now) const {
+  Claim claim;
+  if (const auto recent = recent_.find(key); recent != recent_.end()) {
+    claim = recent->second;
+  } else if (const auto stored = txn.get(Table::dedup, dedup_key(key))) {
+    claim = from_bytes<Claim>(*stored);
+  }
+  return claim.expires > now ? std::optional(claim) : std::nullopt;
+}
+
+void Dedup::add(const Digest& key, const Claim& claim) {
+  recent_[key] = claim;
+  unsaved_.append(bytes_of(ClaimRow{key, claim}));
+}
+
+void Dedup::save(Transaction& txn, Instant now) {
+  if (unsaved_.empty()) return;
+  for (size_t at = 0; at < unsaved_.size(); at += kClaimBytesPerValue) {
+    txn.append(Table::claims, Key(next_row_++), std::string_view(unsaved_).substr(at, kClaimBytesPerValue));
+  }
+  sweep(txn, now);
+  reap(txn, now, kReapedPerClaim * unsaved_.size() / sizeof(ClaimRow));
+  unsaved_.clear();
+
+  for (size_t left = kSweptRowsErasedPerSave; left > 0; --left) {
+    const auto oldest = Cursor(txn, Table::claims).first();
+    if (!oldest || key_part(oldest->key) >= hand_.rows_swept) break;
+    txn.erase(Table::claims, Key(key_part(oldest->key)));
+  }
+}
+
+void Dedup::sweep(Transaction& txn, Instant now) {
+  if (recent_.size() <= kMostRecent) return;
+  for (auto next = recent_.lower_bound(hand_.at); recent_.size() > kMostRecent; next = recent_.erase(next)) {
+    if (next == recent_.end()) {
+      hand_.rows_swept = std::exchange(hand_.rows_at_last_round, next_row_);
+      next = recent_.begin();
+    }
+    const auto& [key, claim] = *next;
+    hand_.at = key;
+    if (claim.expires <= now) continue;
+    txn.put(Table::dedup, dedup_key(key), bytes_of(claim));
+    first_expiry_ = std::min(first_expiry_, claim.expires);
+    first_expiry_behind_ = std::min(first_expiry_behind_, claim.expires);
+  }
+  txn.put(Table::meta, kHandKey, bytes_of(hand_));
+}
+
+void Dedup::reap(Transaction& txn, Instant now, size_t most) {
+  if (now < first_expiry_) return;
+  std::vector<Digest> expired;
+  Cursor cursor(txn, Table::dedup);
+  auto row = cursor.at_or_after(dedup_key(reaped_to_));
+  for (; row && most > 0; row = cursor.next(), --most) {
+    reaped_to_ = {key_part(row->key), key_part(row->key, 1)};
+    const Instant expires = from_bytes<Claim>(row->value).expires;
+    if (expires <= now) {
+      expired.push_back(reaped_to_);
+    } else {
+      first_expiry_behind_ = std::min(first_expiry_behind_, expires);
+    }
+  }
+  if (!row) {
+    reaped_to_ = {};
+    first_expiry_ = std::exchange(first_expiry_behind_, kNever);
+  }
+  for (const Digest& key : expired) txn.erase(Table::dedup, dedup_key(key));
+}
+
+}  // namespace safegate::store

@@ -1,0 +1,90 @@
+#include <random>
+
+#include "store/test_store.h"
+
+namespace safegate::store {
+namespace {
+
+using engine::Step;
+using engine::Verdict;
+
+Step keyed(const TestStore& store, std::string body, std::string key) {
+  Step step = store.arrival(std::move(body), "a", false);
+  step.copy->order_key = std::move(key);
+  return step;
+}
+
+Step claiming(const TestStore& store, uint64_t key, uint64_t request = 0) {
+  Step step = store.arrival("");
+  step.copy->state = CopyState::finished;
+  step.dedup = engine::DedupClaim{{std::mt19937_64(key % 16)() + key * 0x9e3779b97f4a7c15, key}, request, 1h};
+  return step;
+}
+
+std::vector<Verdict> claim_all(TestStore& store, uint64_t first, uint64_t count, uint64_t stride = 1) {
+  std::vector<Step> steps;
+  for (uint64_t i = 0; i < count; ++i) steps.push_back(claiming(store, first + i * stride));
+  std::vector<Verdict> verdicts;
+  for (const Step& step : store.commit(std::move(steps))) verdicts.push_back(step.verdict);
+  return verdicts;
+}
+
+TEST(OrderKeys, OnlyTheFirstOfAKeyIsHandedOutAndARetryKeepsItsPlace) {
+  TestStore store;
+  for (const char* body : {"a1", "b1", "a2", "a3"}) store.commit(keyed(store, body, std::string(1, body[0])));
+  const engine::Take first = store.take(10);
+  ASSERT_EQ(first.copies.size(), 2U);
+  store.commit(TestStore::ending(*first.copies[0], CopyState::pending));
+  store.finish({*first.copies[1]});
+  store.reopen();
+  for (const char* body : {"a1", "a2", "a3"}) {
+    const engine::Take next = store.take(10);
+    ASSERT_EQ(next.copies.size(), 1U);
+    EXPECT_EQ(next.copies[0]->content->body, body);
+    store.commit(TestStore::ending(*next.copies[0], CopyState::error));
+  }
+  EXPECT_EQ(store.totals().pending, 0U);
+}
+
+TEST(OrderKeys, CancellingOneThatWaitsLetsNothingOvertakeTheFirst) {
+  TestStore store;
+  std::vector<Copy> copies;
+  for (const char* body : {"1", "2", "3"}) copies.push_back(*store.commit(keyed(store, body, "k")).copy);
+  EXPECT_TRUE(copies[1].receipt.awaits_turn);
+  store.commit(TestStore::ending(copies[1], CopyState::cancelled));
+  EXPECT_EQ(store.take(10).copies.size(), 1U);
+  store.finish({copies[0]});
+  EXPECT_EQ(store.take(10).copies.at(0)->content->body, "3");
+}
+
+TEST(DedupKeys, ARepeatGetsTheFirstIdWithinTheWindowAndOutlivesTheHistory) {
+  TestStore store({.history = 0s});
+  const MessageId first = store.commit(claiming(store, 1)).copy->id;
+  store.reopen();
+  store.pass(59min);
+  const Step repeat = store.commit(claiming(store, 1));
+  EXPECT_EQ(repeat.verdict, Verdict::duplicate);
+  EXPECT_EQ(repeat.copy->id, first);
+  EXPECT_EQ(store.commit(claiming(store, 1, 99)).verdict, Verdict::mismatch);
+  store.pass(2min);
+  EXPECT_EQ(store.commit(claiming(store, 1, 99)).verdict, Verdict::stored);
+}
+
+TEST(DedupKeys, NoneIsLostAsTheyMoveFromMemoryToTheTableAndAllAreErasedInTheEnd) {
+  constexpr uint64_t kBatch = 8192, kKeys = 3 * Dedup::kMostRecent + kBatch;
+  TestStore store({.history = 0s});
+  for (uint64_t first = 0; first < kKeys; first += kBatch) {
+    ASSERT_EQ(claim_all(store, first, kBatch), std::vector(kBatch, Verdict::stored));
+    if (first % (10 * kBatch) == 0) store.reopen();
+  }
+  store.reopen();
+  EXPECT_EQ(claim_all(store, 0, kKeys / 16, 16), std::vector(kKeys / 16, Verdict::duplicate));
+
+  store.pass(1s);
+  const uint64_t used = store.totals().used_bytes;
+  for (int seconds = 0; seconds < 30; ++seconds) store.pass(seconds == 0 ? 1h : 1s);
+  EXPECT_LT(store.totals().used_bytes, used - kKeys / 2 * 48);
+}
+
+}  // namespace
+}  // namespace safegate::store
