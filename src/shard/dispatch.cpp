@@ -198,7 +198,9 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
   const uint64_t size = footprint(*copy);
   const bool postponed = outcome.kind == Outcome::Kind::postponed;
   tell_commons(flight, outcome, now);
+  const bool was_healthy = lane.healthy();
   if (!postponed) lane.learn_from(outcome, now_);
+  if (!was_healthy && lane.healthy()) feeder_.on_recovery();
   lane.flying.remove(size);
   around_.budget.flying.remove(size);
   if (flight.doubtful) around_.budget.doubtful.remove(size);

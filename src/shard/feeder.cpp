@@ -7,8 +7,8 @@ namespace {
 
 // A retry that comes from the disk and goes back to it costs about four times as much as a fresh message, so one to 32
 // is an eighth of the work.
-constexpr size_t kLiveStepsPerRetry = 32;
-constexpr uint32_t kLeastAllowance = 4, kFullAllowance = 512;
+constexpr size_t kAcceptsPerRetry = 32;
+constexpr uint32_t kLeastAllowance = 4, kFullAllowance = 512, kEarnedByRecovery = 16;
 constexpr Duration kQuietAfter = 50ms, kRenewalWithoutCommits = 10ms;
 
 constexpr uint32_t kLargestTake = 1024;
@@ -67,15 +67,18 @@ void Feeder::on_taken(Lane& lane, const engine::Take& take) {
   if (take.next <= take.until) lane.take_size = std::min(lane.take_size * 2, kLargestTake);
 }
 
-void Feeder::on_committed(size_t live_steps, Instant now) {
-  if (live_steps > 0) last_live_step_ = now;
-  renew_allowance(live_steps, now);
+void Feeder::on_committed(size_t accepts, Instant now) {
+  if (accepts > 0) last_accept_ = now;
+  renew_allowance(accepts, now);
 }
 
-void Feeder::renew_allowance(size_t live_steps, Instant now) {
+void Feeder::on_recovery() { earned_ = std::min(earned_ + kEarnedByRecovery, kFullAllowance); }
+
+void Feeder::renew_allowance(size_t accepts, Instant now) {
   last_renewal_ = now;
-  const bool is_quiet = now >= last_live_step_ + kQuietAfter;
-  allowance_ = is_quiet ? kFullAllowance : std::max<uint32_t>(live_steps / kLiveStepsPerRetry, kLeastAllowance);
+  const bool is_quiet = now >= last_accept_ + kQuietAfter;
+  allowance_ = is_quiet ? kFullAllowance : std::max<uint32_t>(accepts / kAcceptsPerRetry, kLeastAllowance);
+  allowance_ = std::max(allowance_, std::exchange(earned_, 0));
 }
 
 }  // namespace safegate::shard

@@ -10,8 +10,8 @@
 namespace safegate::shard {
 
 // Brings lanes' copies back from the store. Healthy lanes get them as fast as they send. The backlog of the others is
-// read against an allowance that each commit renews: a few copies while there is live traffic, and many when there is
-// none. So retries take a small share of a busy shard, on any machine, and all of an idle one.
+// read against an allowance that each commit renews: a few copies while new messages come in, and many when
+// none do. So retries take a small share of a busy shard, on any machine, and all of an idle one.
 class Feeder {
  public:
   Feeder(engine::Store& store, TimerWheel& timers, Budget& budget);
@@ -22,13 +22,14 @@ class Feeder {
   void feed(Instant now, const std::function<void(Lane&)>& release);
   void on_taken(Lane& lane, const engine::Take& take);
 
-  // Live steps are accepts and successful sends.
-  void on_committed(size_t live_steps, Instant now);
+  void on_committed(size_t accepts, Instant now);
+  // Where one destination has come back, others probably have, so more of them are tried.
+  void on_recovery();
 
  private:
   using Line = LaneLine<&Lane::wants_take>;
 
-  void renew_allowance(size_t live_steps, Instant now);
+  void renew_allowance(size_t accepts, Instant now);
   void take(Lane& lane, uint32_t copies, uint64_t bytes, Instant now);
 
   engine::Store& store_;
@@ -37,7 +38,8 @@ class Feeder {
   Line lines_[std::size(kStandings)];
   size_t unanswered_ = 0;
   uint32_t allowance_;
-  Instant last_live_step_;
+  uint32_t earned_ = 0;
+  Instant last_accept_;
   Instant last_renewal_;
   Timer wake_{[] {}};
 };

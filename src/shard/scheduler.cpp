@@ -117,13 +117,13 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
   const bool written = batch->written;
   const bool was_blocked = journal_.cannot_write();
   Journal::Entries& settled = journal_.settle(std::move(batch), now_);
-  size_t live_steps = 0;
+  size_t accepts = 0;
   Versions by_operators;
   for (size_t i = 0; i < settled.notes.size(); ++i) {
     Step& step = settled.batch->steps[i];
     const bool stored = step.verdict == Verdict::stored;
     if (step.waiter != nullptr) step.waiter->on_verdict(step.ticket, step.verdict, step.copy->id);
-    if (step.kind == Step::Kind::accept || step.tally == engine::Tally::sent) ++live_steps;
+    if (step.kind == Step::Kind::accept) ++accepts;
     if (stored && step.by_operator) by_operators[step.copy->receipt.sequence] = step.copy->receipt.version;
     step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
     if (Lane* left = settled.notes[i].ordered_lane_left) {
@@ -141,7 +141,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
   for (const engine::WaitingLane& woken : std::exchange(settled.batch->woken, {})) expect_stored(woken);
   settled.batch->steps.clear();
   if (!by_operators.empty()) supersede(std::move(by_operators));
-  feeder_.on_committed(live_steps, now_);
+  feeder_.on_committed(accepts, now_);
   if (was_blocked && written) pager_.page();
 }
 
