@@ -8,7 +8,7 @@ set(SAFEGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsaniti
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -fno-plt")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,6 +26,8 @@ add_subdirectory(third_party)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${SAFEGATE_WERROR}>:-Werror>)
 # GCC 12 reports overlaps that cannot happen in std::string's operator+ (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# In a unity build GCC takes each source file for a header, and then objects to its anonymous namespace.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 add_subdirectory(src)
 if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)

@@ -8,8 +8,10 @@ SECONDS := 60
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DSAFEGATE_WERROR=ON
-# Most of a file's compile time goes on its headers, and a unity build reads them once for many files.
-SANITIZED = $(CLANG) -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+# Most of a file's compile time goes on its headers. A unity build reads them once for many files, and inlines across them.
+UNITY = -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24
+RELEASE = -DCMAKE_BUILD_TYPE=Release $(UNITY)
+SANITIZED = $(CLANG) -DCMAKE_CXX_FLAGS=-O1 $(UNITY)
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
@@ -24,7 +26,7 @@ SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests)
 
 build: ## Build build/safegate and build/safegate-bench
 	@tools/install-packages build
-	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release -DSAFEGATE_TESTS=OFF
+	$(CONFIGURE) -B build $(RELEASE) -DSAFEGATE_TESTS=OFF
 	ninja -C build -j$(JOBS)
 
 run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
@@ -41,7 +43,7 @@ bench: build ## Compare safegate with nginx proxy_pass; ARGS='--rounds 11' adds 
 test: test-release lint test-asan test-fuzz test-tsan ## Everything that CI runs: the next five targets
 
 test-release: test-packages ## The tests, on an optimised build with warnings as errors
-	$(CONFIGURE) -B build-release -DCMAKE_BUILD_TYPE=Release -DSAFEGATE_WERROR=ON
+	$(CONFIGURE) -B build-release $(RELEASE) -DSAFEGATE_WERROR=ON
 	ninja -C build-release -j$(JOBS)
 	$(CTEST) --test-dir build-release
 
