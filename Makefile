@@ -17,7 +17,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
 SINGLE_THREADED = config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
-SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests)
+SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests --exclude-dir=node_modules)
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -76,13 +76,15 @@ format: ## Rewrite the sources as clang-format wants them
 	@clang-format -i $(SOURCES)
 
 clean: ## Remove every build folder; safegate-data stays
-	rm -rf build build-release build-lint build-asan build-tsan
+	rm -rf build build-release build-lint build-asan build-tsan tests/node_modules
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 test-packages:
 	@tools/install-packages test
+	@[ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] || \
+		npm ci --prefix tests --ignore-scripts --no-audit --no-fund
 
 asan-tree: test-packages
 	$(CONFIGURE) -B build-asan $(SANITIZED) -DSAFEGATE_SANITIZE=address,undefined,fuzzer-no-link

@@ -218,6 +218,13 @@ struct Program {
     ways.duration(routing.lab);
     ways.shards(routing.lab);
 
+    Command keyed = scenario("controls", "Start a gateway, and compare plain traffic with keyed and signed traffic",
+                             "--rounds 11 --keys 500000", controlling, controls);
+    keyed.count("--rounds", controlling.rounds, 1, 1000, "Rounds of each");
+    keyed.count("--keys", controlling.keys, 1, kMostMessages, "Dedup keys in the full window");
+    keyed.duration(controlling.lab);
+    keyed.shards(controlling.lab);
+
     Command errors = scenario("error-queue", "Start a gateway, then search and reprocess a large Error Queue",
                               "--messages 100000", erring, error_queue);
     errors.count("-n,--messages", erring.messages, 100, kMostMessages, "Entries in the Error Queue");
@@ -249,6 +256,7 @@ struct Program {
   OutageOptions outages;
   ChurnOptions churning;
   RoutesOptions routing;
+  ControlsOptions controlling;
   ErrorQueueOptions erring;
 };
 

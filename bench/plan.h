@@ -32,7 +32,9 @@ struct Plan {
   uint64_t retries = 100;
   Duration retry_interval = 1s;
   bool callbacks = false;
-  Duration timeout = 30s;  // for the acknowledgement
+  bool dedup_keys = false;  // a fresh one on each message
+  uint64_t order_keys = 0;  // how many the messages take in turn
+  Duration timeout = 30s;   // for the acknowledgement
 
   net::Address listen = any_loopback_port();
   net::Address callback_listen = any_loopback_port();

@@ -10,7 +10,10 @@
 namespace safegate::bench {
 
 RequestHeaders::RequestHeaders(const Plan& plan, const Endpoint& target, const Endpoint* callbacks)
-    : block_(plan.headers), destinations_(plan.destinations) {
+    : block_(plan.headers),
+      destinations_(plan.destinations),
+      dedup_keys_(plan.dedup_keys),
+      order_keys_(plan.order_keys) {
   const auto unless_given = [&](std::string_view name, std::string_view value) {
     if (!http::find_header(plan.headers, name)) http::append_header(block_, name, value);
   };
@@ -36,6 +39,12 @@ std::string_view RequestHeaders::of(const Stamp& stamp) {
     fmt::format_to(std::back_inserter(block_), "X-SAFE-Target-URI: http://127.{}.{}.{}{}", 1 + n / 250 / 250,
                    n / 250 % 250, 1 + n % 250, after_host_);
   }
+  if (dedup_keys_) {
+    stamp.append_to(block_.append("X-SAFE-Dedup-Key: "));
+    block_ += "\r\n";
+  }
+  if (order_keys_ > 0)
+    fmt::format_to(std::back_inserter(block_), "X-SAFE-Order-Key: {}\r\n", stamp.number % order_keys_);
   if (!before_stamp_.empty()) {
     block_ += before_stamp_;
     stamp.append_to(block_);

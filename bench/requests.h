@@ -22,6 +22,8 @@ class RequestHeaders {
   std::string block_;
   size_t fixed_size_ = 0;
   uint64_t destinations_;
+  bool dedup_keys_;
+  uint64_t order_keys_;
   std::string after_host_;
   std::string before_stamp_;
 };

@@ -41,6 +41,13 @@ struct RoutesOptions {
 };
 Result<Report> routes(const RoutesOptions& options);
 
+struct ControlsOptions {
+  LabOptions lab;
+  uint64_t rounds = 5;
+  uint64_t keys = 5'000'000;  // in the full dedup window
+};
+Result<Report> controls(const ControlsOptions& options);
+
 struct ErrorQueueOptions {
   LabOptions lab;
   uint64_t messages = 1'000'000;

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "admin/call.h"
+#include "admin/destination_calls.h"
 #include "base/log.h"
 #include "base/version.h"
 
@@ -49,6 +50,7 @@ Json component_json(const Services& services, const config::Component& component
           {"kind", is_output ? "output" : "input"},
           {"type", component.type},
           {"state", services.control.stopped(component.name) ? "stopped" : "running"},
+          {"breaker", name_of_breaker(services.control.breaker_of(component.name))},
           {"queued", counts.queued},
           {"sent", counts.sent},
           {"errors", counts.errors},

@@ -30,6 +30,9 @@ Json copy_json(const Copy& copy, Moment moment) {
   add_whereabouts(copy, object);
   const bool waits = copy.state == CopyState::pending && copy.due != kNever;
   object["due"] = waits ? Json(format_rfc3339(moment.wall + (copy.due - moment.instant))) : Json();
+  const bool expires = copy.expires != kNever;
+  object["expires_at"] = expires ? Json(format_rfc3339(moment.wall + (copy.expires - moment.instant))) : Json();
+  object["order_key"] = text_or_null(copy.order_key);
   object["damaged"] = copy.damaged;
   return object;
 }
@@ -99,6 +102,8 @@ Json message_detail(const Message& message, const Copy& principal, Moment moment
   Json copies = Json::array();
   for (const Copy& copy : message.copies) copies.push_back(copy_json(copy, moment));
   Json object = message_summary(message, principal);
+  const Json own = copy_json(principal, moment);
+  for (const char* field : {"expires_at", "order_key"}) object[field] = own[field];
   object["properties"] = properties_json(principal);
   object["copies"] = std::move(copies);
   object["events"] = events_json(message);

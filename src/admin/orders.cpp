@@ -1,12 +1,11 @@
 #include "admin/orders.h"
 
-#include <openssl/evp.h>
-
 #include <nlohmann/json.hpp>
 
 #include "admin/answer.h"
 #include "admin/masking.h"
 #include "admin/query.h"
+#include "base/base64.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "http/url.h"
@@ -52,25 +51,6 @@ const std::string& text_in(const Json& value) { return value.get_ref<const std::
 std::span<const Json> items_of(const Json& value) {
   if (value.is_array()) return value.get_ref<const Json::array_t&>();
   return {&value, 1};
-}
-
-std::optional<std::string> decode_base64(std::string_view text) {
-  const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> decoder(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
-  SAFEGATE_CHECK(decoder);
-  std::string bytes(text.size() + 4, '\0');
-  auto* out = reinterpret_cast<unsigned char*>(bytes.data());
-  int size = 0;
-  int last = 0;
-  EVP_DecodeInit(decoder.get());
-  // OpenSSL takes a dash for the end of the data, which would cut URL-safe base64 short.
-  if (text.find('-') != text.npos ||
-      EVP_DecodeUpdate(decoder.get(), out, &size, reinterpret_cast<const unsigned char*>(text.data()),
-                       static_cast<int>(text.size())) < 0 ||
-      EVP_DecodeFinal(decoder.get(), out + size, &last) < 0) {
-    return std::nullopt;
-  }
-  bytes.resize(size + last);
-  return bytes;
 }
 
 Verdict read_new_body(std::string_view field, const std::string& text, Action& action) {
@@ -203,6 +183,14 @@ Result<JobOrder, BadOrder> read_job_order(std::string_view body, const net::Addr
     return bad(R"(a job needs a filter such as {{"queue": "error"}}, or "all": true to act on every message)");
   }
   return JobOrder{std::move(*action), std::move(*filter)};
+}
+
+Result<std::string> read_destination_order(std::string_view body) {
+  const Result<Json, BadOrder> order = read_object(body);
+  if (!order) return Error{order.error().message};
+  const auto origin = order->find("destination");
+  if (origin != order->end() && origin->is_string() && order->size() == 1) return read_origin(text_in(*origin));
+  return Error{R"(the request's body must be as {"destination": "https://api.example.com"})"};
 }
 
 }  // namespace safegate::admin

@@ -33,5 +33,7 @@ struct JobOrder {
 Result<engine::Action, BadOrder> read_action(engine::Action::Kind kind, std::string_view body,
                                              const net::AddressPolicy& policy);
 Result<JobOrder, BadOrder> read_job_order(std::string_view body, const net::AddressPolicy& policy);
+// The origin in {"destination": ...}.
+Result<std::string> read_destination_order(std::string_view body);
 
 }  // namespace safegate::admin

@@ -32,9 +32,6 @@ Result<Parameters> check_parameters(Parameters parameters, std::span<const Param
 // The value's place among the choices, whatever its case and the spaces around it.
 Result<size_t> read_choice(std::string_view name, std::string_view value, std::span<const std::string_view> choices);
 
-// RFC 3339, or Unix seconds, with or without a fraction.
-std::optional<WallTime> parse_time(std::string_view text);
-
 // A user's text, in quotes and cut short, for an error.
 std::string in_quotes(std::string_view text);
 

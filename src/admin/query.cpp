@@ -34,10 +34,9 @@ Status read_time_filter(std::string_view name, std::string_view text, std::optio
 }
 
 Status read_destination(std::string_view text, engine::Filter& filter) {
-  const Result<http::Url> url = http::parse_url(text);
-  if (!url) return Error{"destination must be an origin such as https://api.example.com, but " + url.error().message};
-  if (url->target != "/") return Error{"destination must be an origin such as https://api.example.com, with no path"};
-  filter.destination = url->origin->text;
+  const Result<std::string> origin = read_origin(text);
+  if (!origin) return origin.error();
+  filter.destination = *origin;
   return Ok{};
 }
 
@@ -100,13 +99,20 @@ std::span<const ParameterInfo> search_parameters() {
       {"until", "It arrived (with a queue: failed) before this time, in RFC 3339 or Unix seconds."},
       {"text", "A body holds exactly these bytes."},
       {"property", "NAME=VALUE: a property has exactly this value.", "string", {}, true},
-      {"limit", "The most messages on a page, from 1 to 1000; by default 100.", "integer"},
+      {"limit", "The most items on a page, from 1 to 1000; by default 100.", "integer"},
       {"cursor", "The `next` of the page before."},
   };
   return kAll;
 }
 
 std::span<const ParameterInfo> filter_parameters() { return search_parameters().first(search_parameters().size() - 2); }
+
+Result<std::string> read_origin(std::string_view text) {
+  const Result<http::Url> url = http::parse_url(text);
+  if (!url) return Error{"destination must be an origin such as https://api.example.com, but " + url.error().message};
+  if (url->target != "/") return Error{"destination must be an origin such as https://api.example.com, with no path"};
+  return url->origin->text;
+}
 
 Result<Search> read_search(const Parameters& parameters) {
   Search search;

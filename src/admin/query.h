@@ -21,6 +21,9 @@ std::span<const ParameterInfo> filter_parameters();
 // Those of a filter, and limit and cursor.
 std::span<const ParameterInfo> search_parameters();
 
+// The one spelling of a destination's origin.
+Result<std::string> read_origin(std::string_view text);
+
 // The parameters must have passed check_parameters.
 Result<Search> read_search(const Parameters& parameters);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "admin/destination_calls.h"
 #include "admin/query.h"
 #include "http/url.h"
 
@@ -74,6 +75,18 @@ std::span<const Route> routes() {
       {"GET", "/api/jobs", "listJobs", "Recent jobs, newest first", list_jobs, Shape::list, "Job"},
       {"GET", "/api/jobs/{id}", "getJob", "A job's progress", get_job, Shape::data, "Job"},
       {"POST", "/api/jobs/{id}/cancel", "cancelJob", "Ends a job early", cancel_job, Shape::data, "Job"},
+
+      {.method = "GET", .path = "/api/destinations", .name = "listDestinations", .summary = "Destinations, by origin",
+       .handle = list_destinations, .shape = Shape::list, .result = "Destination",
+       .parameters = search_parameters().last(2)},
+      {"POST", "/api/destinations/{origin}/pause", "pauseDestination", "Starts no more attempts to it",
+       pause_destination, Shape::data, "Destination"},
+      {"POST", "/api/destinations/{origin}/resume", "resumeDestination", "Ends its pause",
+       resume_destination, Shape::data, "Destination"},
+      {"POST", "/api/destinations/pause", "pauseNamedDestination", "Pauses the destination that the body names",
+       pause_destination, Shape::data, "Destination", "DestinationOrder"},
+      {"POST", "/api/destinations/resume", "resumeNamedDestination", "Resumes the destination that the body names",
+       resume_destination, Shape::data, "Destination", "DestinationOrder"},
 
       {"GET", "/api/components", "listComponents", "All components", list_components, Shape::list, "Component"},
       {"GET", "/api/components/{name}", "getComponent", "A component's state and counts",

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "app/cores.h"
+#include "app/destination_reader.h"
 #include "app/registry.h"
 #include "config/graph_reader.h"
-#include "http/url.h"
 
 namespace safegate::app {
 namespace {
@@ -52,6 +52,7 @@ inputs::Settings read_ingress(const Table& table) {
   server.max_buffered = table["max_buffered"].size(kKiB, 1024 * kGiB).value_or(server.max_buffered);
   server.read_timeout = table["read_timeout"].duration(10ms, 24h).value_or(server.read_timeout);
   server.idle_timeout = table["idle_timeout"].duration(10ms, 24h).value_or(server.idle_timeout);
+  ingress.dedup_window = table["dedup_window"].duration(10ms, 365 * 24h).value_or(ingress.dedup_window);
   server.tls = read_server_tls(table["tls"]);
 
   const Value tokens = table["tokens"];
@@ -100,32 +101,6 @@ store::Settings read_storage(const Table& table) {
   storage.history_size = table["history_size"].size(0, kLargestSizeSetting).value_or(storage.history_size);
   storage.error_retention = table["error_retention"].duration(1ms, kLongestRetention);
   return storage;
-}
-
-engine::DestinationLimits read_limits(const Table& table, engine::DestinationLimits limits) {
-  limits.concurrency = table["concurrency"].integer(1, config::kMostConcurrency).value_or(limits.concurrency);
-  return limits;
-}
-
-engine::Destinations read_destinations(const Table& section) {
-  engine::Destinations destinations;
-  destinations.defaults = read_limits(section["default"].table(), destinations.defaults);
-  for (const auto& [key, value] : section.entries()) {
-    if (key == "default") continue;
-    const engine::DestinationLimits limits = read_limits(value.table(), destinations.defaults);
-    const Result<http::Url> url = http::parse_url(trim(key));
-    if (!url) {
-      value.mistake(
-          fmt::format(R"(not an origin: {}; write [destination."https://example.com"] or [destination.default])",
-                      url.error().message));
-    } else if (url->target != "/" || !url->authorization.empty()) {
-      value.mistake(
-          fmt::format(R"(an origin has no path, query or user; write [destination."{}"])", url->origin->text));
-    } else if (!destinations.by_origin.emplace(url->origin->text, limits).second) {
-      value.mistake(fmt::format("an earlier table is for {} too; merge the two", url->origin->text));
-    }
-  }
-  return destinations;
 }
 
 // Reads the file's value, which must be right even if it is not used, and then the one that beats it. Returns the
@@ -182,7 +157,7 @@ void read_listeners(config::Document& document, const Options& options, Configur
 
 }  // namespace
 
-Result<Loaded, std::vector<std::string>> load_configuration(const Options& options) {
+Result<Loaded, std::vector<std::string>> load_configuration(const Options& options, const Configuration* running) {
   Result<config::Document> document =
       options.config ? config::Document::read(*options.config) : config::Document::parse("", "");
   if (!document) return std::vector{document.error().message};
@@ -193,7 +168,10 @@ Result<Loaded, std::vector<std::string>> load_configuration(const Options& optio
   read_listeners(*document, options, *configuration);
   configuration->dns_servers = read_name_servers(root["dns"].table());
   configuration->storage = read_storage(root["storage"].table());
-  configuration->destinations = read_destinations(root["destination"].table());
+  auto access = std::make_shared<outputs::AccessTable>();
+  read_destinations(root["destination"].table(), running ? running->access.get() : nullptr, configuration->destinations,
+                    *access);
+  configuration->access = std::move(access);
   configuration->graph = std::make_shared<config::Graph>(config::read_graph(root, component_registry()));
 
   config::Findings findings = document->finish();

@@ -15,6 +15,7 @@
 #include "inputs/settings.h"
 #include "net/address.h"
 #include "net/address_policy.h"
+#include "outputs/access.h"
 #include "store/settings.h"
 
 namespace safegate::app {
@@ -59,6 +60,7 @@ struct Configuration {
 
   store::Settings storage;
   engine::Destinations destinations;
+  std::shared_ptr<const outputs::AccessTable> access;
   std::shared_ptr<const config::Graph> graph;
 };
 
@@ -68,7 +70,8 @@ struct Loaded {
 };
 
 // Reads the file, if there is one, and the files and variables that it names. It opens no socket and writes nothing.
-// The error is every mistake, one line each.
-Result<Loaded, std::vector<std::string>> load_configuration(const Options& options);
+// The error is every mistake, one line each. At a reload, OAuth2 tokens are taken over from `running`.
+Result<Loaded, std::vector<std::string>> load_configuration(const Options& options,
+                                                            const Configuration* running = nullptr);
 
 }  // namespace safegate::app

@@ -115,6 +115,7 @@ shard::Settings Gateway::shard_settings(const Configuration& configuration) cons
   policy->admin = admin_address_;
   policy->own = net::own_addresses();
   shard::Settings settings{configuration.ingress, configuration.graph, std::move(policy)};
+  settings.access = configuration.access;
   settings.ingress.server.max_buffered /= at_start_->shards;
   settings.ingress.server.max_connections = descriptors_per_shard_ * 3 / 4;
   return settings;
@@ -145,7 +146,7 @@ Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
   };
   const std::lock_guard lock(reload_mutex_);
   if (stopping_ || !admin_) return refuse({"the gateway is shutting down"});
-  auto loaded = load_configuration(options_);
+  auto loaded = load_configuration(options_, configuration().get());
   if (!loaded) return refuse(loaded.error());
   const Configuration& wanted = *loaded->configuration;
   // The file was judged by the listener that it names, and that is not the one which is bound.

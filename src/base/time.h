@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace safegate {
 
@@ -40,5 +42,8 @@ class Clock {
 
 // As 2026-01-31T09:30:00.250Z.
 std::string format_rfc3339(WallTime time);
+
+// RFC 3339, or Unix seconds, with or without a fraction.
+std::optional<WallTime> parse_time(std::string_view text);
 
 }  // namespace safegate

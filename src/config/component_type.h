@@ -17,8 +17,8 @@ struct ComponentType {
   // The component has all but its settings by then. This is null if the type has none; an output always has some.
   std::shared_ptr<const Settings> (*read)(const Table& table, Component& component) = nullptr;
 
-  // It takes mode, retries_exceeded, concurrency, ordered, resends, fail_action and its three connectors. Its `read`
-  // takes `retry` and `response_timeout`. An output that does not send cannot fail.
+  // It takes mode, retries_exceeded, concurrency, ordered, breaker, resends, fail_action and its three connectors. Its
+  // `read` takes `retry` and `response_timeout`. An output that does not send cannot fail.
   bool sends = false;
   // It is an output that needs `to`, as every input does.
   bool passes_on = false;

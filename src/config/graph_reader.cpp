@@ -7,6 +7,7 @@
 #include <cctype>
 #include <unordered_set>
 
+#include "config/breaker_reader.h"
 #include "config/connector_reader.h"
 
 namespace safegate::config {
@@ -94,6 +95,7 @@ void read_sending(const Table& table, Component& output, ConnectorReader& connec
               {{"error", WhenExhausted::error}, {"stop", WhenExhausted::stop}, {"discard", WhenExhausted::discard}})
           .value_or(WhenExhausted::error);
   output.concurrency = table["concurrency"].integer(1, kMostConcurrency).value_or(0);
+  output.breaker = read_breaker(table["breaker"]);
   output.ordered = table["ordered"].boolean().value_or(false);
   if (output.ordered && output.concurrency > 1) {
     table["concurrency"].warn("has no effect, since an ordered output sends one at a time; remove it");
@@ -197,6 +199,7 @@ Graph read_graph(const Table& root, const Registry& registry) {
   const Table forward_table = outputs[kForward].table();
   http_safe.onward = {Rule{.to = {std::string(kForward)}}};
   forward.onward = connectors.read(forward_table["on_success"]);
+  forward.breaker = read_breaker(forward_table["breaker"]);
   forward.on_failure = connectors.read(forward_table["on_failure"]);
   if (registry.http_safe.read) http_safe.settings = registry.http_safe.read(inputs[kHttpSafe].table(), http_safe);
   forward.settings = registry.forward.read(forward_table, forward);

@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 
 #include "http/headers.h"
+#include "inputs/control_headers.h"
 #include "inputs/safe_headers.h"
 
 namespace safegate::inputs {
@@ -64,6 +65,7 @@ HttpIntake::HttpIntake(Shard shard) : shard_(std::move(shard)), server_(shard_.l
 void HttpIntake::configure(const Settings& settings, std::shared_ptr<const config::Graph> graph,
                            std::shared_ptr<const net::AddressPolicy> policy) {
   tokens_ = settings.tokens;
+  dedup_window_ = settings.dedup_window;
   graph_ = std::move(graph);
   policy_ = std::move(policy);
   server_.configure(settings.server);
@@ -114,21 +116,23 @@ Result<std::string_view, http::Refusal> HttpIntake::open_input(std::string_view 
 void HttpIntake::on_request(http::Request&& request, http::Ticket ticket) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return answer_probe(route, request.method, ticket);
-  Result<std::shared_ptr<Content>, http::Refusal> content = read_message(std::move(request));
-  if (content) return shard_.intake.accept(std::move(*content), {}, *this, static_cast<uint64_t>(ticket));
+  Wishes wishes;
+  Result<std::shared_ptr<Content>, http::Refusal> content = read_message(std::move(request), wishes);
+  if (content)
+    return shard_.intake.accept(std::move(*content), std::move(wishes.terms), *this, static_cast<uint64_t>(ticket));
   const http::Refusal& refusal = content.error();
   on_refused(refusal.status);
   server_.respond(ticket, refusal.status, refusal.headers, refusal.body);
 }
 
-Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::Request&& request) {
+Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::Request&& request, Wishes& wishes) {
   // The input may have been removed or stopped while the body arrived.
   const Result<std::string_view, http::Refusal> input = open_input(route_of(request.target));
   if (!input) return input.error();
   const Door door = *input == config::kHttpSafe ? Door::http_safe : Door::named_input;
 
   auto content = std::make_shared<Content>();
-  const Result<ChosenOrigins> origins = reader_.read(door, request.headers, *content);
+  const Result<ChosenOrigins> origins = reader_.read(door, request.headers, *content, wishes);
   if (!origins) return http::Refusal{400, {}, origins.error().message};
   if (content->arrival.hops > graph_->max_sends) {
     return http::Refusal{
@@ -148,6 +152,10 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::R
   content->method = std::move(request.method);
   content->body = std::move(request.body);
   if (door == Door::named_input) content->path = std::move(request.target);
+  if (!wishes.dedup_key.empty()) {
+    const std::string_view token = http::find_header(request.headers, kTokenHeader).value_or("");
+    wishes.terms.dedup = claim_for(wishes, token, *content, dedup_window_);
+  }
   return content;
 }
 
@@ -161,12 +169,18 @@ void HttpIntake::answer_probe(std::string_view route, std::string_view method, h
 void HttpIntake::on_refused(int status) { shard_.metrics.refuse(reason_for(status)); }
 
 void HttpIntake::on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) {
-  if (verdict != engine::Verdict::stored) {
+  if (verdict == engine::Verdict::mismatch) {
+    on_refused(422);
+    return server_.respond(http::Ticket{ticket}, 422, {},
+                           "X-SAFE-Dedup-Key was used within ingress.dedup_window for a request with another method, "
+                           "target or body.\n");
+  }
+  if (verdict != engine::Verdict::stored && verdict != engine::Verdict::duplicate) {
     shard_.metrics.refuse(Reason::storage_full);
     return server_.respond(http::Ticket{ticket}, 503, kComeBackSoon,
                            "The request was not stored: the disk is full, or storage.max_size is reached.\n");
   }
-  shard_.metrics.accepted.add();
+  if (verdict == engine::Verdict::stored) shard_.metrics.accepted.add();
   id.append_to(id_header_.assign("X-SAFE-Correlation-Id: "));
   server_.respond(http::Ticket{ticket}, 204, id_header_.append("\r\n"));
 }

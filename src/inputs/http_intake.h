@@ -49,12 +49,13 @@ class HttpIntake final : private http::Handler, private engine::Waiter {
 
   bool has_token(const http::Request& request) const;
   void answer_probe(std::string_view route, std::string_view method, http::Ticket ticket);
-  Result<std::shared_ptr<Content>, http::Refusal> read_message(http::Request&& request);
+  Result<std::shared_ptr<Content>, http::Refusal> read_message(http::Request&& request, Wishes& wishes);
   // The name of the input at that path, if there is one and it takes messages.
   Result<std::string_view, http::Refusal> open_input(std::string_view route) const;
 
   Shard shard_;
   std::vector<std::string> tokens_;
+  Duration dedup_window_{};
   std::shared_ptr<const config::Graph> graph_;
   std::shared_ptr<const net::AddressPolicy> policy_;
   SubmissionReader reader_;

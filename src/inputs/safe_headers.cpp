@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "inputs/control_headers.h"
 
 namespace safegate::inputs {
 namespace {
@@ -115,6 +116,12 @@ constexpr SafeHeader kSafeHeaders[] = {
     {"X-SAFE-Timeout", true, read_timeout},
     {"X-SAFE-Hops", false, read_hops},
     {kTokenHeader, false, nullptr, judged_earlier},
+    {"X-SAFE-Delay", false, read_delay},
+    {"X-SAFE-Not-Before", false, read_not_before},
+    {"X-SAFE-Expires-In", false, read_expires_in},
+    {"X-SAFE-Order-Key", false, read_order_key},
+    {"X-SAFE-Dedup-Key", false, read_dedup_key},
+    {.name = "X-SAFE-Sign-Secret", .http_safe_only = true, .read = read_sign_secrets, .repeats = true},
 };
 static_assert(std::size(kSafeHeaders) <= kMaxSafeHeaders);
 

@@ -14,7 +14,9 @@ inline constexpr std::string_view kTokenHeader = "X-SAFE-Token";
 struct Draft {
   SubmissionReader& reader;
   Content& content;
+  Wishes& wishes;
   ChosenOrigins origins;
+  bool has_delay = false;
 };
 
 // One X-SAFE- header that a sender may set. A new header is one more row of the table.
@@ -28,6 +30,8 @@ struct SafeHeader {
   // Null if it is always optional.
   Need (*need)(const Draft& draft) = nullptr;
   std::string_view why_mandatory;
+  // Each of its values is read, in order.
+  bool repeats = false;
 };
 
 inline constexpr size_t kMaxSafeHeaders = 24;

@@ -12,6 +12,7 @@ struct Settings {
   // If there are any, a sender must show one of them.
   std::vector<std::string> tokens;
   http::ServerSettings server;
+  Duration dedup_window = 1h;
 };
 
 }  // namespace safegate::inputs

@@ -89,15 +89,29 @@ Status sort_headers(Door door, std::string_view block, GivenHeaders& given, std:
   return Ok{};
 }
 
+Status read_value(const SafeHeader& row, std::string_view value, Draft& draft) {
+  return value.empty() ? Error{"it is empty"} : row.read(value, draft);
+}
+
+Status read_repeats(const SafeHeader& row, std::string_view block, Draft& draft) {
+  if (!row.repeats) return Error{"it is given more than once, with different values"};
+  for (const http::Header& header : http::Headers(block)) {
+    if (!equal_ignoring_case(header.name, row.name)) continue;
+    if (const Status status = read_value(row, header.value, draft); !status) return status;
+  }
+  return Ok{};
+}
+
 }  // namespace
 
-Result<ChosenOrigins> SubmissionReader::read(Door door, std::string_view header_block, Content& content) {
+Result<ChosenOrigins> SubmissionReader::read(Door door, std::string_view header_block, Content& content,
+                                             Wishes& wishes) {
   GivenHeaders given;
   if (const Status sorted = sort_headers(door, header_block, given, content.headers); !sorted) return sorted.error();
   if (door == Door::http_safe) content.delivery.emplace();
 
   using Need = SafeHeader::Need;
-  Draft draft{*this, content};
+  Draft draft{*this, content, wishes};
   const Given* next = given.data();
   for (const SafeHeader& row : safe_headers()) {
     const Given& slot = *next++;
@@ -105,9 +119,8 @@ Result<ChosenOrigins> SubmissionReader::read(Door door, std::string_view header_
     const Need need = row.need ? row.need(draft) : Need::optional;
     if (need == Need::ignored || (need == Need::optional && !slot.present)) continue;
     if (!slot.present) return Error{fmt::format("Missing mandatory header: {} ({})\n", row.name, row.why_mandatory)};
-    if (slot.differs) return invalid_value(row, "it is given more than once, with different values");
-    if (slot.value.empty()) return invalid_value(row, "it is empty");
-    if (const Status status = row.read(slot.value, draft); !status) return invalid_value(row, status.error().message);
+    const Status status = slot.differs ? read_repeats(row, header_block, draft) : read_value(row, slot.value, draft);
+    if (!status) return invalid_value(row, status.error().message);
   }
   return std::move(draft.origins);
 }

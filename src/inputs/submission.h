@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "base/text.h"
+#include "engine/intake.h"
 #include "http/url.h"
 #include "message/content.h"
 
@@ -20,13 +21,19 @@ struct ChosenOrigins {
   std::shared_ptr<const http::Origin> callback;
 };
 
+// What a sender asked for. Its dedup claim has yet to be made, from the key.
+struct Wishes {
+  engine::Terms terms;
+  std::string_view dedup_key;  // It points into the header block. Empty for none.
+};
+
 // Reads the X-SAFE- headers of requests. It remembers a bounded number of origins and patterns, so it is for one
 // thread.
 class SubmissionReader {
  public:
   // Sets the content's headers, hops and, for http-safe, delivery. The error is the text of a 400, which quotes no
   // header's value.
-  Result<ChosenOrigins> read(Door door, std::string_view header_block, Content& content);
+  Result<ChosenOrigins> read(Door door, std::string_view header_block, Content& content, Wishes& wishes);
 
   // For the readers of single headers.
   Result<http::Url> parse_url(std::string_view text) { return urls_.parse(text); }

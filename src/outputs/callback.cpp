@@ -36,7 +36,7 @@ class CallbackOutput final : public HttpOutput {
     request.headers = headers_;
     request.body = content.body;
     request.keep_body = kBodyExcerpt;
-    context_.callbacks().send(std::move(request), begin(attempt));
+    context_.courier().send(std::move(request), attempt.copy(), begin(attempt));
   }
 
  private:

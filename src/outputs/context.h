@@ -8,6 +8,7 @@
 #include "http/url.h"
 #include "net/address_policy.h"
 #include "net/loop.h"
+#include "outputs/courier.h"
 #include "outputs/exchange.h"
 
 namespace safegate::outputs {
@@ -27,6 +28,7 @@ class Context {
 
   net::Loop& loop() { return loop_; }
   http::Client& client() { return client_; }
+  Courier& courier() { return courier_; }
   http::UrlCache& urls() { return urls_; }
   CallbackSender& callbacks() { return *callbacks_; }
   const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
@@ -38,6 +40,7 @@ class Context {
  private:
   net::Loop& loop_;
   std::list<Exchange> orphans_;
+  Courier courier_{*this};
   http::Client client_;
   http::UrlCache urls_;
   std::unique_ptr<CallbackSender> callbacks_;

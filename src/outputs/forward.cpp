@@ -29,7 +29,7 @@ class ForwardOutput final : public HttpOutput {
     request.body = content.body;
     request.keep_headers = !content.delivery->callback.empty();
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
-    context_.client().send(std::move(request), begin(attempt));
+    context_.courier().send(std::move(request), attempt.copy(), begin(attempt));
   }
 
  private:

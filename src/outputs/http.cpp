@@ -87,7 +87,7 @@ class ConfiguredOutput final : public HttpOutput {
     if (blueprint_.awaits_reply) request.answer_timeout = *response_timeout;
     request.keep_headers = blueprint_.awaits_reply;
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, blueprint_.awaits_reply ? context_.max_reply() : 0);
-    context_.client().send(std::move(request), exchange);
+    context_.courier().send(std::move(request), attempt.copy(), exchange);
     return Ok{};
   }
 

@@ -38,9 +38,7 @@ bool is_written_by_gateway(std::string_view name) {
 
 void read_header(const std::string& name, const config::Value& value, HttpSettings& settings) {
   std::optional<config::Template> text = config::read_secret_template(value);
-  if (!text) return;
-  if (!http::is_token(name)) return value.mistake("not a header's name; use letters, digits and dashes");
-  if (is_written_by_gateway(name)) return value.mistake("this header is the gateway's to write; leave it out");
+  if (!text || !check_header_name(name, value)) return;
   if (!std::ranges::all_of(text->parts(), http::is_header_value, &config::Template::Part::text)) {
     return value.mistake("it has a line end or another control character; a header's value is one line");
   }
@@ -50,6 +48,13 @@ void read_header(const std::string& name, const config::Value& value, HttpSettin
 }
 
 }  // namespace
+
+bool check_header_name(std::string_view name, const config::Value& value) {
+  if (http::is_token(name) && !is_written_by_gateway(name)) return true;
+  value.mistake(http::is_token(name) ? "this header is the gateway's to write; leave it out"
+                                     : "not a header's name; use letters, digits and dashes");
+  return false;
+}
 
 HttpSettings HttpSettings::read(const config::Table& table, bool awaits_reply) {
   HttpSettings settings;

@@ -37,4 +37,7 @@ struct HttpSettings {
   config::Retry retry;
 };
 
+// Whether an operator may set a header of this name. If not, it records the mistake at `value`.
+bool check_header_name(std::string_view name, const config::Value& value);
+
 }  // namespace safegate::outputs

@@ -27,6 +27,7 @@ Shard::Shard(Process process, const Settings& settings, const http::ClientSettin
 
 void Shard::open_routes(const Settings& settings) {
   context_->configure(settings.policy, settings.ingress.server.max_body);
+  context_->courier().configure(settings.access);
   auto routes = std::make_shared<Routes>(Routes{settings.graph});
   for (const auto& [name, component] : settings.graph->components) {
     if (component.role == config::Role::output) {

@@ -22,6 +22,7 @@ struct Settings {
   inputs::Settings ingress;
   std::shared_ptr<const config::Graph> graph;
   std::shared_ptr<const net::AddressPolicy> policy;
+  std::shared_ptr<const outputs::AccessTable> access;
 };
 
 // One core's work, on a thread of its own: a listener, the connections both ways, and a scheduler for each of its

@@ -50,6 +50,7 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
   EXPECT_EQ(description.at("openapi"), "3.0.3");
   ASSERT_GE(description.at("paths").size(), 24U);
   const std::map<std::string, std::string> bodies = {{"Redirect", R"({"to": "bin"})"},
+                                                     {"DestinationOrder", R"({"destination": "http://127.0.0.2"})"},
                                                      {"Edit", R"({"body": "x"})"},
                                                      {"JobOrder", R"({"action": "cancel", "filter": {"until": 1}})"}};
   const std::string job = gateway.api("/api/jobs", "POST", bodies.at("JobOrder")).at("id");
@@ -63,7 +64,11 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
       gateway.await_events(id, "attempt");
       std::string path = pattern;
       if (const size_t open = path.find('{'); open != path.npos) {
-        path.replace(open, path.find('}') + 1 - open, path[5] == 'm' ? id : path[5] == 'j' ? job : "bin");
+        path.replace(open, path.find('}') + 1 - open,
+                     path[5] == 'm'   ? id
+                     : path[5] == 'j' ? job
+                     : path[5] == 'd' ? "http%3A%2F%2F127.0.0.2"
+                                      : "bin");
       }
       std::string method = call.key();
       for (char& c : method) c = static_cast<char>(std::toupper(c));

@@ -21,13 +21,15 @@ void check_delivery(const Delivery& delivery, const inputs::ChosenOrigins& origi
 
 void check_door(inputs::Door door, const std::string& block) {
   Content content;
-  const Result<inputs::ChosenOrigins> origins = inputs::SubmissionReader().read(door, block, content);
+  inputs::Wishes wishes;
+  const Result<inputs::ChosenOrigins> origins = inputs::SubmissionReader().read(door, block, content, wishes);
   if (!origins) {
     const std::string& fault = origins.error().message;
     SAFEGATE_CHECK(fault.starts_with("Missing mandatory header: X-SAFE-") ||
                    fault.starts_with("Invalid value for header: X-SAFE-") || fault.starts_with("Unknown header: "));
     return;
   }
+  SAFEGATE_CHECK(wishes.terms.delay >= 0s && wishes.terms.delay < wishes.terms.expires_in.value_or(366 * 24h));
   const bool http_safe = door == inputs::Door::http_safe;
   SAFEGATE_CHECK(content.delivery.has_value() == http_safe);
   if (http_safe) check_delivery(*content.delivery, *origins);
@@ -35,6 +37,7 @@ void check_door(inputs::Door door, const std::string& block) {
   for (const http::Header& header : http::Headers(content.headers)) {
     SAFEGATE_CHECK(block.find(header.line) != std::string::npos);
     SAFEGATE_CHECK(!http::is_hop_by_hop(header.name) && !equal_ignoring_case(header.name, "X-SAFE-Token"));
+    SAFEGATE_CHECK(!equal_ignoring_case(header.name, "X-SAFE-Sign-Secret"));
     SAFEGATE_CHECK(!http_safe || !(hop.contains(header.name) || starts_with_ignoring_case(header.name, "X-SAFE-")));
   }
 }

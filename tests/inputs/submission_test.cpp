@@ -14,14 +14,16 @@ const std::string kLeast = kTarget + kAccept;
 
 Content accepted(const std::string& block, Door door = Door::http_safe) {
   Content content;
-  const Result<ChosenOrigins> origins = SubmissionReader().read(door, block, content);
+  Wishes wishes;
+  const Result<ChosenOrigins> origins = SubmissionReader().read(door, block, content, wishes);
   EXPECT_EQ(origins ? "" : origins.error().message, "") << block;
   return content;
 }
 
 std::string fault_in(const std::string& block, Door door = Door::http_safe) {
   Content content;
-  const Result<ChosenOrigins> origins = SubmissionReader().read(door, block, content);
+  Wishes wishes;
+  const Result<ChosenOrigins> origins = SubmissionReader().read(door, block, content, wishes);
   return origins ? "none" : origins.error().message;
 }
 

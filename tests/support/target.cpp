@@ -68,6 +68,11 @@ Target::Target(Behaviour behaviour, const TargetOptions& options)
                 SSL_CTX_use_PrivateKey_file(tls_.get(), options.tls->key_file.c_str(), SSL_FILETYPE_PEM) == 1,
             "cannot load " + options.tls->cert_file);
   }
+  if (!options.client_ca_file.empty()) {
+    require(SSL_CTX_load_verify_file(tls_.get(), options.client_ca_file.c_str()) == 1,
+            "cannot load " + options.client_ca_file);
+    SSL_CTX_set_verify(tls_.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  }
   behave(std::move(behaviour));
   if (options.up) up();
 }

@@ -56,6 +56,7 @@ struct TargetOptions {
   std::string address = "127.0.0.1";  // Any 127.0.0.x, or ::1.
   int port = 0;                       // Another Target's, to have one port on two addresses.
   std::optional<Certificate> tls;
+  std::string client_ca_file;  // If set, a client must show a certificate that this authority issued.
   bool up = true;
 };
 

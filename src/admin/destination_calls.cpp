@@ -1,0 +1,88 @@
+#include "admin/destination_calls.h"
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "admin/masking.h"
+#include "admin/orders.h"
+#include "admin/query.h"
+#include "base/log.h"
+
+namespace safegate::admin {
+namespace {
+
+// What the process and the stores know of one origin.
+struct DestinationRow {
+  engine::DestinationState state;
+  std::map<std::string, uint64_t> by_output;
+  uint64_t backlog = 0;
+  WallTime oldest = WallTime::max();
+};
+
+std::map<std::string, DestinationRow> destination_rows(const Services& services) {
+  std::map<std::string, DestinationRow> rows;
+  for (const engine::DestinationState& state : services.control.destinations()) rows[state.origin].state = state;
+  for (const engine::Backlog& backlog : services.archive.backlogs()) {
+    if (backlog.copies == 0) continue;
+    DestinationRow& row = rows[backlog.origin];
+    row.by_output[backlog.output] += backlog.copies;
+    row.backlog += backlog.copies;
+    row.oldest = std::min(row.oldest, backlog.oldest_arrival);
+  }
+  // Those of outputs that have no destination.
+  rows.erase("");
+  return rows;
+}
+
+Json destination_json(const std::string& origin, const DestinationRow& row) {
+  const engine::DestinationState& state = row.state;
+  const bool has_failed = !state.last_error.empty();
+  return {{"destination", origin},
+          {"backlog", row.backlog},
+          {"backlog_by_output", row.by_output},
+          {"oldest_received_at", row.backlog > 0 ? Json(format_rfc3339(row.oldest)) : Json()},
+          {"in_flight", state.in_flight},
+          {"paused", state.paused},
+          {"breaker", name_of_breaker(state.breaker)},
+          {"last_error", has_failed ? Json(mask_userinfo(state.last_error)) : Json()},
+          {"last_error_at", has_failed ? Json(format_rfc3339(state.last_error_time)) : Json()}};
+}
+
+Answer switch_destination(const Services& services, const Call& call, engine::Switch::Kind kind) {
+  const Result<std::string> origin =
+      call.subject.empty() ? read_destination_order(call.body) : read_origin(call.subject);
+  if (!origin) return error_answer(400, origin.error().message);
+  if (const Status flipped = services.control.flip(*origin, kind); !flipped) {
+    return error_answer(503, flipped.error().message);
+  }
+  log::info("admin: {} {}", kind == engine::Switch::Kind::stop ? "pause" : "resume", *origin);
+  return data_answer(destination_json(*origin, destination_rows(services)[*origin]));
+}
+
+}  // namespace
+
+Answer list_destinations(const Services& services, const Call& call) {
+  const Result<Search> page = read_search(call.parameters);
+  if (!page) return error_answer(400, page.error().message);
+  const auto rows = destination_rows(services);
+  Json items = Json::array();
+  auto row = rows.upper_bound(page->cursor);
+  for (; row != rows.end() && items.size() < page->limit; ++row)
+    items.push_back(destination_json(row->first, row->second));
+  return list_answer(std::move(items), row == rows.end() ? std::string() : std::prev(row)->first);
+}
+
+Answer pause_destination(const Services& services, const Call& call) {
+  return switch_destination(services, call, engine::Switch::Kind::stop);
+}
+
+Answer resume_destination(const Services& services, const Call& call) {
+  return switch_destination(services, call, engine::Switch::Kind::start);
+}
+
+std::string_view name_of_breaker(engine::BreakerState state) {
+  constexpr std::string_view kNames[] = {"off", "closed", "open", "probing"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+}  // namespace safegate::admin

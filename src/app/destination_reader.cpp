@@ -1,0 +1,168 @@
+#include "app/destination_reader.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "config/breaker_reader.h"
+#include "http/headers.h"
+#include "http/url.h"
+#include "http/webhook_signature.h"
+#include "outputs/http_settings.h"
+#include "outputs/token_source.h"
+
+namespace safegate::app {
+namespace {
+
+using config::Table;
+using config::Value;
+using std::chrono::nanoseconds;
+
+Result<nanoseconds> parse_spacing(std::string_view rate) {
+  if (equal_ignoring_case(trim(rate), "off")) return nanoseconds::zero();
+  const Error wrong{R"(expected a rate such as "100/s", "30/m" or "500/h", from 1/h to 1000000/s, or "off")"};
+  const size_t slash = rate.find('/');
+  if (slash == rate.npos) return wrong;
+  const std::string_view digits = trim(rate.substr(0, slash));
+  const std::string unit = to_lower(trim(rate.substr(slash + 1)));
+  double count = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count, std::chars_format::fixed);
+  if (error != std::errc() || end != digits.end() || !(count > 0)) return wrong;
+  const auto spacing = (unit == "s" ? 1e9ns : unit == "m" ? 60e9ns : unit == "h" ? 3600e9ns : 0.0ns) / count;
+  if (spacing < 1us || spacing > 1h) return wrong;
+  return std::chrono::ceil<nanoseconds>(spacing);
+}
+
+engine::DestinationLimits read_limits(const Table& table, engine::DestinationLimits limits) {
+  limits.concurrency = table["concurrency"].integer(1, config::kMostConcurrency).value_or(limits.concurrency);
+  limits.spacing = table["rate"].parsed<nanoseconds>(parse_spacing).value_or(limits.spacing);
+  limits.breaker = config::read_breaker(table["breaker"], limits.breaker);
+  return limits;
+}
+
+net::TlsContext::Shared make_client_tls(const Value& value, const net::TlsClientSettings& settings) {
+  const Result<net::TlsContext::Shared> context = net::TlsContext::client(settings);
+  if (context) return *context;
+  value.mistake(context.error().message);
+  return nullptr;
+}
+
+net::TlsContext::Shared read_client_tls(const Value& value, const std::string& default_ca) {
+  const Table table = value.table();
+  const Value cert = table["cert"], key = table["key"];
+  if (key.present()) cert.required(R"({ file = "client.pem" })");
+  if (cert.present()) key.required(R"({ file = "client.key" })");
+  const net::TlsClientSettings settings{table["ca"].pem().value_or(default_ca), cert.pem().value_or(""),
+                                        key.pem().value_or("")};
+  return settings.cert.empty() == settings.key.empty() ? make_client_tls(value, settings) : nullptr;
+}
+
+std::string read_fixed_headers(const Table& table, bool has_oauth2) {
+  std::string block;
+  for (const auto& [name, values] : table.entries()) {
+    for (const Value& value : values.list()) {
+      const std::optional<config::Secret> secret = value.secret();
+      if (!secret || !outputs::check_header_name(name, value)) continue;
+      if (http::is_signature_header(name)) {
+        value.mistake("this header is written when a message is signed; leave it out, and use `sign`");
+      } else if (has_oauth2 && equal_ignoring_case(name, "Authorization")) {
+        value.mistake("oauth2 fills this header; remove one of the two");
+      } else if (!http::is_header_value(secret->text)) {
+        value.mistake("it has a line end or another control character; a header's value is one line");
+      }
+      http::append_header(block, name, secret->text);
+    }
+  }
+  return block;
+}
+
+std::vector<std::string> read_signing_keys(const Value& value) {
+  const std::vector<Value> elements = value.list();
+  if (value.present() && (elements.empty() || elements.size() > http::kMostSigningKeys)) {
+    value.mistake(fmt::format("expected 1 to {} secrets; to sign nothing, remove the key", http::kMostSigningKeys));
+  }
+  std::vector<std::string> keys;
+  for (const Value& element : elements) {
+    const std::optional<config::Secret> secret = element.secret();
+    if (!secret) continue;
+    if (Result<std::string> key = http::parse_signing_secret(secret->text)) {
+      keys.push_back(std::move(*key));
+    } else {
+      element.mistake(key.error().message);
+    }
+  }
+  return keys;
+}
+
+std::shared_ptr<outputs::TokenSource> read_oauth2(const Value& value,
+                                                  const std::shared_ptr<outputs::TokenSource>& running) {
+  if (!value.present()) return nullptr;
+  const Table table = value.table();
+  const Value token_url = table["token_url"].required(R"("https://login.example.com/token")");
+  const auto address = token_url.secret();
+  const auto id = table["client_id"].required(R"("safegate")").secret();
+  const auto secret = table["client_secret"].required(R"({ env = "CLIENT_SECRET" })").secret();
+  const std::string scope = fmt::format("{}", fmt::join(table["scope"].texts(), " "));
+  if (!address) return nullptr;
+  Result<http::Url> url = http::parse_url(trim(address->text));
+  if (!url) {
+    token_url.mistake("expected an http or https URL, but " + url.error().message);
+  } else if (!url->authorization.empty()) {
+    token_url.mistake("it has a user; the credentials go in client_id and client_secret");
+  }
+  if (!url || !id || !secret) return nullptr;
+  auto request = outputs::TokenRequest::make(std::move(*url), id->text, secret->text, scope);
+  if (running && running->request() == request) return running;
+  return std::make_shared<outputs::TokenSource>(std::move(request));
+}
+
+// Empty after a mistake.
+std::string read_origin_key(const std::string& key, const Value& value) {
+  const Result<http::Url> url = http::parse_url(trim(key));
+  if (!url) {
+    value.mistake(
+        fmt::format(R"(not an origin: {}; write [destination."https://example.com"] or [destination.default])",
+                    url.error().message));
+    return {};
+  }
+  if (url->target == "/" && url->authorization.empty()) return url->origin->text;
+  value.mistake(fmt::format(R"(an origin has no path, query or user; write [destination."{}"])", url->origin->text));
+  return {};
+}
+
+// Returns the text of its `ca`, if that is good.
+std::string read_default_access(const Table& table, outputs::Access& access) {
+  constexpr std::string_view kWhy =
+      R"(a credential here would go to any host that a sender names; put it under [destination."https://example.com"])";
+  for (const std::string_view key : {"headers", "oauth2", "sign"}) table.refuse(key, kWhy);
+  const Table tls = table["tls"].table();
+  for (const std::string_view key : {"cert", "key"}) tls.refuse(key, kWhy);
+  const std::string ca = tls["ca"].pem().value_or("");
+  if (!ca.empty()) access.tls = make_client_tls(table["tls"], {.ca = ca});
+  return access.tls ? ca : std::string();
+}
+
+}  // namespace
+
+void read_destinations(const Table& section, const outputs::AccessTable* running, engine::Destinations& limits,
+                       outputs::AccessTable& access) {
+  const Table defaults = section["default"].table();
+  limits.defaults = read_limits(defaults, limits.defaults);
+  const std::string default_ca = read_default_access(defaults, access.others);
+  for (const auto& [key, value] : section.entries()) {
+    if (key == "default") continue;
+    const Table table = value.table();
+    const std::string origin = read_origin_key(key, value);
+    if (!limits.by_origin.emplace(origin, read_limits(table, limits.defaults)).second && !origin.empty()) {
+      value.mistake(fmt::format("an earlier table is for {} too; merge the two", origin));
+    }
+    const Value tls = table["tls"], oauth2 = table["oauth2"];
+    if (tls.present() && origin.starts_with("http:")) tls.warn("has no effect, since this origin is not https");
+    access.by_origin[origin] = {.tls = tls.present() ? read_client_tls(tls, default_ca) : access.others.tls,
+                                .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
+                                .signing_keys = read_signing_keys(table["sign"]),
+                                .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr)};
+  }
+}
+
+}  // namespace safegate::app

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "config/table.h"
+#include "engine/destination.h"
+#include "outputs/access.h"
+
+namespace safegate::app {
+
+// Reads [destination]. Where an origin's `oauth2` is as it was in `running`, which may be null, its token is kept.
+void read_destinations(const config::Table& section, const outputs::AccessTable* running, engine::Destinations& limits,
+                       outputs::AccessTable& access);
+
+}  // namespace safegate::app

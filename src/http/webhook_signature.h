@@ -1,0 +1,27 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// Standard Webhooks, version 1.
+namespace safegate::http {
+
+// For a message, and for a destination.
+inline constexpr size_t kMostSigningKeys = 8;
+
+// The key in whsec_BASE64. The error gives that form, not the text.
+Result<std::string> parse_signing_secret(std::string_view text);
+
+// Whether append_signature writes this header.
+bool is_signature_header(std::string_view name);
+
+// Adds webhook-id, webhook-timestamp and webhook-signature, with an entry for each key of each list, to a header block.
+void append_signature(std::string& block, std::string_view id, WallTime time, std::string_view body,
+                      std::initializer_list<std::span<const std::string>> key_lists);
+
+}  // namespace safegate::http

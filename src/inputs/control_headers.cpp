@@ -1,0 +1,100 @@
+#include "inputs/control_headers.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/digest.h"
+#include "base/units.h"
+#include "http/webhook_signature.h"
+
+namespace safegate::inputs {
+namespace {
+
+constexpr Duration kLongestDelay = 365 * 24h, kLongestLife = 2 * kLongestDelay;
+constexpr size_t kLongestOrderKey = 256, kLongestDedupKey = 1024;
+
+Result<Duration> duration_within(std::string_view value, Duration least, Duration most) {
+  const Result<Duration> duration = parse_duration(value);
+  if (duration && *duration >= least && *duration <= most) return *duration;
+  return Error{fmt::format("expected a duration with one unit, such as 250ms, 30s, 5m, 2h or 7d, from {} to {}",
+                           format_duration(least), format_duration(most))};
+}
+
+Status check_key_size(std::string_view key, size_t most) {
+  if (key.size() <= most) return Ok{};
+  return Error{fmt::format("expected any text of 1 to {} bytes", most)};
+}
+
+}  // namespace
+
+Status read_delay(std::string_view value, Draft& draft) {
+  const Result<Duration> delay = duration_within(value, 0s, kLongestDelay);
+  if (!delay) return delay.error();
+  draft.wishes.terms.delay = *delay;
+  draft.has_delay = true;
+  return Ok{};
+}
+
+Status read_not_before(std::string_view value, Draft& draft) {
+  if (draft.has_delay) return Error{"expected either this or X-SAFE-Delay, not both"};
+  const std::optional<WallTime> time = parse_time(value);
+  const WallTime present = wall_now();
+  if (!time || *time - present > kLongestDelay) {
+    return Error{"expected an RFC 3339 time such as 2026-01-31T09:30:00Z, or Unix seconds, at most 365d from now"};
+  }
+  draft.wishes.terms.delay = std::max(*time, present) - present;
+  return Ok{};
+}
+
+Status read_expires_in(std::string_view value, Draft& draft) {
+  const Result<Duration> life = duration_within(value, 1ms, kLongestLife);
+  if (!life) return life.error();
+  if (*life <= draft.wishes.terms.delay) {
+    return Error{
+        "it runs from intake, so expected a longer duration than the wait for X-SAFE-Delay or X-SAFE-Not-Before"};
+  }
+  draft.wishes.terms.expires_in = *life;
+  return Ok{};
+}
+
+Status read_order_key(std::string_view value, Draft& draft) {
+  draft.wishes.terms.order_key = value;
+  return check_key_size(value, kLongestOrderKey);
+}
+
+Status read_dedup_key(std::string_view value, Draft& draft) {
+  draft.wishes.dedup_key = value;
+  return check_key_size(value, kLongestDedupKey);
+}
+
+// Many clients join the repeats of a header with commas.
+Status read_sign_secrets(std::string_view value, Draft& draft) {
+  std::vector<std::string>& keys = draft.content.delivery->signing_keys;
+  for (size_t start = 0; start <= value.size();) {
+    if (keys.size() == http::kMostSigningKeys) {
+      return Error{fmt::format("expected at most {} secrets", http::kMostSigningKeys)};
+    }
+    const size_t end = std::min(value.find(',', start), value.size());
+    Result<std::string> key = http::parse_signing_secret(value.substr(start, end - start));
+    if (!key) return key.error();
+    keys.push_back(std::move(*key));
+    start = end + 1;
+  }
+  return Ok{};
+}
+
+engine::DedupClaim claim_for(const Wishes& wishes, std::string_view token, const Content& content, Duration window) {
+  engine::DedupClaim claim{.window = window};
+  const Digest key = sha256_of_list({token, wishes.terms.order_key, wishes.dedup_key});
+  std::memcpy(claim.key.data(), key.data(), sizeof claim.key);
+  const std::string& target = content.delivery ? content.delivery->target : content.path;
+  for (const std::string* part : {&content.method, &target, &content.body}) {
+    claim.request_digest = XXH3_64bits_withSeed(part->data(), part->size(), claim.request_digest);
+  }
+  return claim;
+}
+
+}  // namespace safegate::inputs

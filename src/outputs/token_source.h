@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "http/client.h"
+
+namespace safegate::outputs {
+
+// A request for a token by OAuth2's client credentials grant.
+struct TokenRequest {
+  static TokenRequest make(http::Url url, std::string_view client_id, std::string_view client_secret,
+                           std::string_view scope);
+  bool operator==(const TokenRequest& other) const;
+
+  http::Url url;
+  std::string headers;
+  std::string body;
+};
+
+// One destination's OAuth2 token, for the whole process. It decides when to fetch and who does, and sends nothing
+// itself. It is told the time. Any thread may call.
+class TokenSource {
+ public:
+  struct Token {
+    std::string header;  // The Authorization line.
+    Instant fetched, renew, expires;
+    bool follows_refusal = false;
+    // The destination has answered it with something other than 401.
+    mutable std::atomic<bool> worked{false};
+  };
+
+  struct Advice {
+    std::shared_ptr<const Token> token;
+    // With or without a token: the asker must send request(), and give the outcome to finish_fetch().
+    bool fetch = false;
+    // Without a token: why there is none, or else when to ask again unless woken.
+    std::optional<http::Failure> failure;
+    Instant ask_again = kNever;
+  };
+
+  explicit TokenSource(TokenRequest request) : request_(std::move(request)) {}
+
+  const TokenRequest& request() const { return request_; }
+  // An asker fails only on a fetch that has failed since it read this.
+  uint64_t failures() const { return failures_; }
+
+  // If the asker has to wait, `wake` is called when a fetch ends: on any thread, and once for each `waiter`.
+  Advice ask(Instant time, uint64_t failures_seen, const void* waiter, std::function<void()> wake);
+  void finish_fetch(Instant time, const http::Outcome& outcome);
+
+  // The destination answered 401 to this token. Says whether there will be another to try.
+  bool refuse(Instant time, const Token& token);
+
+ private:
+  const TokenRequest request_;
+  std::atomic<uint64_t> failures_{0};
+
+  std::mutex mutex_;
+  std::shared_ptr<const Token> token_;
+  bool refused_ = false;
+  std::optional<Instant> fetching_since_;
+  Instant next_fetch_;
+  Duration pause_{};
+  http::Failure last_failure_;
+  std::map<const void*, std::function<void()>> waiters_;
+};
+
+}  // namespace safegate::outputs
