@@ -115,7 +115,10 @@ bool Scheduler::move_first(Lane& lane, Wait& wait) {
     return block(lane);
   }
   if (!lane.output_pass.obtain()) return block(lane);
-  return is_stored ? fetch() : start_attempt(lane);
+  if (is_stored) return fetch();
+  // If the rate puts it off, the next look waits for the new time.
+  lane.booked_start = lane.destination->pacer.start(now_);
+  return lane.booked_start > now_ || start_attempt(lane);
 }
 
 bool Scheduler::has_come(Instant time, Wait& wait) const {
