@@ -101,7 +101,9 @@ void Scheduler::record(Step&& step, Journal::Note note) {
     Lane& lane = lane_named(copy->component, copy->destination);
     ++lane.pins;
     if (lane.ordered) {
-      if (copy->rank == kNever) copy->rank = std::max(lane.order->seat.draw_rank(now_), copy->due);
+      // A delayed copy takes its place when its delay ends, unless others with its key could then overtake it.
+      const Instant earliest = copy->order_key.empty() ? copy->due : now_;
+      if (copy->rank == kNever) copy->rank = std::max(lane.order->seat.draw_rank(now_), earliest);
       lane.order->arriving.insert(copy->rank);
       lane.show_rank();
     } else if (copy->due <= now_ && !step.by_operator) {
