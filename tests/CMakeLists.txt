@@ -26,7 +26,7 @@ target_link_libraries(store_tests PRIVATE test_support)
 test_folder(bench bench)
 
 # It is worth optimising, since its time goes to running thousands of seeds.
-test_folder(simulation shard)
+test_folder(simulation shard store test_support)
 target_compile_options(simulation_tests PRIVATE -O1)
 target_link_options(simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
 

@@ -14,6 +14,8 @@ struct Row {
   Copy copy;
   // The version of the last step whose answer the scheduler has had.
   uint16_t answered_version = 0;
+  // Its place in the line of its lane and order key. Zero if it stands in none.
+  uint64_t turn = 0;
 };
 
 // What survives a crash: the copies of every store, by their sequence, which is unique here across stores.
@@ -22,7 +24,7 @@ class Disk {
   enum class Room { plenty, none_for_intake, none };
 
   // Gives the step's copies their ids and receipts, if it is stored.
-  engine::Verdict apply(uint32_t store, engine::Step& step);
+  engine::Verdict apply(uint32_t store, engine::Step& step, Instant now, std::vector<engine::WaitingLane>& woken);
   void fill(uint32_t store, engine::Take& take);
   // Also ends every hold, as a new process does.
   std::vector<engine::WaitingLane> reopen(uint32_t store);
@@ -35,10 +37,21 @@ class Disk {
   Room room = Room::plenty;
 
  private:
-  void write(Copy& copy, uint64_t sequence, const MessageId& id);
+  struct Claim {
+    MessageId id;
+    uint64_t request_digest = 0;
+    Instant expires;
+  };
+
+  // `vacant` is the row that the step began with, whose turn the first copy in the same line takes over.
+  void write(Copy& copy, uint64_t sequence, const MessageId& id, Row& vacant);
+  Row* first_in_line_with(const Copy& copy);
   uint32_t family_size(const MessageId& id) const { return family_sizes_.at(id.sequence); }
 
   uint64_t next_sequence_ = 1;
+  uint64_t next_turn_ = 1;
+  // By store and key.
+  std::map<std::pair<uint32_t, std::array<uint64_t, 2>>, Claim> claims_;
   std::map<uint64_t, uint32_t> family_sizes_;
 };
 

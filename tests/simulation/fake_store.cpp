@@ -1,14 +1,23 @@
 #include "simulation/fake_store.h"
 
+#include "simulation/twin.h"
+
 namespace safegate::simulation {
 
-FakeStore::FakeStore(Stage& stage, Disk& disk, Referee& referee, uint32_t number, Doorbell& shard)
+FakeStore::FakeStore(Stage& stage, Disk& disk, Twin* twin, Referee& referee, uint32_t number, Doorbell& shard)
     : stage_(stage),
       disk_(disk),
+      twin_(twin),
       referee_(referee),
       number_(number),
       shard_(shard),
       slowest_(stage.one_of<Duration>({50us, 1ms, 30ms})) {}
+
+std::vector<engine::WaitingLane> FakeStore::waiting_at_start() {
+  std::vector<engine::WaitingLane> lanes = disk_.reopen(number_);
+  if (twin_ != nullptr) twin_->waiting(number_, lanes);
+  return lanes;
+}
 
 void FakeStore::commit(std::unique_ptr<engine::Batch> batch) {
   stage_.require(!std::exchange(committing_, true), "a commit began before the last was answered");
@@ -39,19 +48,22 @@ void FakeStore::carry_out(engine::Batch& batch) {
     for (engine::Step& step : batch.steps) step.verdict = engine::Verdict::full;
     return;
   }
+  engine::Batch for_twin = twin_ != nullptr ? twin_->translate(batch) : engine::Batch{};
   for (engine::Step& step : batch.steps) {
     const Referee::Before before = referee_.before(step);
-    step.verdict = disk_.apply(number_, step);
+    step.verdict = disk_.apply(number_, step, stage_.now, batch.woken);
     referee_.on_written(step, before);
   }
   for (const engine::Switch& change : batch.switches) {
     if (change.kind == engine::Switch::Kind::stop) disk_.stopped.insert(change.component);
     if (change.kind == engine::Switch::Kind::start) disk_.stopped.erase(change.component);
   }
+  if (twin_ != nullptr) twin_->commit(number_, std::move(for_twin), batch);
 }
 
 void FakeStore::carry_out(engine::Take& take) {
   disk_.fill(number_, take);
+  if (twin_ != nullptr) twin_->take(number_, take);
   stage_.trace("store {} reads {} for {} {}", number_, take.copies.size(), take.lane.component, take.lane.destination);
 }
 

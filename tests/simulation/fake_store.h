@@ -10,13 +10,16 @@
 
 namespace safegate::simulation {
 
+class Twin;
+
 // One store of the disk, for one run of the process. A request takes effect after one delay and is answered after
 // another, so a crash can come on either side of a write, and answers overtake each other.
 class FakeStore final : public engine::Store {
  public:
-  FakeStore(Stage& stage, Disk& disk, Referee& referee, uint32_t number, Doorbell& shard);
+  // The twin may be null.
+  FakeStore(Stage& stage, Disk& disk, Twin* twin, Referee& referee, uint32_t number, Doorbell& shard);
 
-  std::vector<engine::WaitingLane> waiting_at_start() override { return disk_.reopen(number_); }
+  std::vector<engine::WaitingLane> waiting_at_start() override;
   void commit(std::unique_ptr<engine::Batch> batch) override;
   void take(std::unique_ptr<engine::Take> take) override;
   void poll(Listener& listener) override;
@@ -32,6 +35,7 @@ class FakeStore final : public engine::Store {
 
   Stage& stage_;
   Disk& disk_;
+  Twin* twin_;
   Referee& referee_;
   uint32_t number_;
   Doorbell& shard_;

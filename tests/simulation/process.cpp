@@ -35,8 +35,8 @@ class Process::FakeOutput final : public engine::Output {
   const config::Component& component_;
 };
 
-Process::Process(Stage& stage, Disk& disk, Referee& referee, Network& network, const Setup& setup, uint32_t shards,
-                 uint32_t stores)
+Process::Process(Stage& stage, Disk& disk, Twin* twin, Referee& referee, Network& network, const Setup& setup,
+                 uint32_t shards, uint32_t stores)
     : stage_(stage),
       referee_(referee),
       network_(network),
@@ -54,7 +54,7 @@ Process::Process(Stage& stage, Disk& disk, Referee& referee, Network& network, c
     Shard& shard = shard_of(number);
     const shard::Scheduler::Surroundings around{stage,        shard.timers, shard.doorbell,
                                                 shard.budget, commons_,     shard.metrics};
-    FakeStore& store = stores_.emplace_back(stage, disk, referee, number, shard.doorbell);
+    FakeStore& store = stores_.emplace_back(stage, disk, twin, referee, number, shard.doorbell);
     shard.schedulers.push_back(&schedulers_.emplace_back(around, store, shard.routes.back()));
   }
 }
@@ -93,11 +93,12 @@ Instant Process::next_timer() {
   return next;
 }
 
-void Process::submit(std::shared_ptr<Content> content) {
-  const auto store = static_cast<uint32_t>(stage_.below(schedulers_.size()));
-  shard_of(store).inbox.push_back([this, store, content = std::move(content)] {
-    schedulers_[store].accept(content, {}, referee_,
-                              referee_.on_submitted(*shard_of(store).routes.back()->graph, *content));
+void Process::submit(std::shared_ptr<Content> content, const engine::Terms& terms, const engine::Placement& placement) {
+  const auto store =
+      terms.is_keyed() ? placement.store_for(terms) : static_cast<uint32_t>(stage_.below(schedulers_.size()));
+  shard_of(store).inbox.push_back([this, store, terms, content = std::move(content)] {
+    schedulers_[store].accept(content, terms, referee_,
+                              referee_.on_submitted(*shard_of(store).routes.back()->graph, *content, terms));
   });
 }
 
@@ -112,7 +113,7 @@ void Process::submit(engine::Step step) {
 
 void Process::flip(const std::string& component, engine::Switch::Kind kind) {
   shard_of(0).inbox.push_back([this, component, kind] {
-    schedulers_[0].submit(engine::Switch{component, kind, &referee_, referee_.on_operator_request()});
+    schedulers_[0].submit(engine::Switch{component, kind, &referee_, referee_.on_switch(component, kind)});
   });
 }
 
@@ -129,6 +130,10 @@ void Process::reload(const Setup& setup) {
 
 void Process::wind_down() {
   for (shard::Scheduler& scheduler : schedulers_) scheduler.wind_down();
+}
+
+bool Process::is_stopped(const std::string& name) {
+  return engine::is_origin(name) ? commons_.destination(name, stage_.now)->paused : commons_.component(name).stopped;
 }
 
 bool Process::at_rest() const { return std::ranges::all_of(schedulers_, &shard::Scheduler::at_rest); }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/placement.h"
 #include "shard/scheduler.h"
 #include "simulation/fake_store.h"
 #include "simulation/network.h"
@@ -28,7 +29,7 @@ class Process {
     std::vector<shard::Scheduler*> schedulers;
   };
 
-  Process(Stage& stage, Disk& disk, Referee& referee, Network& network, const Setup& setup, uint32_t shards,
+  Process(Stage& stage, Disk& disk, Twin* twin, Referee& referee, Network& network, const Setup& setup, uint32_t shards,
           uint32_t stores);
   ~Process();
 
@@ -37,7 +38,7 @@ class Process {
   Instant next_timer();
 
   // Each reaches its shard in that shard's next turn.
-  void submit(std::shared_ptr<Content> content);
+  void submit(std::shared_ptr<Content> content, const engine::Terms& terms, const engine::Placement& placement);
   void submit(engine::Step step);
   void flip(const std::string& component, engine::Switch::Kind kind);
   void reload(const Setup& setup);
@@ -46,7 +47,8 @@ class Process {
   bool at_rest() const;
   // No attempt, commit or take is unanswered.
   bool waits_for_nothing() const;
-  bool is_stopped(const std::string& output) { return commons_.component(output).stopped; }
+  // An output, or a destination by its origin.
+  bool is_stopped(const std::string& name);
   void check_that_nothing_is_held() const;
 
  private:

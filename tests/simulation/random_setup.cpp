@@ -18,6 +18,15 @@ RetryPolicy random_retry(Stage& stage) {
           .max_interval = stage.one_of<Duration>({1s, 8s})};
 }
 
+std::optional<config::BreakerSettings> random_breaker(Stage& stage) {
+  if (!stage.chance(25)) return std::nullopt;
+  return config::BreakerSettings{stage.one_of({1U, 1U, 3U}), stage.one_of<Duration>({5ms, 200ms, 2s})};
+}
+
+engine::DestinationLimits random_limits(Stage& stage, uint32_t concurrency) {
+  return {concurrency, stage.one_of<Duration>({0ms, 0ms, 0ms, 0ms, 2ms, 50ms}), random_breaker(stage)};
+}
+
 class GraphMaker {
  public:
   GraphMaker(Stage& stage, const config::Graph* previous) : stage_(stage), previous_(previous) {}
@@ -35,6 +44,7 @@ class GraphMaker {
     for (const char* name : {"r1", "r2"}) add(name, config::Role::input, "router").onward = connector(100, false);
     add_built_in(config::kCallback);
     Component& forward = add_built_in(config::kForward);
+    forward.breaker = random_breaker(stage_);
     forward.onward = connector(15, false);
     forward.on_failure = connector(40, true);
     return std::move(graph_);
@@ -69,6 +79,7 @@ class GraphMaker {
     plan->policy = random_retry(stage_);
     if (stage_.chance(10)) plan->policy.max = RetryPolicy::kForever;
     output.ordered = as_before ? before->ordered : stage_.chance(40);
+    output.breaker = random_breaker(stage_);
     output.concurrency = stage_.one_of({0, 0, 1, 2});
     output.retries_exceeded = stage_.one_of({Exhausted::error, Exhausted::error, Exhausted::stop, Exhausted::discard});
     output.onward = connector(30, false);
@@ -109,11 +120,16 @@ class GraphMaker {
 
 }  // namespace
 
+bool is_ordered(const Setup& setup, std::string_view output) {
+  const config::Component* component = setup.graph->find(output);
+  return component != nullptr && component->ordered;
+}
+
 Setup random_setup(Stage& stage, const config::Graph* previous) {
   Setup setup{std::make_shared<config::Graph>(GraphMaker(stage, previous).make())};
-  setup.destinations.defaults.concurrency = stage.one_of({1, 2, 256});
+  setup.destinations.defaults = random_limits(stage, stage.one_of({1, 2, 256}));
   const std::string origin = random_origin(stage);
-  setup.destinations.by_origin[origin].concurrency = stage.one_of({1, 3});
+  setup.destinations.by_origin[origin] = random_limits(stage, stage.one_of({1, 3}));
   return setup;
 }
 
@@ -121,7 +137,7 @@ std::string random_output_name(Stage& stage) {
   return std::string(stage.chance(20) ? config::kForward : kOutputNames[stage.below(std::size(kOutputNames))]);
 }
 
-std::string random_origin(Stage& stage) { return stage.one_of({"http://x", "http://y", "http://z"}); }
+std::string random_origin(Stage& stage) { return kOrigins[stage.below(std::size(kOrigins))]; }
 
 std::shared_ptr<Content> random_content(Stage& stage) {
   auto content = std::make_shared<Content>();
@@ -136,6 +152,19 @@ std::shared_ptr<Content> random_content(Stage& stage) {
   delivery.retry = random_retry(stage);
   if (stage.chance(60)) delivery.callback = delivery.callback_origin = random_origin(stage);
   return content;
+}
+
+engine::Terms random_terms(Stage& stage, unsigned percent) {
+  engine::Terms terms;
+  const uint64_t order_key = stage.chance(percent) ? stage.one_of({1, 1, 2}) : 0;
+  if (order_key != 0) terms.order_key = std::to_string(order_key);
+  if (stage.chance(percent / 2)) terms.delay = stage.up_to(stage.one_of<Duration>({2ms, 200ms, 7s}));
+  if (stage.chance(percent / 2)) terms.expires_in = stage.up_to(stage.one_of<Duration>({20ms, 1s, 8s}));
+  if (stage.chance(percent / 2)) {
+    terms.dedup = engine::DedupClaim{
+        {order_key, stage.below(3)}, stage.one_of({1U, 1U, 1U, 2U}), stage.one_of<Duration>({20ms, 1h})};
+  }
+  return terms;
 }
 
 }  // namespace safegate::simulation

@@ -4,12 +4,14 @@
 
 #include "config/graph.h"
 #include "engine/destination.h"
+#include "engine/intake.h"
 #include "engine/output.h"
 #include "simulation/stage.h"
 
 namespace safegate::simulation {
 
 inline constexpr std::string_view kNamedInput = "in";
+inline constexpr const char* kOrigins[] = {"http://x", "http://y", "http://z"};
 
 // The settings of a simulated output.
 struct FakePlan final : engine::OutputPlan {
@@ -31,6 +33,8 @@ struct Setup {
   engine::Destinations destinations;
 };
 
+bool is_ordered(const Setup& setup, std::string_view output);
+
 // Setups draw their components from one set of names, so that a reload keeps some, changes some and removes some. An
 // output mostly stays as ordered as it was in `previous`, which may be null.
 Setup random_setup(Stage& stage, const config::Graph* previous);
@@ -38,5 +42,7 @@ Setup random_setup(Stage& stage, const config::Graph* previous);
 std::string random_output_name(Stage& stage);
 std::string random_origin(Stage& stage);
 std::shared_ptr<Content> random_content(Stage& stage);
+// `percent` is the chance of an order key. Each of the other terms has half that chance.
+engine::Terms random_terms(Stage& stage, unsigned percent);
 
 }  // namespace safegate::simulation

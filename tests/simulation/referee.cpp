@@ -19,16 +19,12 @@ std::string place_of(const Copy& copy) {
   return copy.state == CopyState::pending ? copy.component : fmt::format("({})", name_of(copy.state));
 }
 
-bool is_ordered(const Setup& setup, std::string_view name) {
-  const config::Component* output = setup.graph->find(name);
-  return output != nullptr && output->ordered;
-}
-
 }  // namespace
 
 void Referee::on_setup(const Setup& setup) {
   setups_.push_back(setup);
   all_setups_.push_back(setup);
+  traffic_.on_setup(setup);
   note_activity();
 }
 
@@ -40,6 +36,7 @@ void Referee::on_exit(bool at_rest) {
   open_tickets_.clear();
   setups_.clear();
   in_flight_.clear();
+  traffic_.on_exit(disk_.stopped);
 }
 
 Referee::Owed Referee::owe(Ruling ruling, const config::Graph& graph) {
@@ -47,8 +44,18 @@ Referee::Owed Referee::owe(Ruling ruling, const config::Graph& graph) {
   return {std::move(ruling), stage_.now, next_arrival_++, graph.max_sends, graph.max_copies};
 }
 
-uint64_t Referee::on_submitted(const config::Graph& graph, const Content& content) {
+uint64_t Referee::on_submitted(const config::Graph& graph, const Content& content, const engine::Terms& terms) {
   submissions_[next_ticket_] = owe(rule_on_arrival(graph, content), graph);
+  Owed& owed = submissions_[next_ticket_];
+  owed.terms = terms;
+  // At an ordered output, a delayed copy takes its place when the delay ends, unless it has an order key.
+  if (terms.delay > 0s && terms.order_key.empty()) owed.arrival = 0;
+  repeats_.on_submitted(next_ticket_, terms);
+  return on_operator_request();
+}
+
+uint64_t Referee::on_switch(const std::string& name, engine::Switch::Kind kind) {
+  traffic_.on_switch_asked(next_ticket_, name, kind == engine::Switch::Kind::stop);
   return on_operator_request();
 }
 
@@ -59,10 +66,12 @@ uint64_t Referee::on_operator_request() {
 
 void Referee::on_verdict(uint64_t ticket, Verdict verdict, const MessageId& id) {
   stage_.require(open_tickets_.erase(ticket) == 1, "ticket {} got a second verdict", ticket);
+  traffic_.on_verdict(ticket, verdict);
   if (submissions_.erase(ticket) == 0) return;
+  repeats_.on_verdict(ticket, verdict, id);
   const auto stored = stored_submissions_.find(ticket);
   if (verdict != Verdict::stored) {
-    stage_.saw("a refused message");
+    if (verdict == Verdict::full) stage_.saw("a refused message");
     return stage_.require(stored == stored_submissions_.end(), "ticket {} was refused, but is stored", ticket);
   }
   stage_.require(stored != stored_submissions_.end() && stored->second == id, "ticket {} got a false 204", ticket);
@@ -78,6 +87,7 @@ void Referee::on_send(const Copy& copy, bool output_is_stopped) {
   const bool is_new = attempts_.emplace(Version{number, copy.receipt.version}, std::nullopt).second;
   stage_.require(is_new, "#{} was sent again before its last attempt was on disk", number);
   check_limits(copy);
+  traffic_.on_send(copy);
 
   const auto row = disk_.rows.find(number);
   stage_.require(row != disk_.rows.end(), "#{} was sent, but is not on disk", number);
@@ -90,6 +100,7 @@ void Referee::on_send(const Copy& copy, bool output_is_stopped) {
   const Stay& stay = stays_[number];
   stage_.require(stage_.now >= stay.not_before, "#{} was sent early", number);
   stage_.require(copy.attempts == stay.tries.attempts, "#{} has the wrong attempt number", number);
+  check_terms(copy);
   check_order(copy);
 }
 
@@ -115,7 +126,7 @@ void Referee::check_order(const Copy& copy) {
     const Copy& other = row.copy;
     if (other.state != CopyState::pending || other.component != copy.component || other.damaged) continue;
     if (other.id.store != copy.id.store) stage_.saw("an ordered output with several stores");
-    if (stays_[number].arrival == 0 || stays_[number].arrival >= arrival) continue;
+    if (stays_[number].arrival == 0 || stays_[number].arrival >= arrival || may_fail_unsent(other)) continue;
     // Within one store, an output may go on while the end of the copy before is being written.
     const auto attempt = attempts_.find({number, other.receipt.version});
     const bool is_leaving = attempt != attempts_.end() && attempt->second && !attempt->second->ruling.stays;
@@ -126,6 +137,7 @@ void Referee::check_order(const Copy& copy) {
 void Referee::on_finish(const config::Graph& graph, const Copy& copy, const engine::Outcome& outcome) {
   stage_.trace("finish #{}: {}", copy.receipt.sequence, engine::kOutcomeNames[static_cast<size_t>(outcome.kind)]);
   note_activity();
+  traffic_.on_finish(copy, outcome);
   --in_flight_[copy.component];
   --in_flight_[copy.destination];
   const Version version{copy.receipt.sequence, copy.receipt.version};
@@ -139,7 +151,8 @@ void Referee::on_finish(const config::Graph& graph, const Copy& copy, const engi
 Referee::Before Referee::before(const Step& step) const {
   const auto row = disk_.rows.find(step.copy->receipt.sequence);
   if (row == disk_.rows.end()) return {step.copy->receipt};
-  return {step.copy->receipt, row->second.copy.state, row->second.copy.component, row->second.copy.damaged};
+  return {step.copy->receipt, row->second.copy.state, row->second.copy.component, row->second.copy.damaged,
+          row->second.copy};
 }
 
 void Referee::on_written(Step& step, const Before& before) {
@@ -156,6 +169,7 @@ void Referee::on_written(Step& step, const Before& before) {
     stage_.saw("an operator's step that won against the scheduler's");
     stage_.require(stays_[number].touched_by_operator, "the scheduler's step for #{} met its own", number);
   }
+  if (step.kind == Step::Kind::accept) repeats_.on_written(step);
   if (step.verdict != Verdict::stored) return;
 
   if (step.kind == Step::Kind::remove) {
@@ -172,10 +186,13 @@ void Referee::on_written(Step& step, const Before& before) {
     stage_.require(false, "#{} had ended, and went on", number);
   } else if (step.output.empty()) {
     check_step_without_attempt(*step.copy, before);
+  } else if (!attempt) {
+    check_failure_without_attempt(step, before);
   } else {
-    stage_.require(attempt && attempt.mapped(), "#{} has an outcome without an attempt", number);
+    stage_.require(attempt.mapped().has_value(), "#{} has an outcome before its attempt has one", number);
     if (stage_.fault.empty()) check_step(step, before, *attempt.mapped());
   }
+  if (stage_.fault.empty()) pass_on_terms(step, before);
 }
 
 void Referee::check_step(Step& step, const Before& before, const Owed& owed) {
@@ -200,7 +217,7 @@ void Referee::check_step(Step& step, const Before& before, const Owed& owed) {
       stay.tries = *ruling.stays;
       stay.not_before = owed.time + ruling.wait;
     } else {
-      stay = {{}, owed.time, owed.arrival, stay.touched_by_operator};
+      stay = {{}, owed.time + owed.terms.delay, owed.arrival, stay.touched_by_operator};
     }
     if (copy->component != config::kCallback || copy == step.copy) return;
     stage_.saw("a callback");
@@ -236,12 +253,13 @@ void Referee::on_lull(Instant until, const std::function<bool(const std::string&
   // An ordered output waits for its first copy.
   std::map<std::string_view, const Copy*> firsts;
   const auto check = [&](const Copy& copy) {
-    stage_.require(until <= copy.due + kLongestLull, "#{} is due at {}, and nothing wakes for it",
-                   copy.receipt.sequence, copy.component);
+    const Instant free_from = std::max(copy.due, traffic_.free_from(*setups_.back().graph, copy));
+    stage_.require(free_from == kNever || until <= free_from + kLongestLull,
+                   "#{} is due at {}, and nothing wakes for it", copy.receipt.sequence, copy.component);
   };
   for (const auto& [number, row] : disk_.rows) {
     const Copy& copy = row.copy;
-    if (copy.state != CopyState::pending || is_stopped(copy.component)) continue;
+    if (copy.state != CopyState::pending || copy.receipt.awaits_turn || is_stopped(copy.component)) continue;
     if (!is_ordered(setups_.back(), copy.component)) {
       check(copy);
     } else if (const Copy*& first = firsts[copy.component]; !first || copy.queue_time() < first->queue_time()) {

@@ -7,8 +7,10 @@
 
 #include "simulation/disk.h"
 #include "simulation/random_setup.h"
+#include "simulation/repeat_watch.h"
 #include "simulation/rulebook.h"
 #include "simulation/stage.h"
+#include "simulation/traffic_watch.h"
 
 namespace safegate::simulation {
 
@@ -22,7 +24,8 @@ class Referee final : public engine::Waiter {
   void on_exit(bool at_rest);
 
   // These give the ticket under which the verdict must come.
-  uint64_t on_submitted(const config::Graph& graph, const Content& content);
+  uint64_t on_submitted(const config::Graph& graph, const Content& content, const engine::Terms& terms);
+  uint64_t on_switch(const std::string& name, engine::Switch::Kind kind);
   uint64_t on_operator_request();
   void on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) override;
 
@@ -35,6 +38,7 @@ class Referee final : public engine::Waiter {
     std::optional<CopyState> state;
     std::string component;
     bool damaged = false;
+    std::optional<Copy> copy;
   };
   Before before(const engine::Step& step) const;
   void on_written(engine::Step& step, const Before& before);
@@ -62,6 +66,16 @@ class Referee final : public engine::Waiter {
     uint64_t arrival = 0;
     uint32_t max_sends = 0;
     uint32_t max_copies = 0;
+    engine::Terms terms;  // Of an arrival.
+  };
+  // What a copy keeps of its sender's terms, from one output to the next.
+  struct Kept {
+    Instant expires = kNever;
+    std::string order_key;
+    // Rises with each entry into a lane. Zero where no place is promised: after an operator's step, a change of
+    // destination, or a new start at the same output.
+    uint64_t place = 0;
+    Instant written;
   };
   using Version = std::pair<uint64_t, uint16_t>;
 
@@ -71,9 +85,19 @@ class Referee final : public engine::Waiter {
   void check_step(engine::Step& step, const Before& before, const Owed& owed);
   void check_step_without_attempt(const Copy& copy, const Before& before);
 
+  void pass_on_terms(engine::Step& step, const Before& before);
+  void check_terms(const Copy& copy);
+  void check_failure_without_attempt(engine::Step& step, const Before& before);
+  // Whether a step that fails it without an attempt may be on its way to the disk.
+  bool may_fail_unsent(const Copy& copy);
+
   Stage& stage_;
   const Disk& disk_;
+  TrafficWatch traffic_{stage_};
+  RepeatWatch repeats_{stage_};
   std::map<uint64_t, Stay> stays_;
+  std::map<uint64_t, Kept> kept_;
+  uint64_t next_place_ = 1;
   // Attempts from their start until their step is written.
   std::map<Version, std::optional<Owed>> attempts_;
   std::map<uint64_t, Owed> submissions_;

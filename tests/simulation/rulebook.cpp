@@ -45,6 +45,16 @@ void rule_on_success(const config::Graph& graph, const config::Component& output
   if (!replied || output.on_reply.empty() || !output.onward.empty()) follow_or_finish(output.onward, content, ruling);
 }
 
+void call_back(const Copy& copy, Tries tries, Cause cause, Ruling& ruling) {
+  if (copy.component != config::kForward || copy.content->delivery->callback.empty()) return;
+  const bool sent = cause == Cause::none;
+  ruling.places.emplace_back(config::kCallback);
+  ruling.callback_headers = {"X-SAFE-Correlation-Id: " + copy.id_text(),
+                             "X-SAFE-Forward-Attempts: " + std::to_string(tries.attempts),
+                             sent ? "X-SAFE-Forward-Outcome: success" : "X-SAFE-Forward-Outcome: failure"};
+  if (!sent) ruling.callback_headers.push_back("X-SAFE-Forward-Cause: " + std::string(name_of(cause)));
+}
+
 Duration least_wait(const RetryPolicy& retry, uint32_t attempts) {
   if (retry.backoff == Backoff::fixed) return retry.interval;
   return std::max(retry.interval, std::min(retry.interval * (1 << std::min(attempts - 1, 16U)), retry.max_interval));
@@ -88,13 +98,14 @@ Ruling rule_on_attempt(const config::Graph& graph, const Copy& copy, Tries tries
   } else {
     follow(output.on_failure, *copy.content, cause, ruling);
   }
-  if (output.name == config::kForward && !copy.content->delivery->callback.empty()) {
-    ruling.places.emplace_back(config::kCallback);
-    ruling.callback_headers = {"X-SAFE-Correlation-Id: " + copy.id_text(),
-                               "X-SAFE-Forward-Attempts: " + std::to_string(tries.attempts),
-                               sent ? "X-SAFE-Forward-Outcome: success" : "X-SAFE-Forward-Outcome: failure"};
-    if (!sent) ruling.callback_headers.push_back("X-SAFE-Forward-Cause: " + std::string(name_of(cause)));
-  }
+  call_back(copy, tries, sent ? Cause::none : cause, ruling);
+  return ruling;
+}
+
+Ruling rule_on_failure_unsent(const config::Graph& graph, const Copy& copy, Tries tries, Cause cause) {
+  Ruling ruling;
+  follow(graph.find(copy.component)->on_failure, *copy.content, cause, ruling);
+  call_back(copy, tries, cause, ruling);
   return ruling;
 }
 

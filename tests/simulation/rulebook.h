@@ -37,4 +37,7 @@ Ruling rule_on_arrival(const config::Graph& graph, const Content& content);
 // `tries` are those before this one.
 Ruling rule_on_attempt(const config::Graph& graph, const Copy& copy, Tries tries, const engine::Outcome& outcome);
 
+// For a copy that has expired, or that an open breaker has passed on.
+Ruling rule_on_failure_unsent(const config::Graph& graph, const Copy& copy, Tries tries, Cause cause);
+
 }  // namespace safegate::simulation

@@ -39,38 +39,69 @@ class Simulation : public testing::Test {
   }
 };
 
-TEST_F(Simulation, KeepsEveryPromise) {
+// The checks prove nothing unless the seeds reach the hard cases.
+void try_seeds(uint64_t seeds, Options options, std::initializer_list<const char*> hard_cases) {
   Sightings sightings;
   if (const std::optional<uint64_t> seed = number_in("SIMULATION_SEED")) {
-    const Report report = simulate(*seed, true, sightings);
+    options.with_story = true;
+    const Report report = simulate(*seed, options, sightings);
     std::fputs(report.story.c_str(), stdout);
     ASSERT_EQ(report.fault, "");
     return;
   }
   int faults = 0;
-  for (uint64_t seed = 1; seed <= number_in("SIMULATION_SEEDS").value_or(3000) && faults < 5; ++seed) {
+  for (uint64_t seed = 1; seed <= number_in("SIMULATION_SEEDS").value_or(seeds) && faults < 5; ++seed) {
     how_to_replay = fmt::format("Replay it with SIMULATION_SEED={}\n", seed);
-    const Report report = simulate(seed, false, sightings);
+    const Report report = simulate(seed, options, sightings);
     if (report.fault.empty()) continue;
     ++faults;
     ADD_FAILURE() << report.fault << ". " << how_to_replay;
   }
   if (faults > 0) return;
-  // The checks prove nothing unless the seeds reach the hard cases.
-  for (const char* sighting :
-       {"a callback", "a copy whose output was removed", "a crash that cut off an attempt", "a damaged copy",
-        "a failed commit", "a loop", "a refused message", "a start on fewer shards", "an output that stopped itself",
-        "an operator's step that won against the scheduler's", "an ordered output with several stores"}) {
-    EXPECT_GT(sightings[sighting], 0u) << sighting;
-  }
+  for (const char* sighting : hard_cases) EXPECT_GT(sightings[sighting], 0u) << sighting;
+}
+
+TEST_F(Simulation, KeepsEveryPromise) {
+  try_seeds(2500, {},
+            {"a callback",
+             "a copy whose output was removed",
+             "a crash that cut off an attempt",
+             "a damaged copy",
+             "a failed commit",
+             "a loop",
+             "a refused message",
+             "a start on fewer shards",
+             "an output that stopped itself",
+             "an operator's step that won against the scheduler's",
+             "an ordered output with several stores",
+             "an expiry",
+             "an expiry at forward",
+             "a line for a key",
+             "a line for a key at an ordered output",
+             "a repeat",
+             "another request under a dedup key",
+             "a dedup key that was free again",
+             "a destination at its full rate",
+             "a probe of an output",
+             "a probe of a destination",
+             "a copy that an open breaker passed on",
+             "a copy that waited at a paused destination"});
+}
+
+TEST_F(Simulation, RealStoresAnswerAsTheSimulatedOnesDo) {
+  // Syncs cost nothing there.
+  if (access("/dev/shm", W_OK) == 0) setenv("TMPDIR", "/dev/shm", 1);
+  try_seeds(60, {.with_real_stores = true},
+            {"a line in a real store", "a repeat in a real store", "a real store that was reopened with work"});
 }
 
 TEST_F(Simulation, ASeedReplaysExactly) {
   Sightings sightings;
+  const Options options{.with_story = true};
   for (uint64_t seed = 1; seed <= 20; ++seed) {
-    const std::string story = simulate(seed, true, sightings).story;
-    ASSERT_EQ(simulate(seed, true, sightings).story, story);
-    ASSERT_NE(simulate(seed + 1, true, sightings).story, story);
+    const std::string story = simulate(seed, options, sightings).story;
+    ASSERT_EQ(simulate(seed, options, sightings).story, story);
+    ASSERT_NE(simulate(seed + 1, options, sightings).story, story);
   }
 }
 

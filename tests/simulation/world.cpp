@@ -5,6 +5,7 @@
 
 #include "engine/operator_steps.h"
 #include "simulation/process.h"
+#include "simulation/twin.h"
 
 namespace safegate::simulation {
 namespace {
@@ -15,20 +16,22 @@ constexpr uint64_t kMostSteps = 300'000;
 
 class World {
  public:
-  explicit World(Stage& stage) : stage_(stage) {}
+  World(Stage& stage, bool with_real_stores)
+      : stage_(stage), twin_(with_real_stores ? std::make_unique<Twin>(stage) : nullptr) {}
 
   void run() {
     start();
     const Duration traffic = stage_.one_of<Duration>({1ms, 100ms, 5s});
     for (uint64_t left = 1 + stage_.below(16); left > 0; --left) {
       stage_.after(stage_.up_to(traffic), Owner::world, [this] {
-        if (process_) process_->submit(random_content(stage_));
+        const engine::Terms terms = random_terms(stage_, terms_percent_);
+        if (process_) process_->submit(random_content(stage_), terms, placement_);
       });
     }
     stage_.after(traffic + stage_.up_to(10s), Owner::world, [this] { calm_down(); });
     // Each seed leaves out some kinds of mishap, so that the others can pile up.
     for (const Mishap mishap : {&World::crash, &World::shut_down, &World::reload, &World::fill_disk, &World::damage,
-                                &World::flip, &World::act, &World::act}) {
+                                &World::flip, &World::pause, &World::act, &World::act}) {
       if (stage_.chance(50)) mishaps_.push_back(mishap);
     }
 
@@ -69,10 +72,12 @@ class World {
   void start() {
     const auto shards = static_cast<uint32_t>(1 + stage_.below(3));
     if (shards < stores_) stage_.saw("a start on fewer shards");
+    if (stores_ == 0) placement_ = {shards, stage_.below(1000)};
     stores_ = std::max(stores_, shards);
+    if (twin_) twin_->reopen(stores_, disk_.stopped);
     if (!setup_.graph || stage_.chance(15)) change_setup();
     stage_.trace("start on {} shards", shards);
-    process_.emplace(stage_, disk_, referee_, network_, setup_, shards, stores_);
+    process_.emplace(stage_, disk_, twin_.get(), referee_, network_, setup_, shards, stores_);
   }
 
   void exit(bool at_rest) {
@@ -116,11 +121,13 @@ class World {
     std::next(disk_.rows.begin(), stage_.below(disk_.rows.size()))->second.copy.damaged = true;
   }
 
-  void flip() {
-    const std::string output = random_output_name(stage_);
+  void flip() { stop_or_start(random_output_name(stage_)); }
+  void pause() { stop_or_start(random_origin(stage_)); }
+
+  void stop_or_start(const std::string& name) {
     const bool stop = stage_.chance(50);
-    stage_.trace("{} {}", stop ? "stop" : "start", output);
-    process_->flip(output, stop ? engine::Switch::Kind::stop : engine::Switch::Kind::start);
+    stage_.trace("{} {}", stop ? "stop" : "start", name);
+    process_->flip(name, stop ? engine::Switch::Kind::stop : engine::Switch::Kind::start);
   }
 
   // An operator reads a message, and the steps reach its shard a little later.
@@ -149,8 +156,8 @@ class World {
     network_.heal();
     // In the first round, an operator's last steps may still be on their way.
     if (std::exchange(calm_, true) && process_ && process_->at_rest() && !disk_.has_pending()) return;
-    for (const char* output : {"a", "b", "c", "d", "e", "forward"}) {
-      if (process_ && process_->is_stopped(output)) process_->flip(output, engine::Switch::Kind::start);
+    for (const char* name : {"a", "b", "c", "d", "e", "forward", kOrigins[0], kOrigins[1], kOrigins[2]}) {
+      if (process_ && process_->is_stopped(name)) process_->flip(name, engine::Switch::Kind::start);
     }
     stage_.require(stage_.now < Stage::kStart + 30min, "it never ends");
     stage_.after(3s, Owner::world, [this] { calm_down(); });
@@ -158,10 +165,13 @@ class World {
 
   Stage& stage_;
   Disk disk_;
+  std::unique_ptr<Twin> twin_;
   Referee referee_{stage_, disk_};
   Network network_{stage_};
   Setup setup_;
   uint32_t stores_ = 0;
+  engine::Placement placement_;
+  unsigned terms_percent_ = stage_.one_of({0, 30, 90});
   std::optional<Process> process_;
   bool winding_down_ = false;
   bool calm_ = false;
@@ -172,10 +182,10 @@ class World {
 
 }  // namespace
 
-Report simulate(uint64_t seed, bool with_story, Sightings& sightings) {
-  Stage stage(seed, with_story, sightings);
+Report simulate(uint64_t seed, Options options, Sightings& sightings) {
+  Stage stage(seed, options.with_story, sightings);
   try {
-    World(stage).run();
+    World(stage, options.with_real_stores).run();
   } catch (const std::exception& error) {
     stage.require(false, "it threw {}", error.what());
   }

@@ -11,8 +11,13 @@ struct Report {
   std::string story;  // If it was asked for.
 };
 
+struct Options {
+  bool with_story = false;
+  bool with_real_stores = false;
+};
+
 // Runs the gateway through a spell of traffic and mishaps, and then through calm until it has nothing left to do. The
 // seed decides everything.
-Report simulate(uint64_t seed, bool with_story, Sightings& sightings);
+Report simulate(uint64_t seed, Options options, Sightings& sightings);
 
 }  // namespace safegate::simulation
