@@ -92,7 +92,8 @@ TEST(Graph, RefusesBadNamesAndTypes) {
   EXPECT_THAT(load_route("on_failure = 'x'\n[output.x]\ntype = 'snk'\nk = 1").mistakes, one_line_with("is \"sink\""));
   EXPECT_THAT(load_route("[output.x]\nurl = 'a'").mistakes, one_line_with("output.x.type: missing"));
   EXPECT_THAT(load_route("[input.x]\ntype = 'http'").mistakes, one_line_with("input.x.to: missing"));
-  EXPECT_THAT(load_route("[output.forward]\nurl = 'a'").mistakes, one_line_with("takes: on_failure, on_success"));
+  EXPECT_THAT(load_route("[output.forward]\nurl = 'a'").mistakes,
+              one_line_with("takes: breaker, on_failure, on_success"));
 }
 
 TEST(Graph, WarnsOfWhatIsNeverUsed) {
