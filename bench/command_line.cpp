@@ -225,6 +225,12 @@ struct Program {
     keyed.duration(controlling.lab);
     keyed.shards(controlling.lab);
 
+    Command filters = scenario("scripts", "Start a gateway, and compare a route with and without a script filter",
+                               "--rounds 11", scripting, scripts);
+    filters.count("--rounds", scripting.rounds, 1, 1000, "Rounds of each");
+    filters.duration(scripting.lab);
+    filters.shards(scripting.lab);
+
     Command errors = scenario("error-queue", "Start a gateway, then search and reprocess a large Error Queue",
                               "--messages 100000", erring, error_queue);
     errors.count("-n,--messages", erring.messages, 100, kMostMessages, "Entries in the Error Queue");
@@ -257,6 +263,7 @@ struct Program {
   ChurnOptions churning;
   RoutesOptions routing;
   ControlsOptions controlling;
+  RoutesOptions scripting;
   ErrorQueueOptions erring;
 };
 

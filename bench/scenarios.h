@@ -40,6 +40,7 @@ struct RoutesOptions {
   uint64_t rounds = 5;
 };
 Result<Report> routes(const RoutesOptions& options);
+Result<Report> scripts(const RoutesOptions& options);
 
 struct ControlsOptions {
   LabOptions lab;

@@ -14,15 +14,22 @@ endfunction()
 
 layer(base dep::fmt dep::openssl dep::pcre2 dep::spdlog dep::xxhash nlohmann_json::nlohmann_json Threads::Threads)
 
-layer(config base dep::toml)
+layer(state base)
+
+layer(config state dep::toml)
 layer(message base)
 layer(net base dep::cares dep::curl dep::event)
 
 layer(engine config message)
 layer(http config message net dep::llhttp)
 
+layer(script engine http dep::duktape)
+target_sources(script PRIVATE script/duktape_build.c)
+set_source_files_properties(script/duktape_build.c PROPERTIES
+  COMPILE_OPTIONS "-O2;-g1;-w;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
+
 layer(inputs engine http)
-layer(outputs engine http)
+layer(outputs script)
 layer(store engine dep::lmdb)
 
 layer(shard inputs outputs store)

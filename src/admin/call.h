@@ -6,6 +6,7 @@
 #include "admin/answer.h"
 #include "admin/jobs.h"
 #include "admin/parameters.h"
+#include "admin/rights.h"
 #include "admin/throughput.h"
 #include "engine/archive.h"
 #include "engine/control.h"
@@ -29,6 +30,9 @@ struct Call {
   Parameters parameters;
   std::string body;
   std::shared_ptr<const net::AddressPolicy> policy;
+  // Null outside /api. The user has the route's right in some locker, and the call must check in which.
+  std::shared_ptr<const User> user;
+  std::optional<std::string> if_exists;
 };
 
 // gateway_calls.cpp
@@ -50,6 +54,11 @@ Answer start_job(const Services& services, const Call& call);
 Answer list_jobs(const Services& services, const Call& call);
 Answer get_job(const Services& services, const Call& call);
 Answer cancel_job(const Services& services, const Call& call);
+
+// state_calls.cpp
+Answer list_state(const Services& services, const Call& call);
+Answer get_state(const Services& services, const Call& call);
+Answer put_state(const Services& services, const Call& call);
 
 // metrics.cpp
 Answer get_metrics(const Services& services, const Call& call);

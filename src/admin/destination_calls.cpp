@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "admin/access.h"
 #include "admin/masking.h"
 #include "admin/orders.h"
 #include "admin/query.h"
@@ -19,11 +20,13 @@ struct DestinationRow {
   WallTime oldest = WallTime::max();
 };
 
-std::map<std::string, DestinationRow> destination_rows(const Services& services) {
+std::map<std::string, DestinationRow> destination_rows(const Services& services, const User& user) {
+  constexpr Rights kNeeded = kReadMessages | kControl;
+  const auto graph = services.control.graph();
   std::map<std::string, DestinationRow> rows;
   for (const engine::DestinationState& state : services.control.destinations()) rows[state.origin].state = state;
   for (const engine::Backlog& backlog : services.archive.backlogs()) {
-    if (backlog.copies == 0) continue;
+    if (backlog.copies == 0 || !may_at(user, kNeeded, *graph, backlog.output)) continue;
     DestinationRow& row = rows[backlog.origin];
     row.by_output[backlog.output] += backlog.copies;
     row.backlog += backlog.copies;
@@ -31,6 +34,9 @@ std::map<std::string, DestinationRow> destination_rows(const Services& services)
   }
   // Those of outputs that have no destination.
   rows.erase("");
+  // Nothing says whose the others are.
+  if (!may_everywhere(user, kNeeded, *graph))
+    std::erase_if(rows, [](const auto& row) { return row.second.backlog == 0; });
   return rows;
 }
 
@@ -49,14 +55,17 @@ Json destination_json(const std::string& origin, const DestinationRow& row) {
 }
 
 Answer switch_destination(const Services& services, const Call& call, engine::Switch::Kind kind) {
+  if (!may_everywhere(*call.user, kControl, *services.control.graph())) {
+    return error_answer(403, "all lockers share a destination, so this needs control in every one");
+  }
   const Result<std::string> origin =
       call.subject.empty() ? read_destination_order(call.body) : read_origin(call.subject);
   if (!origin) return error_answer(400, origin.error().message);
   if (const Status flipped = services.control.flip(*origin, kind); !flipped) {
     return error_answer(503, flipped.error().message);
   }
-  log::info("admin: {} {}", kind == engine::Switch::Kind::stop ? "pause" : "resume", *origin);
-  return data_answer(destination_json(*origin, destination_rows(services)[*origin]));
+  log::info("admin: {} {}, by {}", kind == engine::Switch::Kind::stop ? "pause" : "resume", *origin, call.user->name);
+  return data_answer(destination_json(*origin, destination_rows(services, *call.user)[*origin]));
 }
 
 }  // namespace
@@ -64,7 +73,7 @@ Answer switch_destination(const Services& services, const Call& call, engine::Sw
 Answer list_destinations(const Services& services, const Call& call) {
   const Result<Search> page = read_search(call.parameters);
   if (!page) return error_answer(400, page.error().message);
-  const auto rows = destination_rows(services);
+  const auto rows = destination_rows(services, *call.user);
   Json items = Json::array();
   auto row = rows.upper_bound(page->cursor);
   for (; row != rows.end() && items.size() < page->limit; ++row)

@@ -1,6 +1,7 @@
 // The calls about the gateway as a whole, and about its components.
 #include <nlohmann/json.hpp>
 
+#include "admin/access.h"
 #include "admin/call.h"
 #include "admin/destination_calls.h"
 #include "base/log.h"
@@ -9,15 +10,15 @@
 namespace safegate::admin {
 namespace {
 
-std::vector<std::string_view> component_names(const config::Graph& graph) {
-  std::vector<std::string_view> names;
-  for (const auto& entry : graph.components) names.emplace_back(entry.first);
-  std::ranges::sort(names);
-  return names;
-}
+constexpr Rights kSeeComponents = kReadMessages | kControl;
 
-Answer no_such_component(const config::Graph& graph, std::string_view name) {
-  return error_answer(404, unknown_name("component", name, component_names(graph)).message);
+std::optional<Answer> refuse_component(const config::Graph& graph, const Call& call, Rights needed) {
+  const config::Component* component = graph.find(call.subject);
+  if (component != nullptr && component->duty != config::Duty::chooser) {
+    return refuse_in(*call.user, needed, component->state.locker);
+  }
+  return error_answer(404,
+                      unknown_name("component", call.subject, components_open_to(*call.user, needed, graph)).message);
 }
 
 engine::Totals sampled_totals(const Services& services) {
@@ -44,10 +45,14 @@ Json period_json(const Throughput& throughput, std::string_view component, size_
 Json component_json(const Services& services, const config::Component& component, const engine::Totals& totals) {
   const auto found = totals.components.find(component.name);
   const engine::ComponentTotals counts = found == totals.components.end() ? engine::ComponentTotals{} : found->second;
-  const bool is_output = component.role == config::Role::output;
+  const bool is_filter = component.duty == config::Duty::filter;
+  const bool is_output = component.role == config::Role::output && !is_filter;
   return {{"name", component.name},
           {"id", component.id},
-          {"kind", is_output ? "output" : "input"},
+          {"kind", is_output   ? "output"
+                   : is_filter ? "filter"
+                               : "input"},
+          {"locker", {{"id", component.state.locker.id}, {"name", component.state.locker.name}}},
           {"type", component.type},
           {"state", services.control.stopped(component.name) ? "stopped" : "running"},
           {"breaker", name_of_breaker(services.control.breaker_of(component.name))},
@@ -74,14 +79,16 @@ Answer get_readiness(const Services& services, const Call&) {
   return reason ? Answer{.status = 503, .body = fmt::format("{}\n", *reason)} : Answer{.body = "ok\n"};
 }
 
-Answer get_status(const Services& services, const Call&) {
+Answer get_status(const Services& services, const Call& call) {
+  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive, false);
   const engine::Totals totals = services.archive.totals();
   return data_answer({{"version", version()},
                       {"uptime_seconds", (now() - services.started) / 1s},
                       {"shards", services.control.shard_metrics().size()},
-                      {"pending", totals.pending},
-                      {"finished", totals.finished},
-                      {"error", totals.error},
+                      {"pending", counts.pending},
+                      {"finished", counts.finished},
+                      {"error", counts.error},
+                      {"partial", counts.partial},
                       {"errors_expired", totals.errors_expired},
                       {"storage",
                        {{"used_bytes", totals.used_bytes},
@@ -90,20 +97,25 @@ Answer get_status(const Services& services, const Call&) {
                         {"limit_bytes", services.control.storage_limit()}}}});
 }
 
-Answer get_error_count(const Services& services, const Call&) { return data_answer(services.archive.totals().error); }
+Answer get_error_count(const Services& services, const Call& call) {
+  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive, true);
+  Answer answer = data_answer(counts.error);
+  if (counts.partial) answer.headers += "X-SAFE-Partial: true\r\n";
+  return answer;
+}
 
-Answer reload_configuration(const Services& services, const Call&) {
-  log::info("admin: reload");
+Answer reload_configuration(const Services& services, const Call& call) {
+  log::info("admin: reload, by {}", call.user->name);
   const auto warnings = services.control.reload();
   if (!warnings) return errors_answer(400, warnings.error().messages);
   return data_answer({{"warnings", *warnings}});
 }
 
-Answer list_components(const Services& services, const Call&) {
+Answer list_components(const Services& services, const Call& call) {
   const auto graph = services.control.graph();
   const engine::Totals totals = sampled_totals(services);
   Json items = Json::array();
-  for (const std::string_view name : component_names(*graph)) {
+  for (const std::string_view name : components_open_to(*call.user, kSeeComponents, *graph)) {
     items.push_back(component_json(services, *graph->find(name), totals));
   }
   return list_answer(std::move(items));
@@ -112,7 +124,7 @@ Answer list_components(const Services& services, const Call&) {
 Answer get_component(const Services& services, const Call& call) {
   const auto graph = services.control.graph();
   const config::Component* component = graph->find(call.subject);
-  if (component == nullptr) return no_such_component(*graph, call.subject);
+  if (const auto refusal = refuse_component(*graph, call, kSeeComponents)) return *refusal;
   return data_answer(component_json(services, *component, sampled_totals(services)));
 }
 
@@ -120,11 +132,11 @@ Answer switch_component(const Services& services, const Call& call, engine::Swit
   constexpr std::string_view kVerbs[] = {"stop", "start", "reset-counts"};
   const auto graph = services.control.graph();
   const config::Component* component = graph->find(call.subject);
-  if (component == nullptr) return no_such_component(*graph, call.subject);
+  if (const auto refusal = refuse_component(*graph, call, kControl)) return *refusal;
   if (const Status flipped = services.control.flip(component->name, kind); !flipped) {
     return error_answer(503, flipped.error().message);
   }
-  log::info("admin: {} {}", kVerbs[static_cast<size_t>(kind)], component->name);
+  log::info("admin: {} {}, by {}", kVerbs[static_cast<size_t>(kind)], component->name, call.user->name);
   return data_answer(component_json(services, *component, sampled_totals(services)));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "admin/access.h"
 #include "admin/job_scope.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -47,7 +48,7 @@ Jobs::~Jobs() {
   }
 }
 
-std::optional<JobProgress> Jobs::start(JobOrder order) {
+std::optional<JobProgress> Jobs::start(JobOrder order, std::shared_ptr<const User> user) {
   const WallTime started = wall_now();
   // What arrives or fails again from now on is left alone, so that the job ends.
   order.filter.until = std::min(order.filter.until.value_or(started), started);
@@ -59,8 +60,9 @@ std::optional<JobProgress> Jobs::start(JobOrder order) {
   }
   JobProgress& job = kept_.emplace_back(JobProgress{fmt::format("job-{:016x}", random_number()), order.action.kind});
   job.started = started;
-  log::info("admin: {} begins to {} messages", job.id, action_name(job.action));
-  running_.push_back({&job, std::move(order)});
+  job.user = user->name;
+  log::info("admin: {} begins to {} messages, by {}", job.id, action_name(job.action), job.user);
+  running_.push_back({&job, std::move(order), std::move(user)});
   changed_.notify_one();
   return job;
 }
@@ -117,11 +119,14 @@ Jobs::Slice Jobs::run_slice(Running& job) {
 
   std::vector<engine::Subject> subjects;
   std::vector<size_t> ends;
+  const auto graph = control_.graph();
   for (const Message& message : page->messages) {
+    const size_t before = subjects.size();
     for (std::string& suffix : suffixes_to_act_on(job.order, message)) {
-      subjects.push_back({message.root().id, std::move(suffix)});
+      if (may_apply(*job.user, *graph, action, message, suffix))
+        subjects.push_back({message.root().id, std::move(suffix)});
     }
-    ends.push_back(subjects.size());
+    if (subjects.size() > before) ends.push_back(subjects.size());
   }
   const std::vector<engine::ActionResult> results = control_.apply(action, subjects);
   size_t index = 0;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "admin/orders.h"
+#include "admin/rights.h"
 #include "engine/archive.h"
 #include "engine/control.h"
 
@@ -26,6 +27,7 @@ struct JobProgress {
   uint64_t done = 0;
   uint64_t failed = 0;
   std::string last_error;
+  std::string user;
 };
 
 // Applies actions to whole searches, on a thread of its own. Jobs take turns, a slice at a time, and give way to live
@@ -38,8 +40,8 @@ class Jobs {
   // Waits for the slice in progress, and leaves the rest undone.
   ~Jobs();
 
-  // Nothing if too many are running.
-  std::optional<JobProgress> start(JobOrder order);
+  // Nothing if too many are running. The job passes over what the user may not change.
+  std::optional<JobProgress> start(JobOrder order, std::shared_ptr<const User> user);
   // The job ends after its present slice.
   std::optional<JobProgress> cancel(std::string_view id);
   std::optional<JobProgress> find(std::string_view id) const;
@@ -50,6 +52,7 @@ class Jobs {
   struct Running {
     JobProgress* progress;
     JobOrder order;
+    std::shared_ptr<const User> user;
     std::string cursor;
   };
   struct Slice {

@@ -1,6 +1,7 @@
 // The calls that read and change messages, one at a time or as jobs.
 #include <nlohmann/json.hpp>
 
+#include "admin/access.h"
 #include "admin/call.h"
 #include "admin/masking.h"
 #include "admin/message_json.h"
@@ -27,27 +28,33 @@ Answer no_such_message(const Call& call) {
                                   in_quotes(call.subject)));
 }
 
+Answer not_the_users(const Call& call, Rights needed) {
+  return error_answer(403, fmt::format("the message belongs to a locker where the user {} lacks {}", call.user->name,
+                                       names_of(needed)));
+}
+
 template <typename Show>
 Answer show_message(const Services& services, const Call& call, engine::Depth depth, const Show& show) {
   const std::optional<engine::Subject> subject = subject_named(call.subject);
   const std::optional<Message> message = subject ? services.archive.find(subject->id, depth) : std::nullopt;
   const Copy* principal = message ? message->principal(subject->suffix) : nullptr;
-  return principal == nullptr ? no_such_message(call) : show(*message, *principal);
+  if (principal == nullptr) return no_such_message(call);
+  if (!may_read(*call.user, *services.control.graph(), *message)) return not_the_users(call, kReadMessages);
+  return show(*message, *principal);
 }
 
 Answer refuse_order(const BadOrder& fault) { return error_answer(fault.denied ? 403 : 400, fault.message); }
 
 // Checked here so that a job fails at once, and not for each of its messages.
-Status check_redirect(const Services& services, const engine::Action& action) {
-  if (action.kind != engine::Action::Kind::redirect) return Ok{};
-  const auto graph = services.control.graph();
-  std::vector<std::string_view> outputs;
-  for (const auto& [name, component] : graph->components) {
-    if (component.role == config::Role::output) outputs.emplace_back(name);
+std::optional<Answer> refuse_redirect(const config::Graph& graph, const User& user, const engine::Action& action) {
+  if (action.kind != engine::Action::Kind::redirect) return std::nullopt;
+  const config::Component* to = graph.find(action.to);
+  if (to != nullptr && to->role == config::Role::output && to->duty != config::Duty::chooser) {
+    return refuse_in(user, kModifyMessages, to->state.locker);
   }
-  std::ranges::sort(outputs);
-  if (std::ranges::binary_search(outputs, action.to)) return Ok{};
-  return unknown_name("output", action.to, outputs);
+  std::vector<std::string_view> outputs = components_open_to(user, kModifyMessages, graph);
+  std::erase_if(outputs, [&](std::string_view name) { return graph.find(name)->role != config::Role::output; });
+  return error_answer(400, unknown_name("output", action.to, outputs).message);
 }
 
 // For the log, so it names no value.
@@ -63,6 +70,7 @@ Json job_json(const JobProgress& job) {
   return {{"id", job.id},
           {"action", action_name(job.action)},
           {"state", job.ended ? "done" : "running"},
+          {"user", job.user},
           {"cancelled", job.cancelled},
           {"matched", job.matched},
           {"done", job.done},
@@ -72,7 +80,12 @@ Json job_json(const JobProgress& job) {
           {"ended_at", job.ended ? Json(format_rfc3339(*job.ended)) : Json()}};
 }
 
+bool is_callers(const JobProgress& job, const Call& call) {
+  return call.user->is_superuser || job.user == call.user->name;
+}
+
 Answer job_answer(const Call& call, const std::optional<JobProgress>& job) {
+  if (job && !is_callers(*job, call)) return error_answer(403, "the job is another user's");
   if (job) return data_answer(job_json(*job));
   return error_answer(404, fmt::format("there is no job {}: only the last {} since the gateway started are kept",
                                        in_quotes(call.subject), Jobs::kMostKept));
@@ -83,7 +96,8 @@ Answer job_answer(const Call& call, const std::optional<JobProgress>& job) {
 Answer search_messages(const Services& services, const Call& call) {
   const Result<Search> search = read_search(call.parameters);
   if (!search) return error_answer(400, search.error().message);
-  const auto page = services.archive.search(search->filter, search->cursor, search->limit, kSearchPatience);
+  const auto page = search_as(*call.user, *services.control.graph(), services.archive, search->filter, search->cursor,
+                              search->limit, kSearchPatience);
   if (!page) return error_answer(400, page.error().message);
   Json items = Json::array();
   for (const Message& message : page->messages) items.push_back(message_summary(message, *message.principal()));
@@ -119,7 +133,13 @@ Answer act_on_message(const Services& services, const Call& call, engine::Action
   }
   const auto action = read_action(kind, call.body, *call.policy);
   if (!action) return refuse_order(action.error());
-  if (const Status known = check_redirect(services, *action); !known) return error_answer(400, known.error().message);
+  const auto graph = services.control.graph();
+  if (const auto refusal = refuse_redirect(*graph, *call.user, *action)) return *refusal;
+  if (!call.user->is_superuser) {
+    const std::optional<Message> message = services.archive.find(subject->id, engine::Depth::without_bodies);
+    if (!message || message->principal(subject->suffix) == nullptr) return no_such_message(call);
+    if (!may_apply(*call.user, *graph, *action, *message, subject->suffix)) return not_the_users(call, kModifyMessages);
+  }
 
   const engine::ActionResult result = services.control.apply(*action, {&*subject, 1}).front();
   switch (result.kind) {
@@ -135,17 +155,15 @@ Answer act_on_message(const Services& services, const Call& call, engine::Action
       break;
   }
   const std::string id = subject->id.text() + subject->suffix;
-  log::info("admin: {} {}{}", action_name(kind), id, particulars_of(*action));
+  log::info("admin: {} {}{}, by {}", action_name(kind), id, particulars_of(*action), call.user->name);
   return data_answer({{"id", id}, {"action", action_name(kind)}});
 }
 
 Answer start_job(const Services& services, const Call& call) {
   auto order = read_job_order(call.body, *call.policy);
   if (!order) return refuse_order(order.error());
-  if (const Status known = check_redirect(services, order->action); !known) {
-    return error_answer(400, known.error().message);
-  }
-  const std::optional<JobProgress> job = services.jobs.start(std::move(*order));
+  if (const auto refusal = refuse_redirect(*services.control.graph(), *call.user, order->action)) return *refusal;
+  const std::optional<JobProgress> job = services.jobs.start(std::move(*order), call.user);
   if (!job) {
     return error_answer(
         409, fmt::format("{} jobs are running, which is the most: wait for one, or cancel it", Jobs::kMostRunning));
@@ -155,9 +173,11 @@ Answer start_job(const Services& services, const Call& call) {
   return answer;
 }
 
-Answer list_jobs(const Services& services, const Call&) {
+Answer list_jobs(const Services& services, const Call& call) {
   Json items = Json::array();
-  for (const JobProgress& job : services.jobs.list()) items.push_back(job_json(job));
+  for (const JobProgress& job : services.jobs.list()) {
+    if (is_callers(job, call)) items.push_back(job_json(job));
+  }
   return list_answer(std::move(items));
 }
 
@@ -166,7 +186,10 @@ Answer get_job(const Services& services, const Call& call) {
 }
 
 Answer cancel_job(const Services& services, const Call& call) {
-  return job_answer(call, services.jobs.cancel(to_lower(call.subject)));
+  const std::optional<JobProgress> job = services.jobs.find(to_lower(call.subject));
+  if (!job || !is_callers(*job, call)) return job_answer(call, job);
+  log::info("admin: cancel {}, by {}", job->id, call.user->name);
+  return job_answer(call, services.jobs.cancel(job->id));
 }
 
 }  // namespace safegate::admin

@@ -134,7 +134,7 @@ void write_components(Exposition& out, const engine::Totals& totals, const engin
   const auto graph = control.graph();
   std::map<std::string_view, ComponentTotals> outputs;
   for (const auto& [name, component] : graph->components) {
-    if (component.role != config::Role::output) continue;
+    if (component.role != config::Role::output || component.duty == config::Duty::chooser) continue;
     const auto found = totals.components.find(name);
     outputs[name] = found == totals.components.end() ? ComponentTotals{} : found->second;
   }
@@ -144,6 +144,7 @@ void write_components(Exposition& out, const engine::Totals& totals, const engin
   }
   out.family("component_stopped", "1 while a component is stopped.");
   for (const auto& entry : graph->components) {
+    if (entry.second.duty == config::Duty::chooser) continue;
     out.sample(label("component", entry.first), control.stopped(entry.first) ? 1 : 0);
   }
 }

@@ -1,6 +1,7 @@
 // The OpenAPI 3.0 description, made from the table of routes.
 #include <nlohmann/json.hpp>
 
+#include "admin/access.h"
 #include "admin/query.h"
 #include "admin/routes.h"
 #include "admin/schemas.h"
@@ -63,8 +64,12 @@ Json operation_of(const Route& route) {
                                 {"content", content_of("application/json", schema_named(route.request))}};
   }
   Json responses;
-  responses[std::to_string(route.status)] = {{"description", "Success"}, {"content", success_content(route)}};
+  responses[std::to_string(route.status)] = {{"description", "Success"}};
+  if (route.shape != Shape::nothing) responses[std::to_string(route.status)]["content"] = success_content(route);
   if (needs_token(route.path)) {
+    operation["description"] = route.needs == kAnyUser         ? "For any user."
+                               : route.needs == kSuperuserOnly ? "For the superuser."
+                                                               : "Needs " + names_of(route.needs) + ".";
     responses["default"] = {{"description", "A refusal or a failure"},
                             {"content", content_of("application/json", schema_named("Failure"))}};
   } else {

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "http/url.h"
+#include "state/scope.h"
 
 namespace safegate::admin {
 namespace {
@@ -81,6 +82,7 @@ Verdict read_new_properties(const Json& properties, Action& action) {
   size_t bytes = 0;
   for (const auto& [name, values] : properties.get_ref<const Json::object_t&>()) {
     if (name.empty()) return bad("a property's name must not be empty");
+    if (state::key_of_property(name)) return bad("property {} is read-only: use /api/transientstate", in_quotes(name));
     bytes += name.size();
     if (values.empty()) {
       action.remove_properties.push_back(name);

@@ -12,7 +12,7 @@ namespace safegate::admin {
 // Where a call runs. Each kind has its own threads, so that searches delay no scrape, and neither delays a probe.
 enum class Runner : uint8_t { loop, monitor, worker };
 
-enum class Shape : uint8_t { data, list, text, bytes, document };
+enum class Shape : uint8_t { data, list, text, bytes, document, nothing };
 
 struct Route {
   std::string_view method;
@@ -28,6 +28,8 @@ struct Route {
   std::span<const ParameterInfo> parameters = {};
   int status = 200;
   Runner runner = Runner::worker;
+  // Under /api.
+  Rights needs = kSuperuserOnly;
 };
 
 std::span<const Route> routes();

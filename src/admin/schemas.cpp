@@ -15,6 +15,7 @@ std::string_view schemas_text() {
     "pending": {"type": "integer"},
     "finished": {"type": "integer", "description": "With the cancelled and discarded."},
     "error": {"type": "integer"},
+    "partial": {"type": "boolean", "description": "Time ran out while counting for a user of some lockers."},
     "errors_expired": {"type": "integer"},
     "storage": {"$ref": "#/components/schemas/Storage"}}},
   "Storage": {"type": "object", "properties": {
@@ -92,6 +93,7 @@ std::string_view schemas_text() {
     "id": {"type": "string"},
     "action": {"$ref": "#/components/schemas/Action"},
     "state": {"type": "string", "enum": ["running", "done"]},
+    "user": {"type": "string"},
     "cancelled": {"type": "boolean"},
     "matched": {"type": "integer", "description": "Messages found so far."},
     "done": {"type": "integer"},
@@ -115,7 +117,8 @@ std::string_view schemas_text() {
   "Component": {"type": "object", "properties": {
     "name": {"type": "string"},
     "id": {"type": "string"},
-    "kind": {"type": "string", "enum": ["input", "output"]},
+    "kind": {"type": "string", "enum": ["input", "filter", "output"]},
+    "locker": {"$ref": "#/components/schemas/Locker"},
     "type": {"type": "string"},
     "state": {"type": "string", "enum": ["running", "stopped"]},
     "breaker": {"$ref": "#/components/schemas/Breaker"},
@@ -129,6 +132,19 @@ std::string_view schemas_text() {
     "continues_on_success": {"type": "boolean"},
     "continues_on_failure": {"type": "boolean"},
     "throughput": {"$ref": "#/components/schemas/Throughput"}}},
+  "Locker": {"type": "object", "properties": {
+    "id": {"type": "string"},
+    "name": {"type": "string"}}},
+  "StateEntry": {"type": "object", "properties": {
+    "key": {"type": "string"},
+    "value": {"type": "string"},
+    "expiry": {"type": "string", "nullable": true, "format": "date-time"},
+    "locker": {"$ref": "#/components/schemas/Locker"}}},
+  "StateOrder": {"type": "object", "required": ["value"], "properties": {
+    "lockerId": {"type": "string", "default": "default", "description": "A locker's id or name."},
+    "value": {"type": "string", "description": "Empty clears the key."},
+    "expiry": {"oneOf": [{"type": "string", "nullable": true, "format": "date-time"},
+                         {"type": "integer", "description": "Epoch milliseconds."}]}}},
   "Throughput": {"type": "object", "properties": {
     "hour": {"$ref": "#/components/schemas/Period"},
     "day": {"$ref": "#/components/schemas/Period"}}},

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "admin/access.h"
 #include "admin/routes.h"
 #include "admin/token.h"
 #include "admin/workers.h"
@@ -26,7 +27,7 @@ constexpr std::string_view kHeadersOfEveryAnswer =
 
 // What a reload can change.
 struct Access {
-  Token token;
+  Tokens tokens;
   std::shared_ptr<const net::AddressPolicy> policy;
 };
 
@@ -41,6 +42,14 @@ http::ServerSettings http_settings(const Settings& settings) {
 bool announces_body(std::string_view headers) {
   return http::find_header(headers, "Content-Length").value_or("0") != "0" ||
          http::find_header(headers, "Transfer-Encoding");
+}
+
+Answer ask_for_token() {
+  Answer answer = error_answer(401,
+                               "send Authorization: Bearer TOKEN, with a user's token, the setting admin.token or else "
+                               "the contents of the file admin.token in the data folder");
+  answer.headers += "WWW-Authenticate: Bearer\r\n";
+  return answer;
 }
 
 Answer run_call(const Route& route, const Services& services, const Call& call) {
@@ -84,7 +93,7 @@ class Server::Core final : http::Handler {
   }
 
   Status configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy) {
-    const Result<Token> token = Token::load(settings, data_folder_);
+    const Result<Tokens> token = Tokens::load(settings, data_folder_);
     if (!token) return token.error();
     const std::lock_guard lock(access_mutex_);
     access_ = {*token, std::move(policy)};
@@ -98,16 +107,18 @@ class Server::Core final : http::Handler {
     return access_;
   }
 
-  // Only a caller with the token gets to send a body.
+  std::shared_ptr<const User> user_of(const http::Request& request) const {
+    const std::lock_guard lock(access_mutex_);
+    return access_.tokens.user_of(http::find_header(request.headers, "Authorization").value_or(""));
+  }
+
+  // Only a caller with a token gets to send a body.
   std::optional<http::Refusal> on_head(const http::Request& request) override {
     const std::string_view path = http::path_of(request.target);
     Answer answer;
     if (needs_token(path)) {
-      if (access().token.admits(http::find_header(request.headers, "Authorization").value_or(""))) return std::nullopt;
-      answer = error_answer(401,
-                            "send Authorization: Bearer TOKEN, with the setting admin.token or else the contents of "
-                            "the file admin.token in the data folder");
-      answer.headers += "WWW-Authenticate: Bearer\r\n";
+      if (user_of(request)) return std::nullopt;
+      answer = ask_for_token();
     } else {
       if (!announces_body(request.headers)) return std::nullopt;
       const auto match = find_route(request.method, path);
@@ -123,6 +134,11 @@ class Server::Core final : http::Handler {
     Call call{std::move(match->subject), {}, std::move(request.body), access().policy};
     // Probes and scrapers add parameters of their own.
     if (needs_token(route.path)) {
+      // A reload may have removed the user while the body came.
+      call.user = user_of(request);
+      if (!call.user) return respond(ticket, ask_for_token());
+      if (const auto refusal = refuse_call(*call.user, route.needs)) return respond(ticket, *refusal);
+      call.if_exists = http::find_header(request.headers, "If-Exists");
       auto parameters = check_parameters(http::split_query(http::query_of(request.target)), route.parameters);
       if (!parameters) return respond(ticket, error_answer(400, parameters.error().message));
       call.parameters = std::move(*parameters);
@@ -166,7 +182,7 @@ class Server::Core final : http::Handler {
 Result<std::unique_ptr<Server>> Server::start(Descriptor socket, const Settings& settings,
                                               std::shared_ptr<const net::AddressPolicy> policy, std::string data_folder,
                                               const engine::Archive& archive, engine::Control& control) {
-  const Result<Token> token = Token::load(settings, data_folder);
+  const Result<Tokens> token = Tokens::load(settings, data_folder);
   if (!token) return token.error();
   return std::unique_ptr<Server>(new Server(std::make_unique<Core>(
       std::move(socket), settings, Access{*token, std::move(policy)}, std::move(data_folder), archive, control)));

@@ -2,19 +2,27 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "admin/rights.h"
 #include "net/address.h"
 #include "net/tls.h"
 
 namespace safegate::admin {
 
-// The [admin] table.
+struct Account {
+  User user;
+  std::string token;
+};
+
+// The [admin] table, and the users.
 struct Settings {
   net::Address listen = *net::Address::parse("127.0.0.1:9672");
   // If it is not set, the token is the one in the data folder.
   std::optional<std::string> token;
   // Null for plain HTTP.
   net::TlsContext::Shared tls;
+  std::vector<Account> accounts;
 };
 
 }  // namespace safegate::admin

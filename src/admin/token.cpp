@@ -49,24 +49,32 @@ Result<std::string> make_token_file(const std::string& path) {
 
 }  // namespace
 
-Result<Token> Token::load(const Settings& settings, const std::string& data_folder) {
+Result<Tokens> Tokens::load(const Settings& settings, const std::string& data_folder) {
   const std::string path = data_folder + "/admin.token";
   Result<std::string> text = settings.token ? std::string(trim(*settings.token)) : read_token_file(path);
   if (text && text->empty()) text = settings.token ? Error{"admin.token is empty"} : make_token_file(path);
   if (!text) return text.error();
-  Token token;
-  token.digest_ = digest_of(*text);
-  return token;
+  Tokens tokens;
+  tokens.users_.emplace_back(digest_of(*text), std::make_shared<User>(User{std::string(kSuperuserName), true}));
+  for (const Account& account : settings.accounts) {
+    if (account.token == *text) return Error{fmt::format("the user {} has the superuser's token", account.user.name)};
+    tokens.users_.emplace_back(digest_of(account.token), std::make_shared<User>(account.user));
+  }
+  return tokens;
 }
 
-bool Token::admits(std::string_view authorization) const {
+std::shared_ptr<const User> Tokens::user_of(std::string_view authorization) const {
   constexpr std::string_view kScheme = "Bearer ";
-  if (!starts_with_ignoring_case(authorization, kScheme)) return false;
+  if (!starts_with_ignoring_case(authorization, kScheme)) return nullptr;
   const Digest offered = digest_of(trim(authorization.substr(kScheme.size())));
-  return CRYPTO_memcmp(offered.data(), digest_.data(), digest_.size()) == 0;
+  std::shared_ptr<const User> found;
+  for (const auto& [digest, user] : users_) {
+    if (CRYPTO_memcmp(offered.data(), digest.data(), digest.size()) == 0) found = user;
+  }
+  return found;
 }
 
-Token::Digest Token::digest_of(std::string_view text) {
+Tokens::Digest Tokens::digest_of(std::string_view text) {
   Digest digest;
   SAFEGATE_CHECK(SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data()));
   return digest;

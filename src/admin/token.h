@@ -1,28 +1,30 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "admin/settings.h"
 #include "base/result.h"
 
 namespace safegate::admin {
 
-// The secret that /api asks for. Only its digest is kept, so a comparison tells nothing of its length either.
-class Token {
+// The secrets that /api asks for. Only digests are kept, so a comparison tells nothing of a length either.
+class Tokens {
  public:
-  // From the setting, or else from admin.token in the data folder, which is made if it is missing or empty.
-  static Result<Token> load(const Settings& settings, const std::string& data_folder);
+  // The superuser's is the setting, or else admin.token in the data folder, which is made if it is missing or empty.
+  static Result<Tokens> load(const Settings& settings, const std::string& data_folder);
 
-  // Judges the value of an Authorization header, in constant time.
-  bool admits(std::string_view authorization) const;
+  // Judges the value of an Authorization header, in constant time. Null if it is nobody's.
+  std::shared_ptr<const User> user_of(std::string_view authorization) const;
 
  private:
   using Digest = std::array<unsigned char, 32>;
   static Digest digest_of(std::string_view text);
 
-  Digest digest_{};
+  std::vector<std::pair<Digest, std::shared_ptr<const User>>> users_;
 };
 
 }  // namespace safegate::admin

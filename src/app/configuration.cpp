@@ -7,6 +7,7 @@
 #include "app/cores.h"
 #include "app/destination_reader.h"
 #include "app/registry.h"
+#include "app/shared_settings.h"
 #include "config/graph_reader.h"
 
 namespace safegate::app {
@@ -20,16 +21,6 @@ constexpr Duration kLongestRetention = 36'500 * 24h;
 
 std::optional<net::Address> read_address(const Value& value) {
   return value.parsed<net::Address>([](std::string_view text) { return net::Address::parse(trim(text)); });
-}
-
-std::optional<std::string> read_token(const Value& value) {
-  const std::optional<config::Secret> secret = value.secret();
-  if (!secret) return std::nullopt;
-  // A header's value loses the white space around it, so a token that kept some could never match.
-  const std::string token(trim(secret->text));
-  if (!token.empty() && printable(token) == token) return token;
-  value.mistake("a token must fit in a header; expected one line of text that is not empty");
-  return std::nullopt;
 }
 
 net::TlsContext::Shared read_server_tls(const Value& value) {
@@ -172,7 +163,11 @@ Result<Loaded, std::vector<std::string>> load_configuration(const Options& optio
   read_destinations(root["destination"].table(), running ? running->access.get() : nullptr, configuration->destinations,
                     *access);
   configuration->access = std::move(access);
-  configuration->graph = std::make_shared<config::Graph>(config::read_graph(root, component_registry()));
+  configuration->state = running != nullptr ? running->state : std::make_shared<state::Store>();
+  configuration->state_limits = read_state_limits(root["TransientStateService"].table());
+  configuration->graph =
+      std::make_shared<config::Graph>(config::read_graph(root, component_registry(), configuration->state));
+  read_users(root["user"].table(), *configuration->graph, configuration->admin);
 
   config::Findings findings = document->finish();
   if (!findings.mistakes.empty()) return std::move(findings.mistakes);

@@ -16,6 +16,7 @@
 #include "net/address.h"
 #include "net/address_policy.h"
 #include "outputs/access.h"
+#include "state/store.h"
 #include "store/settings.h"
 
 namespace safegate::app {
@@ -62,6 +63,9 @@ struct Configuration {
   engine::Destinations destinations;
   std::shared_ptr<const outputs::AccessTable> access;
   std::shared_ptr<const config::Graph> graph;
+  // The one that the graph uses. The limits have yet to be given to it.
+  std::shared_ptr<state::Store> state;
+  state::Limits state_limits;
 };
 
 struct Loaded {
@@ -70,7 +74,8 @@ struct Loaded {
 };
 
 // Reads the file, if there is one, and the files and variables that it names. It opens no socket and writes nothing.
-// The error is every mistake, one line each. At a reload, OAuth2 tokens are taken over from `running`.
+// The error is every mistake, one line each. At a reload, OAuth2 tokens and transient state are taken over from
+// `running`.
 Result<Loaded, std::vector<std::string>> load_configuration(const Options& options,
                                                             const Configuration* running = nullptr);
 

@@ -74,6 +74,7 @@ Status Gateway::open() {
 
   archive_.emplace(*folder_);
   space_.emplace(folder_->descriptor(), folder_->stores(), given.storage);
+  given.state->configure(given.state_limits, wall_now());
   commons_.configure(*given.graph, given.destinations);
   for (const std::string& name : folder_->stopped_components()) commons_.set_stopped(name, true);
   const shard::Settings settings = shard_settings(given);
@@ -159,6 +160,7 @@ Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
 
   log::configure(wanted.log_level, wanted.log_format);
   space_->configure(wanted.storage);
+  wanted.state->configure(wanted.state_limits, wall_now());
   commons_.configure(*wanted.graph, wanted.destinations);
   for (const auto& shard : shards_) shard->configure(settings);
   {

@@ -26,6 +26,8 @@ struct ComponentType {
   bool feeds_routers = false;
   // It is an input that gets messages only from such outputs.
   bool fed_by_routers = false;
+  // It belongs in [filter.*], and takes on_failure.
+  bool filters = false;
 };
 
 struct Registry {
@@ -36,6 +38,11 @@ struct Registry {
   ComponentType http_safe;
   ComponentType forward;
   ComponentType callback;
+
+  // For Component::scripting, Rule::script and a chooser's settings. Without them, scripts are unknown keys.
+  std::shared_ptr<const Settings> (*read_scripting)(const Table& table) = nullptr;
+  std::shared_ptr<const Settings> (*read_rule_script)(const Table& rule, const Component& owner) = nullptr;
+  std::shared_ptr<const Settings> (*open_chooser)(const Component& chooser) = nullptr;
 };
 
 }  // namespace safegate::config

@@ -9,7 +9,7 @@
 
 namespace safegate::config {
 
-ConnectorReader::ConnectorReader(const Graph& graph) : graph_(graph) {
+ConnectorReader::ConnectorReader(const Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {
   for (const auto& [name, component] : graph.components) {
     if (component.role == Role::output && name != kForward && name != kCallback) targets_.push_back(name);
   }
@@ -17,7 +17,8 @@ ConnectorReader::ConnectorReader(const Graph& graph) : graph_(graph) {
   targets_.push_back(kErrorQueue);
 }
 
-Connector ConnectorReader::read(const Value& value) {
+Connector ConnectorReader::read(const Value& value, const Component& owner) {
+  owner_ = &owner;
   if (!value.present()) return {};
   const std::vector<Value> elements = value.list();
   const auto is_rule = [](const Value& element) { return element.kind() == Value::Kind::table; };
@@ -33,7 +34,7 @@ Connector ConnectorReader::read(const Value& value) {
     if (settled) element.warn("never used, since a rule before it always holds; put the rule without `if` last");
     const Table table = element.table();
     connector.push_back(read_rule(table));
-    settled = settled || table["if"].table().entries().empty();
+    settled = settled || (table["if"].table().entries().empty() && !connector.back().script);
   }
   return connector;
 }
@@ -43,6 +44,7 @@ Rule ConnectorReader::read_rule(const Table& table) {
   for (const auto& [property, pattern] : table["if"].table().entries()) {
     if (std::optional<Regex> regex = pattern.regex()) rule.conditions.push_back({property_name(property), *regex});
   }
+  if (registry_.read_rule_script) rule.script = registry_.read_rule_script(table, *owner_);
   const Value to = table["to"].required(R"("name")");
   if (to.present()) rule.to = read_names(to);
   return rule;
@@ -80,6 +82,9 @@ void ConnectorReader::check_name(const Value& value, const std::string& name) {
   } else if (name == kForward || name == kCallback) {
     value.mistake(
         fmt::format(R"("{}" is built in, and no connector can lead to it; name an output of type http)", name));
+  } else if (target->state.locker.name != owner_->state.locker.name) {
+    value.mistake(fmt::format(R"("{}" is in the locker {}, and {} is in {}; only a router output crosses lockers)",
+                              name, target->state.locker.name, owner_->name, owner_->state.locker.name));
   }
 }
 

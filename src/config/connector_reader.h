@@ -4,18 +4,19 @@
 #include <string_view>
 #include <vector>
 
+#include "config/component_type.h"
 #include "config/graph.h"
 #include "config/table.h"
 
 namespace safegate::config {
 
 // Reads connectors, and checks their names against a graph that has all its components' names and roles by then. The
-// graph must outlive it.
+// graph and the registry must outlive it.
 class ConnectorReader {
  public:
-  explicit ConnectorReader(const Graph& graph);
+  ConnectorReader(const Graph& graph, const Registry& registry);
 
-  Connector read(const Value& value);
+  Connector read(const Value& value, const Component& owner);
 
  private:
   Rule read_rule(const Table& table);
@@ -23,6 +24,9 @@ class ConnectorReader {
   void check_name(const Value& value, const std::string& name);
 
   const Graph& graph_;
+  const Registry& registry_;
+  // Whose connector is being read.
+  const Component* owner_ = nullptr;
   std::vector<std::string_view> targets_;
   // Each suggestion takes a pass over all the names.
   int suggestions_left_ = 200;

@@ -10,6 +10,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "state/scope.h"
 
 // The routes, as read from the file. A graph never changes, so all threads share it; a reload makes another.
 namespace safegate::config {
@@ -23,6 +24,12 @@ inline constexpr std::string_view kErrorQueue = "error_queue";
 // The most that any `concurrency` may be.
 inline constexpr uint32_t kMostConcurrency = 100'000;
 
+// What is particular to a type of component. An output's is an engine::OutputPlan.
+class Settings {
+ public:
+  virtual ~Settings() = default;
+};
+
 struct Condition {
   std::string property;
   Regex pattern;
@@ -32,12 +39,20 @@ struct Rule {
   std::vector<Condition> conditions;
   // Outputs, or kErrorQueue. Each gets a copy.
   std::vector<std::string> to;
+  // It must hold as well as the conditions. Null if there is none.
+  std::shared_ptr<const Settings> script;
+  // Set in every rule of a connector that has a script.
+  std::string chooser;
 };
 
 // The first rule that holds wins. A name, or a list of names, is one rule with no conditions. Empty if there is none.
 using Connector = std::vector<Rule>;
 
 enum class Role : uint8_t { input, output };
+// To the engine and the shards, filters and choosers are outputs too. A chooser runs the rules of one connector that
+// has scripts. It is hidden from users, and its name is that of the connector's component, kChooserMark and a key.
+enum class Duty : uint8_t { other, sender, filter, chooser };
+inline constexpr char kChooserMark = ':';
 enum class Mode : uint8_t { output, out_in };
 enum class WhenExhausted : uint8_t { error, stop, discard };
 enum class WhenUnanswered : uint8_t { error, start_over, stop };
@@ -48,20 +63,19 @@ struct BreakerSettings {
   Duration cooldown = 30s;
 };
 
-// What is particular to a type of component. An output's is an engine::OutputPlan.
-class Settings {
- public:
-  virtual ~Settings() = default;
-};
-
 struct Component {
   std::string name;
   // Follows from the name, so it is the same after a restart.
   std::string id;
   Role role = Role::output;
   std::string type;
+  Duty duty = Duty::other;
+  // Its locker, and the transient state that it sees.
+  state::Scope state;
+  // What [scripts] says, for the scripts in its table.
+  std::shared_ptr<const Settings> scripting;
 
-  // An input's or a redirector's `to`, or another output's `on_success`.
+  // An input's, a filter's or a redirector's `to`, or another output's `on_success`.
   Connector onward;
   Connector on_failure;
   Connector on_reply;

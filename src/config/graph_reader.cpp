@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "config/breaker_reader.h"
+#include "config/choosers.h"
 #include "config/connector_reader.h"
 
 namespace safegate::config {
@@ -40,37 +41,49 @@ Component& add_component(Graph& graph, std::string_view name, Role role, std::st
   return component;
 }
 
-const ComponentType* read_type(const Table& table, Role role, const Registry& registry) {
+const ComponentType* read_type(const Table& table, Role role, bool filters, const Registry& registry) {
   std::vector<const ComponentType*> types;
   std::vector<std::string_view> names;
   for (const ComponentType& type : registry.types) {
-    if (type.role != role) continue;
+    if (type.role != role || type.filters != filters) continue;
     types.push_back(&type);
     names.push_back(type.name);
   }
-  const std::optional<size_t> index = table["type"].required(R"("http")").index_among(names);
+  const std::optional<size_t> index = table["type"].required(filters ? R"("script")" : R"("http")").index_among(names);
   return index ? types[*index] : nullptr;
 }
 
-void declare_all(const Table& section, Role role, const Registry& registry, Graph& graph, std::vector<Declared>& all) {
+state::Locker read_locker(const Value& value) {
+  const std::optional<std::string> name = value.text();
+  if (name && is_well_formed(trim(*name))) return state::Locker(trim(*name));
+  if (name) value.mistake(fmt::format("expected a name of 1 to {} letters, digits, _ . and -", kLongestName));
+  return state::Locker();
+}
+
+void declare_all(const Table& section, Role role, bool filters, const Registry& registry, Graph& graph,
+                 std::vector<Declared>& all) {
   for (const auto& [name, value] : section.entries()) {
-    if (role == Role::output && name == kForward) continue;
+    if (role == Role::output && !filters && name == kForward) continue;
     if (name == kHttpSafe || name == kForward || name == kCallback || name == kErrorQueue) {
       value.mistake("this name is reserved; choose another");
       continue;
     }
-    if (graph.find(name)) {
-      value.mistake("an input has this name too, and names are unique across inputs and outputs; rename one");
+    if (const Component* other = graph.find(name)) {
+      value.mistake(
+          fmt::format("{} has this name too, and names are unique across inputs, filters and outputs; rename one",
+                      other->role == Role::input ? "an input" : "an output"));
       continue;
     }
     if (!is_well_formed(name)) {
       value.mistake(fmt::format("a name appears in URLs; use 1 to {} letters, digits, _ . and -", kLongestName));
     }
     const Table table = value.table();
-    const ComponentType* type = read_type(table, role, registry);
+    const ComponentType* type = read_type(table, role, filters, registry);
     // One of unknown type still takes its name, so that connectors to it are not mistakes too.
     Component& component = add_component(graph, name, role, type ? type->name : "");
+    component.state.locker = read_locker(table["locker"]);
     if (type) {
+      component.duty = filters ? Duty::filter : type->sends ? Duty::sender : Duty::other;
       all.push_back({&component, table, type});
     } else {
       table.ignore_rest();
@@ -101,9 +114,9 @@ void read_sending(const Table& table, Component& output, ConnectorReader& connec
     table["concurrency"].warn("has no effect, since an ordered output sends one at a time; remove it");
   }
 
-  output.onward = connectors.read(table["on_success"]);
-  output.on_failure = connectors.read(table["on_failure"]);
-  output.on_reply = connectors.read(table["on_reply"]);
+  output.onward = connectors.read(table["on_success"], output);
+  output.on_failure = connectors.read(table["on_failure"], output);
+  output.on_reply = connectors.read(table["on_reply"], output);
   output.resends = table["resends"].integer(0, kMostResends).value_or(0);
   // A connection whose reply is overdue is closed anyway, so the first two are the same.
   output.fail_action = table["fail_action"]
@@ -124,9 +137,12 @@ void read_sending(const Table& table, Component& output, ConnectorReader& connec
 void read_component(const Declared& declared, ConnectorReader& connectors) {
   const auto& [component, table, type] = declared;
   const bool takes_to = type->role == Role::input || type->passes_on;
-  if (takes_to) component->onward = connectors.read(table["to"].required(R"("name")"));
+  if (takes_to) component->onward = connectors.read(table["to"].required(R"("name")"), *component);
   if (type->sends) {
     read_sending(table, *component, connectors);
+  } else if (type->filters) {
+    component->on_failure = connectors.read(table["on_failure"], *component);
+    table.refuse("on_success", "a filter passes messages on along `to`; use that");
   } else {
     const std::string what = type->role == Role::input ? "an input" : fmt::format("a {}", type->name);
     table.refuse("on_failure", what + " cannot fail; put on_failure on an output that sends");
@@ -179,7 +195,7 @@ void warn_of_unreachable(const Graph& graph, const std::vector<Declared>& all,
 
 }  // namespace
 
-Graph read_graph(const Table& root, const Registry& registry) {
+Graph read_graph(const Table& root, const Registry& registry, const std::shared_ptr<state::Store>& state) {
   Graph graph;
   const Table routing = root["routing"].table();
   graph.max_sends = routing["max_sends"].integer(10, 10'000).value_or(graph.max_sends);
@@ -190,17 +206,23 @@ Graph read_graph(const Table& root, const Registry& registry) {
   Component& callback = add_component(graph, kCallback, Role::output, registry.callback.name);
   const Table inputs = root["input"].table(), outputs = root["output"].table();
   std::vector<Declared> all;
-  declare_all(inputs, Role::input, registry, graph, all);
-  declare_all(outputs, Role::output, registry, graph, all);
+  declare_all(inputs, Role::input, false, registry, graph, all);
+  declare_all(outputs, Role::output, false, registry, graph, all);
+  declare_all(root["filter"].table(), Role::output, true, registry, graph, all);
+  const auto scripting = registry.read_scripting ? registry.read_scripting(root["scripts"].table()) : nullptr;
+  for (auto& [name, component] : graph.components) {
+    component.state.store = state;
+    component.scripting = scripting;
+  }
 
-  ConnectorReader connectors(graph);
+  ConnectorReader connectors(graph, registry);
   for (const Declared& declared : all) read_component(declared, connectors);
 
   const Table forward_table = outputs[kForward].table();
   http_safe.onward = {Rule{.to = {std::string(kForward)}}};
-  forward.onward = connectors.read(forward_table["on_success"]);
+  forward.onward = connectors.read(forward_table["on_success"], forward);
+  forward.on_failure = connectors.read(forward_table["on_failure"], forward);
   forward.breaker = read_breaker(forward_table["breaker"]);
-  forward.on_failure = connectors.read(forward_table["on_failure"]);
   if (registry.http_safe.read) http_safe.settings = registry.http_safe.read(inputs[kHttpSafe].table(), http_safe);
   forward.settings = registry.forward.read(forward_table, forward);
   callback.settings = registry.callback.read(root["callbacks"].table(), callback);
@@ -212,6 +234,8 @@ Graph read_graph(const Table& root, const Registry& registry) {
   std::ranges::sort(router_inputs);
   warn_of_unknown_router_inputs(all, router_inputs);
   warn_of_unreachable(graph, all, std::move(router_inputs));
+  add_choosers(graph, registry);
+  order_scripts(graph);
   return graph;
 }
 

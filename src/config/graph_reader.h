@@ -6,8 +6,8 @@
 
 namespace safegate::config {
 
-// Reads [input.*], [output.*] and [routing], and adds the built-in components. The graph is fit for use only if the
-// document ends up with no mistakes.
-Graph read_graph(const Table& root, const Registry& registry);
+// Reads [input.*], [filter.*], [output.*], [routing] and [scripts], and adds the built-in components. The graph is fit
+// for use only if the document ends up with no mistakes.
+Graph read_graph(const Table& root, const Registry& registry, const std::shared_ptr<state::Store>& state = nullptr);
 
 }  // namespace safegate::config

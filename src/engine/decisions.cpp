@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/router.h"
+#include "engine/script_decisions.h"
 #include "message/message.h"
 #include "message/properties.h"
 
@@ -216,7 +217,11 @@ Step bypass(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
 
 Step conclude(const Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now) {
   Step step{.copy = std::move(copy)};
-  Conclusion(graph, step, outcome, now).draw();
+  if (outcome.script) {
+    conclude_script(graph, step, std::move(*outcome.script), now);
+  } else {
+    Conclusion(graph, step, outcome, now).draw();
+  }
   return step;
 }
 
@@ -233,7 +238,7 @@ Step divert(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
     router.fail_into_error_queue(diverted, Cause::corrupt, "The stored message does not match its checksum.");
   } else if (const Component* output = output_named(graph, diverted.component)) {
     diverted.destination = plan_of(*output).destination(diverted);
-  } else {
+  } else if (!choose_anew(graph, step, now)) {
     router.fail_into_error_queue(diverted, Cause::no_match,
                                  fmt::format("The configuration no longer has the output {}.", diverted.component));
   }

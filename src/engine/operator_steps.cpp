@@ -114,11 +114,31 @@ class OperatorSteps {
       std::erase(copy.marks, first);
       if (holder != marked.front()) continue;
       Copy& again = router.spawn(copy, "");
+      // What a filter made of the body after the failure was meant for the fallback.
+      if (const Copy* failed = copy_that_left(first); failed != nullptr && !was_edited()) {
+        again.content = failed->content;
+        again.receipt.content_owner = failed->receipt.content_owner;
+      }
       start_afresh(again);
       router.enter(again, *output);
       router.note(again, EventType::reprocessed);
     }
     return std::nullopt;
+  }
+
+  const Copy* copy_that_left(const FailureMark& mark) const {
+    const auto is_its_failure = [&](const Event& event) {
+      return event.type == EventType::failed && event.component == mark.output && event.time == mark.time;
+    };
+    const auto did = [&](const Copy& copy) { return std::ranges::any_of(copy.events, is_its_failure); };
+    // Copies that failed in the same instant cannot be told apart.
+    return std::ranges::count_if(message_.copies, did) == 1 ? &*std::ranges::find_if(message_.copies, did) : nullptr;
+  }
+
+  bool was_edited() const {
+    return std::ranges::any_of(message_.copies, [](const Copy& copy) {
+      return !copy.events.empty() && copy.events.front().type == EventType::edited;
+    });
   }
 
   static ActionResult gone(std::string_view component) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/graph.h"
+#include "engine/script_result.h"
 #include "message/copy.h"
 
 namespace safegate::engine {
@@ -34,6 +35,8 @@ struct Outcome {
   bool reply_truncated = false;
   // The router inputs that a router output hands the copy to.
   std::vector<std::string> inputs;
+  // If it is set, a script has dealt with the copy, and nothing else here counts.
+  std::shared_ptr<ScriptResult> script;
 };
 
 // One try at sending a copy. It and its copy last, unchanged, until finish() is called.

@@ -13,13 +13,6 @@ namespace {
 // A copy's events are rewritten with each step, so they have a bound. The first ones and the newest stay.
 constexpr size_t kMostEvents = 128, kFirstEventsKept = 16;
 
-bool holds(const config::Rule& rule, const Copy& copy) {
-  return std::ranges::all_of(rule.conditions, [&](const config::Condition& condition) {
-    return std::ranges::any_of(property_values(copy, condition.property),
-                               [&](std::string_view value) { return condition.pattern.found_in(value); });
-  });
-}
-
 uint32_t visits_to(const Copy& copy, std::string_view component) {
   const auto visit = std::ranges::find(copy.visits, component, &Visit::component);
   return visit == copy.visits.end() ? 0 : visit->count;
@@ -37,6 +30,15 @@ std::string comma_list(const std::vector<std::string>& names) {
 }
 
 }  // namespace
+
+bool meets_conditions(const config::Rule& rule, const Copy& copy, const state::Scope& state) {
+  return std::ranges::all_of(rule.conditions, [&](const config::Condition& condition) {
+    if (const auto key = state::key_of_property(condition.property))
+      return condition.pattern.found_in(state.read(*key));
+    return std::ranges::any_of(property_values(copy, condition.property),
+                               [&](std::string_view value) { return condition.pattern.found_in(value); });
+  });
+}
 
 template <typename Mover>
 void Router::branch(Copy& copy, const std::vector<std::string>& names, const Mover& move) {
@@ -62,8 +64,18 @@ void Router::branch(Copy& copy, const std::vector<std::string>& names, const Mov
 
 void Router::follow(Copy& copy, const config::Connector& connector, Stage stage) {
   copy.stage = stage;
-  const auto rule = std::ranges::find_if(connector, [&](const config::Rule& each) { return holds(each, copy); });
-  if (rule == connector.end()) {
+  const auto rule = std::ranges::find_if(connector, [&](const config::Rule& each) {
+    return each.conditions.empty() || meets_conditions(each, copy, graph_.find(copy.component)->state);
+  });
+  if (rule == connector.end()) return take(copy, nullptr);
+  // A copy that needs no script goes straight on, unless it might overtake one that does.
+  const config::Component* chooser = rule->chooser.empty() ? nullptr : graph_.find(rule->chooser);
+  if (chooser != nullptr && (rule->script || chooser->ordered || !copy.order_key.empty())) return enter(copy, *chooser);
+  take(copy, &*rule);
+}
+
+void Router::take(Copy& copy, const config::Rule* rule) {
+  if (rule == nullptr) {
     return fail_into_error_queue(copy, Cause::no_match,
                                  fmt::format("No rule of the connector from {} holds.", copy.component));
   }

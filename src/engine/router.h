@@ -9,6 +9,9 @@
 
 namespace safegate::engine {
 
+// Whether a rule's `if` holds. Its script is not asked.
+bool meets_conditions(const config::Rule& rule, const Copy& copy, const state::Scope& state);
+
 // The moves that decisions are made of. Each changes a copy of one step, and may add children to that step.
 class Router {
  public:
@@ -17,6 +20,8 @@ class Router {
   // Sends the copy along a connector of the component that it is at. If it gets stuck in the Error Queue on the way,
   // reprocessing starts over at `stage`.
   void follow(Copy& copy, const config::Connector& connector, Stage stage);
+  // The end of that, once it is known which rule holds. Null if none does.
+  void take(Copy& copy, const config::Rule* rule);
   // From an input; or, along its onward connector if it has one, from an output that has sent the copy.
   void go_onward(Copy& copy, const config::Component& from);
   void hand_to_inputs(Copy& copy, const std::vector<std::string>& inputs);

@@ -15,6 +15,7 @@ std::span<const std::string_view> cause_names() {
       "store.corrupt",
       "message.expired",
       "tracking.retries_exceeded",
+      "script.error",
   };
   return kNames;
 }

@@ -18,6 +18,7 @@ enum class Cause : uint8_t {
   corrupt,
   expired,
   no_reply,
+  script_error,
 };
 
 // The names that users see, such as connection.retries_exceeded, by number. That of `none` is empty.

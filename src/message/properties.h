@@ -14,6 +14,7 @@ namespace safegate {
 inline constexpr std::string_view kHeaderPropertyPrefix = "http:header:";
 inline constexpr std::string_view kErrorComponentName = "rhapsody:ErrorCommunicationPointName";
 inline constexpr std::string_view kErrorComponentId = "rhapsody:ErrorCommunicationPointId";
+inline constexpr std::string_view kErrorFilterName = "rhapsody:ErrorFilterName";
 inline constexpr std::string_view kErrorCause = "rhapsody:ErrorCause";
 inline constexpr std::string_view kErrorDetail = "ErrorDetail";
 

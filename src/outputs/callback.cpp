@@ -52,22 +52,23 @@ class CallbackOutput final : public HttpOutput {
 
 class CallbackBlueprint final : public Blueprint {
  public:
-  explicit CallbackBlueprint(config::Retry retry) : retry_(std::move(retry)) {}
+  CallbackBlueprint(config::Retry retry, state::Scope scope) : retry_(std::move(retry)), scope_(std::move(scope)) {}
 
   std::string destination(const Copy& copy) const override {
     return copy.content->delivery ? copy.content->delivery->origin : std::string();
   }
-  RetryPolicy retry(const Copy& copy) const override { return retry_for(retry_, copy); }
+  RetryPolicy retry(const Copy& copy) const override { return retry_for(retry_, copy, scope_); }
   std::unique_ptr<engine::Output> open(Context& context) const override {
     return std::make_unique<CallbackOutput>(context);
   }
 
  private:
   config::Retry retry_;
+  state::Scope scope_;
 };
 
-std::shared_ptr<const config::Settings> read_callback(const config::Table& table, config::Component&) {
-  return std::make_shared<CallbackBlueprint>(config::read_retry(table["retry"], kCallbackRetry));
+std::shared_ptr<const config::Settings> read_callback(const config::Table& table, config::Component& component) {
+  return std::make_shared<CallbackBlueprint>(config::read_retry(table["retry"], kCallbackRetry), component.state);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "outputs/context.h"
 
 #include "outputs/callback_sender.h"
+#include "script/pool.h"
 
 namespace safegate::outputs {
 
@@ -8,6 +9,7 @@ Context::Context(net::Loop& loop, const http::ClientSettings& settings)
     : loop_(loop),
       client_(loop, settings),
       callbacks_(std::make_unique<CallbackSender>(loop, settings)),
+      scripts_(std::make_unique<script::Pool>(loop)),
       policy_(std::make_shared<const net::AddressPolicy>()) {}
 
 Context::~Context() = default;

@@ -11,6 +11,10 @@
 #include "outputs/courier.h"
 #include "outputs/exchange.h"
 
+namespace safegate::script {
+class Pool;
+}
+
 namespace safegate::outputs {
 
 class CallbackSender;
@@ -31,6 +35,7 @@ class Context {
   Courier& courier() { return courier_; }
   http::UrlCache& urls() { return urls_; }
   CallbackSender& callbacks() { return *callbacks_; }
+  script::Pool& scripts() { return *scripts_; }
   const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
   uint64_t max_reply() const { return max_reply_; }
 
@@ -44,6 +49,7 @@ class Context {
   http::Client client_;
   http::UrlCache urls_;
   std::unique_ptr<CallbackSender> callbacks_;
+  std::unique_ptr<script::Pool> scripts_;
   std::shared_ptr<const net::AddressPolicy> policy_;
   uint64_t max_reply_ = kMiB;
 };

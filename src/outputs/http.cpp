@@ -6,6 +6,7 @@
 #include "http/headers.h"
 #include "outputs/blueprint.h"
 #include "outputs/context.h"
+#include "outputs/http_scripts.h"
 #include "outputs/http_settings.h"
 #include "outputs/lookup.h"
 #include "outputs/status_patterns.h"
@@ -14,19 +15,19 @@
 namespace safegate::outputs {
 namespace {
 
-constexpr size_t kLongestHeaderValue = 64 * kKiB;
-
 struct HttpBlueprint final : Blueprint {
   std::string destination(const Copy& copy) const override {
     if (const http::Origin* origin = settings.url.fixed_origin()) return origin->text;
     thread_local http::UrlCache urls;
-    const Result<http::Url> url = settings.url.resolve(lookup_in(copy), urls);
+    const Result<http::Url> url = settings.url.resolve(lookup_in(copy, scope), urls);
     return url ? url->origin->text : std::string();
   }
-  RetryPolicy retry(const Copy& copy) const override { return retry_for(settings.retry, copy); }
+  RetryPolicy retry(const Copy& copy) const override { return retry_for(settings.retry, copy, scope); }
   std::unique_ptr<engine::Output> open(Context& context) const override;
 
   HttpSettings settings;
+  HttpScripts scripts;
+  state::Scope scope;
   bool awaits_reply = false;
   bool passes_reply_on = false;
   bool continues = false;
@@ -38,36 +39,38 @@ std::optional<std::string_view> content_type_of(const Copy& copy) {
   return http::find_header(copy.content->headers, "Content-Type");
 }
 
-Status append_checked(std::string& block, std::string_view name, std::string_view value) {
-  if (value.size() > kLongestHeaderValue) return Error{fmt::format("the header {} is longer than 64KiB", name)};
-  if (!http::is_header_value(value)) {
-    return Error{fmt::format("the header {} would have a line end or another control character", name)};
-  }
-  http::append_header(block, name, value);
-  return Ok{};
-}
-
 class ConfiguredOutput final : public HttpOutput {
  public:
   ConfiguredOutput(Context& context, const HttpBlueprint& blueprint)
       : HttpOutput(context), blueprint_(blueprint), settings_(blueprint.settings), accept_(*settings_.accept) {}
 
   void send(engine::Attempt& attempt) override {
-    const Status sent = resolve_and_send(attempt, lookup_in(attempt.copy()));
-    if (!sent) attempt.finish(unsendable(fmt::format("The request cannot be made: {}.", sent.error().message)));
+    lacks_state_ = false;
+    const Status sent = resolve_and_send(attempt, lookup_for(attempt.copy()));
+    if (sent) return;
+    engine::Outcome outcome = unsendable(fmt::format("The request cannot be made: {}.", sent.error().message));
+    if (lacks_state_) outcome.kind = Kind::connection_error;
+    attempt.finish(std::move(outcome));
   }
 
  private:
   using Lookup = config::Template::Lookup;
 
+  Lookup lookup_for(const Copy& copy) const { return lookup_in(copy, blueprint_.scope); }
+
   Status resolve_and_send(engine::Attempt& attempt, const Lookup& lookup) {
     if (const http::Url* url = settings_.url.constant()) return send_to(*url, attempt, lookup);
-    const Result<http::Url> url = settings_.url.resolve(lookup, context_.urls());
+    const auto address_lookup = [&](const config::Template::Part& part) {
+      std::optional<std::string> value = lookup(part);
+      lacks_state_ = state::key_of_property(part.text) && value->empty();
+      return lacks_state_ ? std::nullopt : std::move(value);
+    };
+    const Result<http::Url> url = settings_.url.resolve(address_lookup, context_.urls());
     return url ? send_to(*url, attempt, lookup) : Error{"url: " + url.error().message};
   }
 
   Status send_to(const http::Url& url, engine::Attempt& attempt, const Lookup& lookup) {
-    const Result<std::string> method = settings_.method.resolve(lookup);
+    Result<std::string> method = settings_.method.resolve(lookup);
     if (!method) return method.error();
     const Result<Duration> timeout = settings_.timeout.resolve(lookup);
     if (!timeout) return timeout.error();
@@ -75,6 +78,7 @@ class ConfiguredOutput final : public HttpOutput {
     if (!response_timeout) return response_timeout.error();
     if (const Status usable = check_the_rest(lookup); !usable) return usable;
     if (const Status written = write_headers(url, attempt.copy(), lookup); !written) return written;
+    if (const Status amended = blueprint_.scripts.amend(attempt, *method, headers_); !amended) return amended;
     Result<std::string> body = settings_.body ? settings_.body->expand(lookup) : std::string();
     if (!body) return Error{"body: " + body.error().message};
 
@@ -85,8 +89,8 @@ class ConfiguredOutput final : public HttpOutput {
     request.headers = headers_;
     request.body = settings_.body ? exchange.own_body : exchange.content->body;
     if (blueprint_.awaits_reply) request.answer_timeout = *response_timeout;
-    request.keep_headers = blueprint_.awaits_reply;
-    request.keep_body = std::max<uint64_t>(kBodyExcerpt, blueprint_.awaits_reply ? context_.max_reply() : 0);
+    request.keep_headers = blueprint_.awaits_reply || blueprint_.scripts.response;
+    request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
     context_.courier().send(std::move(request), attempt.copy(), exchange);
     return Ok{};
   }
@@ -120,9 +124,9 @@ class ConfiguredOutput final : public HttpOutput {
 
   Kind kind_for(int status, const Copy& copy) {
     if (accept_.matches(status)) return Kind::sent;
-    if (status / 100 == 5) return *settings_.on_5xx.resolve(lookup_in(copy));
+    if (status / 100 == 5) return *settings_.on_5xx.resolve(lookup_for(copy));
     if (is_transient(status)) return Kind::connection_error;
-    return status / 100 == 4 ? *settings_.on_4xx.resolve(lookup_in(copy)) : Kind::message_error;
+    return status / 100 == 4 ? *settings_.on_4xx.resolve(lookup_for(copy)) : Kind::message_error;
   }
 
   engine::Outcome judge(const Exchange& exchange, http::Outcome&& result) override {
@@ -130,15 +134,15 @@ class ConfiguredOutput final : public HttpOutput {
     if (!result) {
       engine::Outcome outcome = outcome_of(result.error());
       if (outcome.kind == Kind::connection_error && outcome.cause != Cause::no_reply && !settings_.url.fixed_origin()) {
-        outcome.kind = *settings_.dynamic_connection_failed.resolve(lookup_in(copy));
+        outcome.kind = *settings_.dynamic_connection_failed.resolve(lookup_for(copy));
       }
       return outcome;
     }
     engine::Outcome outcome = outcome_of(*result, kind_for(result->status, copy));
     outcome.properties = response_properties(*result, outcome.kind != Kind::sent || blueprint_.continues);
-    if (outcome.kind != Kind::sent || !blueprint_.awaits_reply) return outcome;
+    if (!blueprint_.scripts.response && (outcome.kind != Kind::sent || !blueprint_.awaits_reply)) return outcome;
     take_reply(outcome, *result, copy.content->arrival, context_.max_reply());
-    if (outcome.reply_truncated && blueprint_.passes_reply_on) {
+    if (outcome.kind == Kind::sent && outcome.reply_truncated && blueprint_.passes_reply_on) {
       // The next output could not tell a part of a reply from a whole one.
       outcome.kind = Kind::message_error;
       outcome.detail =
@@ -152,14 +156,18 @@ class ConfiguredOutput final : public HttpOutput {
   const HttpBlueprint& blueprint_;
   const HttpSettings& settings_;
   StatusPattern accept_;
+  // The address of the attempt in hand needs a state key that is empty, as all are after a restart.
+  bool lacks_state_ = false;
 };
 
 std::unique_ptr<engine::Output> HttpBlueprint::open(Context& context) const {
-  return std::make_unique<ConfiguredOutput>(context, *this);
+  return scripts.wrap(std::make_unique<ConfiguredOutput>(context, *this), context);
 }
 
 std::shared_ptr<const config::Settings> read_http(const config::Table& table, config::Component& component) {
   auto blueprint = std::make_shared<HttpBlueprint>();
+  blueprint->scripts = HttpScripts::read(table, component);
+  blueprint->scope = component.state;
   blueprint->awaits_reply = component.mode == config::Mode::out_in;
   blueprint->settings = HttpSettings::read(table, blueprint->awaits_reply);
   blueprint->passes_reply_on = !component.on_reply.empty();

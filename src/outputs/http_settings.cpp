@@ -1,11 +1,15 @@
 #include "outputs/http_settings.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "http/headers.h"
 
 namespace safegate::outputs {
 namespace {
+
+constexpr size_t kLongestHeaderValue = 64 * kKiB;
 
 template <typename T>
 config::Dynamic<T> read_dynamic(const config::Value& value, Result<T> (*parse)(std::string_view), T fallback) {
@@ -18,22 +22,10 @@ config::Dynamic<T> read_dynamic(const config::Value& value, Result<T> (*parse)(s
   return fallback;
 }
 
-Result<std::string> parse_method(std::string_view text) {
-  std::string method(trim(text));
-  if (!http::is_token(method)) return Error{"expected an HTTP method, such as \"POST\""};
-  for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
-  return method;
-}
-
 Result<Kind> parse_error_kind(std::string_view text) {
   if (equal_ignoring_case(trim(text), "connection_error")) return Kind::connection_error;
   if (equal_ignoring_case(trim(text), "message_error")) return Kind::message_error;
   return Error{"expected \"connection_error\" or \"message_error\""};
-}
-
-bool is_written_by_gateway(std::string_view name) {
-  return http::HopHeaders({}).contains(name) || equal_ignoring_case(name, "X-SAFE-Correlation-Id") ||
-         equal_ignoring_case(name, "X-SAFE-Attempt") || equal_ignoring_case(name, "X-SAFE-Hops");
 }
 
 void read_header(const std::string& name, const config::Value& value, HttpSettings& settings) {
@@ -54,6 +46,27 @@ bool check_header_name(std::string_view name, const config::Value& value) {
   value.mistake(http::is_token(name) ? "this header is the gateway's to write; leave it out"
                                      : "not a header's name; use letters, digits and dashes");
   return false;
+}
+
+Status append_checked(std::string& block, std::string_view name, std::string_view value) {
+  if (value.size() > kLongestHeaderValue) return Error{fmt::format("the header {} is longer than 64KiB", name)};
+  if (!http::is_header_value(value)) {
+    return Error{fmt::format("the header {} would have a line end or another control character", name)};
+  }
+  http::append_header(block, name, value);
+  return Ok{};
+}
+
+Result<std::string> parse_method(std::string_view text) {
+  std::string method(trim(text));
+  if (!http::is_token(method)) return Error{"expected an HTTP method, such as \"POST\""};
+  for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
+  return method;
+}
+
+bool is_written_by_gateway(std::string_view name) {
+  return http::HopHeaders({}).contains(name) || equal_ignoring_case(name, "X-SAFE-Correlation-Id") ||
+         equal_ignoring_case(name, "X-SAFE-Attempt") || equal_ignoring_case(name, "X-SAFE-Hops");
 }
 
 HttpSettings HttpSettings::read(const config::Table& table, bool awaits_reply) {

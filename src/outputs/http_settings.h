@@ -11,6 +11,12 @@
 
 namespace safegate::outputs {
 
+// In upper case.
+Result<std::string> parse_method(std::string_view text);
+bool is_written_by_gateway(std::string_view header);
+// Adds a line to a header block, unless the value is unfit for one.
+Status append_checked(std::string& block, std::string_view name, std::string_view value);
+
 // The table of an output whose type is http.
 struct HttpSettings {
   struct Header {

@@ -31,7 +31,8 @@ class InputNames {
 
 class RouterOutput final : public engine::Output {
  public:
-  explicit RouterOutput(const Destinations& destinations) : destinations_(destinations) {}
+  RouterOutput(const Destinations& destinations, const state::Scope& scope)
+      : destinations_(destinations), scope_(scope) {}
 
   void send(engine::Attempt& attempt) override { attempt.finish({.inputs = inputs_for(attempt.copy())}); }
 
@@ -42,7 +43,7 @@ class RouterOutput final : public engine::Output {
     for (const std::string_view value : property_values(copy, "router:Destination")) inputs.add(value);
     if (!inputs.names.empty()) return std::move(inputs.names);
     for (const config::Template& destination : destinations_) {
-      const Result<std::string> text = destination.expand(lookup_in(copy));
+      const Result<std::string> text = destination.expand(lookup_in(copy, scope_));
       if (!text) return {};
       inputs.add(*text);
     }
@@ -50,16 +51,21 @@ class RouterOutput final : public engine::Output {
   }
 
   const Destinations& destinations_;
+  const state::Scope& scope_;
 };
 
 struct RouterBlueprint final : Blueprint {
-  std::unique_ptr<engine::Output> open(Context&) const override { return std::make_unique<RouterOutput>(destinations); }
+  std::unique_ptr<engine::Output> open(Context&) const override {
+    return std::make_unique<RouterOutput>(destinations, scope);
+  }
 
   Destinations destinations;
+  state::Scope scope;
 };
 
 std::shared_ptr<const config::Settings> read_router(const config::Table& table, config::Component& component) {
   auto blueprint = std::make_shared<RouterBlueprint>();
+  blueprint->scope = component.state;
   for (const config::Value& value : table["destination"].list()) {
     if (auto destination = config::read_template(value)) blueprint->destinations.push_back(std::move(*destination));
   }

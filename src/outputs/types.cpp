@@ -9,6 +9,7 @@ void register_types(config::Registry& registry) {
   registry.types.push_back(router_type());
   registry.types.push_back(sink_type());
   registry.types.push_back(redirector_type());
+  register_script_types(registry);
 }
 
 }  // namespace safegate::outputs

@@ -7,6 +7,9 @@ namespace safegate::outputs {
 // Adds every type of output, and sets the built-in forward and callback. The settings of each are a Blueprint.
 void register_types(config::Registry& registry);
 
+// Filters, and what connectors need for script rules.
+void register_script_types(config::Registry& registry);
+
 config::ComponentType forward_type();
 config::ComponentType callback_type();
 config::ComponentType http_type();

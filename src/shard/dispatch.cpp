@@ -209,7 +209,7 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
   if (flight.doubtful) around_.budget.doubtful.remove(size);
   around_.metrics.in_flight.set(around_.budget.flying.count);
   auto& counters = lane.name.component == config::kCallback ? around_.metrics.callbacks : around_.metrics.attempts;
-  counters[static_cast<size_t>(outcome.kind)].add();
+  if (!outcome.script) counters[static_cast<size_t>(outcome.kind)].add();
   spare_flights_.push_back(&flight);
   ready_.push(lane);
 

@@ -52,7 +52,9 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
   const std::map<std::string, std::string> bodies = {{"Redirect", R"({"to": "bin"})"},
                                                      {"DestinationOrder", R"({"destination": "http://127.0.0.2"})"},
                                                      {"Edit", R"({"body": "x"})"},
+                                                     {"StateOrder", R"({"value": "x"})"},
                                                      {"JobOrder", R"({"action": "cancel", "filter": {"until": 1}})"}};
+  gateway.api("/api/transientstate/bin", "PUT", bodies.at("StateOrder"));
   const std::string job = gateway.api("/api/jobs", "POST", bodies.at("JobOrder")).at("id");
 
   for (const auto& entry : description.at("paths").items()) {
@@ -82,6 +84,7 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
       const Json& responses = call.value().at("responses");
       const auto check = [&](const Response& response, const std::string& status) {
         ASSERT_TRUE(responses.contains(status)) << response.body;
+        if (response.status == 204) return;
         const std::string type = response.header("Content-Type").substr(0, response.header("Content-Type").find(';'));
         const Json& schema = responses.at(status).at("content").at(type).at("schema");
         if (type != "application/json" || pattern == "/api/openapi.json") return;

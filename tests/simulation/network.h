@@ -24,7 +24,7 @@ class Network {
   // From then on attempts succeed, so that even retries without a limit end.
   void heal() { failing_percent_ = 0; }
 
-  Fate decide(const config::Component& output) {
+  Fate decide(const config::Component& output, const Copy& copy) {
     using Kind = engine::Outcome::Kind;
     Fate fate;
     engine::Outcome& outcome = fate.outcome;
@@ -34,6 +34,10 @@ class Network {
     if (output.type == "router" || output.type == "sink" || output.type == "redirector") return fate;
 
     if (stage_.chance(95)) fate.delay = stage_.up_to(slowest_);
+    if (output.duty == config::Duty::filter) {
+      outcome = run_filter(copy);
+      return fate;
+    }
     if (stage_.chance(failing_percent_)) {
       outcome.kind =
           stage_.one_of({Kind::connection_error, Kind::connection_error, Kind::message_error, Kind::postponed});
@@ -54,6 +58,19 @@ class Network {
   }
 
  private:
+  engine::Outcome run_filter(const Copy& copy) {
+    if (stage_.chance(10)) return {.kind = engine::Outcome::Kind::message_error, .cause = Cause::script_error};
+    auto result = std::make_shared<engine::ScriptResult>();
+    result->emitted.resize(stage_.one_of({0, 1, 1, 1, 2, 3}));
+    for (engine::Emission& emission : result->emitted) {
+      emission.properties = copy.properties;
+      if (stage_.chance(30)) emission.content = std::make_shared<Content>(*copy.content);
+      if (stage_.chance(15)) emission.error = "unfit";
+    }
+    stage_.saw("a filter's result");
+    return {.script = std::move(result)};
+  }
+
   Stage& stage_;
   unsigned failing_percent_;
   Duration slowest_;

@@ -13,7 +13,7 @@ class Process::FakeOutput final : public engine::Output {
     process_.referee_.on_send(attempt.copy(), process_.is_stopped(component_.name));
     process_.stage_.require(shard_.budget.flying.count <= shard_.budget.sockets, "a shard has too many sockets");
     ++process_.attempts_in_flight_;
-    const Network::Fate fate = process_.network_.decide(component_);
+    const Network::Fate fate = process_.network_.decide(component_, attempt.copy());
     if (!fate.delay) return finish(attempt, fate.outcome);
     process_.stage_.after(*fate.delay, Stage::Owner::process, [this, &attempt, outcome = fate.outcome] {
       shard_.inbox.push_back([this, &attempt, outcome] { finish(attempt, outcome); });

@@ -37,7 +37,9 @@ class GraphMaker {
     for (const std::string_view name : kOutputNames) {
       if (outputs_.empty() || stage_.chance(85)) outputs_.emplace_back(name);
     }
-    for (const std::string& name : outputs_) add_output(name);
+    const std::vector<std::string> plain_outputs = outputs_;
+    if (stage_.chance(60)) add_filter(outputs_.emplace_back("filter"));
+    for (const std::string& name : plain_outputs) add_output(name);
 
     add(config::kHttpSafe, config::Role::input, "http-safe").onward = {{.to = {std::string(config::kForward)}}};
     add(kNamedInput, config::Role::input, "http").onward = connector(100, false);
@@ -62,6 +64,16 @@ class GraphMaker {
     Component& output = add(name, config::Role::output, name);
     output.settings = plan;
     return output;
+  }
+
+  void add_filter(const std::string& name) {
+    const Component* before = previous_ ? previous_->find(name) : nullptr;
+    Component& filter = add(name, config::Role::output, "script");
+    filter.duty = config::Duty::filter;
+    filter.settings = std::make_shared<FakePlan>();
+    filter.ordered = before != nullptr ? before->ordered : stage_.chance(30);
+    filter.onward = connector(100, false);
+    filter.on_failure = connector(50, true);
   }
 
   void add_output(const std::string& name) {

@@ -55,6 +55,16 @@ void call_back(const Copy& copy, Tries tries, Cause cause, Ruling& ruling) {
   if (!sent) ruling.callback_headers.push_back("X-SAFE-Forward-Cause: " + std::string(name_of(cause)));
 }
 
+Ruling rule_on_filter(const config::Component& filter, const Content& content, const engine::ScriptResult& result) {
+  Ruling ruling;
+  if (result.emitted.empty()) ruling.places.emplace_back(Ruling::kDiscarded);
+  for (const engine::Emission& each : result.emitted) {
+    follow(each.error ? filter.on_failure : filter.onward, content, each.error ? Cause::script_error : Cause::none,
+           ruling);
+  }
+  return ruling;
+}
+
 Duration least_wait(const RetryPolicy& retry, uint32_t attempts) {
   if (retry.backoff == Backoff::fixed) return retry.interval;
   return std::max(retry.interval, std::min(retry.interval * (1 << std::min(attempts - 1, 16U)), retry.max_interval));
@@ -70,6 +80,7 @@ Ruling rule_on_arrival(const config::Graph& graph, const Content& content) {
 
 Ruling rule_on_attempt(const config::Graph& graph, const Copy& copy, Tries tries, const engine::Outcome& outcome) {
   const config::Component& output = *graph.find(copy.component);
+  if (outcome.script) return rule_on_filter(output, *copy.content, *outcome.script);
   const bool unanswered = outcome.cause == Cause::no_reply;
   const bool exhausted = outcome.kind == OutcomeKind::connection_error && !unanswered;
   ++tries.attempts;

@@ -68,6 +68,7 @@ TEST_F(Simulation, KeepsEveryPromise) {
              "a crash that cut off an attempt",
              "a damaged copy",
              "a failed commit",
+             "a filter's result",
              "a loop",
              "a refused message",
              "a start on fewer shards",

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "admin/answer.h"
+#include "admin/rights.h"
+#include "config/graph.h"
+#include "engine/action.h"
+#include "engine/archive.h"
+
+// What a user may see and do. A component that the graph no longer has is in no locker, and so is the superuser's
+// alone.
+namespace safegate::admin {
+
+// The rights' names, with "or" between them.
+std::string names_of(Rights rights);
+
+// A 403, unless the user has one of the rights in some locker. Every call passes this first.
+std::optional<Answer> refuse_call(const User& user, Rights needed);
+// A 403, unless the user has one of them in that locker.
+std::optional<Answer> refuse_in(const User& user, Rights needed, const state::Locker& locker);
+
+bool may_everywhere(const User& user, Rights needed, const config::Graph& graph);
+bool may_at(const User& user, Rights needed, const config::Graph& graph, std::string_view component);
+
+// In order, and without choosers.
+std::vector<std::string_view> components_open_to(const User& user, Rights needed, const config::Graph& graph);
+
+// A message may be read from the locker of its input, and of any component that one of its copies has reached.
+bool may_read(const User& user, const config::Graph& graph, const Message& message);
+// An action needs modify_messages wherever the copies are that it could change, and wherever it could put them.
+bool may_apply(const User& user, const config::Graph& graph, const engine::Action& action, const Message& message,
+               std::string_view suffix);
+
+// As Archive::search, over the messages that the user may read.
+Result<engine::Page> search_as(const User& user, const config::Graph& graph, const engine::Archive& archive,
+                               const engine::Filter& filter, std::string_view cursor, size_t limit, Duration patience);
+
+struct MessageCounts {
+  uint64_t pending = 0;
+  uint64_t error = 0;
+  uint64_t finished = 0;
+  // Time ran out, so there may be more.
+  bool partial = false;
+};
+// The stores keep no counts by locker, so for a user who may not read every locker this has to search.
+MessageCounts count_as(const User& user, const config::Graph& graph, const engine::Archive& archive, bool errors_only);
+
+}  // namespace safegate::admin

@@ -1,0 +1,137 @@
+#include "engine/script_decisions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/router.h"
+#include "message/properties.h"
+
+namespace safegate::engine {
+namespace {
+
+// The connector that a chooser works for.
+struct Fork {
+  const config::Component& owner;
+  const config::Connector& connector;
+  Stage stage;
+};
+
+std::optional<Fork> fork_of(const config::Graph& graph, std::string_view chooser) {
+  const size_t mark = chooser.find(config::kChooserMark);
+  const config::Component* owner = mark == chooser.npos ? nullptr : graph.find(chooser.substr(0, mark));
+  if (owner == nullptr) return std::nullopt;
+  const std::string_view key = chooser.substr(mark + 1);
+  if (key == "on_failure") return Fork{*owner, owner->on_failure, Stage::send};
+  if (key == "on_reply") return Fork{*owner, owner->on_reply, Stage::route_reply};
+  return Fork{*owner, owner->onward, Stage::route_onward};
+}
+
+// The copy goes back to the connector's component first, so that events, errors and reprocessing know no chooser.
+void take_choice(const config::Graph& graph, Step& step, ScriptResult& result, Moment now) {
+  Copy& copy = *step.copy;
+  const Fork fork = *fork_of(graph, copy.component);
+  Router router(graph, step, now);
+  copy.component = fork.owner.name;
+  copy.stage = fork.stage;
+  if (result.error) return router.fail_into_error_queue(copy, Cause::script_error, std::move(*result.error));
+  const auto rule = std::ranges::find(fork.connector, result.to, &config::Rule::to);
+  if (rule != fork.connector.end()) return router.take(copy, &*rule);
+  if (result.to.empty()) return router.take(copy, nullptr);
+  // A reload has changed the rules meanwhile.
+  router.follow(copy, fork.connector, fork.stage);
+}
+
+class Filtering {
+ public:
+  Filtering(const config::Graph& graph, Step& step, Moment now)
+      : graph_(graph),
+        step_(step),
+        copy_(*step.copy),
+        filter_(*graph.find(copy_.component)),
+        now_(now),
+        router_(graph, step, now) {}
+
+  void conclude(std::vector<Emission>& emitted) {
+    const bool fails = std::ranges::any_of(emitted, [](const Emission& each) { return each.error.has_value(); });
+    step_.output = filter_.name;
+    step_.tally = fails ? Tally::failed : Tally::sent;
+    Event& attempt = router_.note(copy_, EventType::attempt);
+    attempt.attempt = ++copy_.attempts;
+    attempt.succeeded = !fails;
+    if (emitted.empty()) {
+      router_.note(copy_, EventType::discarded, "The script put out no message.");
+      return router_.end(copy_, CopyState::discarded);
+    }
+    if (emitted.size() > 1) return split(emitted);
+    pass_on(emitted.front().content ? router_.replace(copy_) : copy_, emitted.front());
+  }
+
+ private:
+  void split(std::vector<Emission>& emitted) {
+    // The first copy is the message itself.
+    if (copy_.receipt.family_size + emitted.size() - 1 > graph_.max_copies) {
+      step_.tally = Tally::failed;
+      return router_.fail_into_error_queue(
+          copy_, Cause::loop_detected,
+          fmt::format("The message would have more than {} copies (routing.max_copies).", graph_.max_copies));
+    }
+    const auto open = [](const FailureMark& mark) { return !mark.archived; };
+    for (size_t i = 0; i < emitted.size(); ++i) {
+      Copy& part = router_.spawn(copy_, fmt::format("-{}", i + 1));
+      std::ranges::copy_if(copy_.marks, std::back_inserter(part.marks), open);
+      pass_on(part, emitted[i]);
+    }
+    std::erase_if(copy_.marks, open);
+    copy_.state = CopyState::continued;
+  }
+
+  void pass_on(Copy& copy, Emission& emission) {
+    copy.properties = std::move(emission.properties);
+    if (emission.content) Router::set_content(copy, std::move(emission.content));
+    if (!emission.error) return router_.go_onward(copy, filter_);
+
+    Router::archive_marks(copy);
+    router_.fail(copy, Cause::script_error, std::move(*emission.error),
+                 {{std::string(kErrorFilterName), filter_.name}});
+    if (filter_.on_failure.empty()) return router_.put_in_error_queue(copy);
+    std::erase_if(copy.marks, [&](const FailureMark& mark) { return mark.output == filter_.name; });
+    copy.marks.push_back({filter_.name, Cause::script_error, now_.wall});
+    router_.follow(copy, filter_.on_failure, Stage::send);
+  }
+
+  const config::Graph& graph_;
+  Step& step_;
+  Copy& copy_;
+  const config::Component& filter_;
+  Moment now_;
+  Router router_;
+};
+
+}  // namespace
+
+void conclude_script(const config::Graph& graph, Step& step, ScriptResult&& result, Moment now) {
+  if (result.kind == ScriptResult::Kind::chosen) return take_choice(graph, step, result, now);
+  const config::Component& component = *graph.find(step.copy->component);
+  if (result.kind == ScriptResult::Kind::filtered && component.duty != config::Duty::filter) {
+    // A reload has given the filter's name to an output, which has yet to send the copy.
+    return Router(graph, step, now).enter(*step.copy, component);
+  }
+  Filtering(graph, step, now).conclude(result.emitted);
+}
+
+bool choose_anew(const config::Graph& graph, Step& step, Moment now) {
+  Copy& copy = *step.copy;
+  const std::optional<Fork> fork = fork_of(graph, copy.component);
+  if (!fork) return false;
+  copy.component = fork->owner.name;
+  Router router(graph, step, now);
+  if (fork->stage == Stage::route_onward) {
+    router.go_onward(copy, fork->owner);
+  } else {
+    router.follow(copy, fork->connector, fork->stage);
+  }
+  return true;
+}
+
+}  // namespace safegate::engine

@@ -1,0 +1,202 @@
+#include "outputs/http_scripts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "http/headers.h"
+#include "message/properties.h"
+#include "outputs/context.h"
+#include "outputs/http_settings.h"
+#include "script/host.h"
+#include "script/pool.h"
+
+namespace safegate::outputs {
+namespace {
+
+using Drafts = Result<std::vector<script::Draft>>;
+
+// An attempt as the sender sees it: with the copy that the request script made, and with the response script after it.
+class ScriptedAttempt final : public engine::Attempt {
+ public:
+  using List = std::list<ScriptedAttempt>;
+
+  ScriptedAttempt(const HttpScripts& scripts, engine::Output& sender, script::Pool& pool, engine::Attempt& real)
+      : scripts_(scripts), sender_(sender), pool_(pool), real_(real) {}
+
+  // It takes itself out of the list when it ends.
+  void begin(List& list, List::iterator place) {
+    list_ = &list;
+    place_ = place;
+    if (!scripts_.request) return sender_.send(*this);
+    run(*scripts_.request, real_.copy(), &ScriptedAttempt::after_request);
+  }
+
+  const Copy& copy() const override { return scripts_.request ? seen_ : real_.copy(); }
+  const std::vector<std::string>& touched() const { return touched_; }
+
+  void finish(engine::Outcome&& outcome) override {
+    outcome_ = std::move(outcome);
+    if (!scripts_.response || !outcome_.reply) return end();
+    const Copy& sent = copy();
+    seen_ = Copy{.id = sent.id, .suffix = sent.suffix, .content = outcome_.reply, .properties = sent.properties};
+    set_properties(seen_.properties, outcome_.properties);
+    run(*scripts_.response, seen_, &ScriptedAttempt::after_response);
+  }
+
+ private:
+  using Then = void (ScriptedAttempt::*)(Drafts);
+
+  struct Run final : script::Job {
+    Run(ScriptedAttempt& owner, const script::Script& to_run, const Copy& message, Then next)
+        : attempt(owner), code(to_run), input(message), then(next) {}
+
+    void run(script::Interpreter& interpreter) override {
+      drafts = script::run_filter(interpreter, code, input);
+      if (drafts && drafts->size() > 1) drafts = Error{code.program.name + " put out more than one message."};
+    }
+    void finish() override { (attempt.*then)(std::move(drafts)); }
+
+    ScriptedAttempt& attempt;
+    const script::Script& code;
+    const Copy& input;
+    Then then;
+    Drafts drafts = Error{};
+  };
+
+  void run(const script::Script& code, const Copy& input, Then then) {
+    pool_.submit(&code, std::make_unique<Run>(*this, code, input, then));
+  }
+
+  void after_request(Drafts drafts) {
+    if (!drafts) return fail(drafts.error().message);
+    if (drafts->empty()) {
+      outcome_.script =
+          std::make_shared<engine::ScriptResult>(engine::ScriptResult{engine::ScriptResult::Kind::dropped});
+      return end();
+    }
+    script::Draft& draft = drafts->front();
+    if (draft.error) return fail(std::move(*draft.error));
+    const Copy& stored = real_.copy();
+    seen_ = std::move(draft.copy);
+    seen_.id = stored.id;
+    seen_.suffix = stored.suffix;
+    seen_.attempts = stored.attempts;
+    touched_ = std::move(draft.touched);
+    sender_.send(*this);
+  }
+
+  void after_response(Drafts drafts) {
+    if (!drafts) {
+      if (outcome_.kind == Kind::sent) return fail(drafts.error().message);
+      // A script that chokes on a proxy's error page must not end the retries.
+      outcome_.detail += " " + drafts.error().message;
+      return end();
+    }
+    if (drafts->empty()) {
+      outcome_.reply = nullptr;
+      return end();
+    }
+    script::Draft& draft = drafts->front();
+    std::erase_if(draft.copy.properties,
+                  [&](const Property& each) { return std::ranges::count(draft.touched, each.name) == 0; });
+    set_properties(outcome_.properties, std::move(draft.copy.properties));
+    if (draft.error) return fail(std::move(*draft.error));
+    if (scripts_.keeps_reply && draft.copy.content != outcome_.reply) {
+      outcome_.reply = std::make_shared<Content>(*draft.copy.content);
+    }
+    end();
+  }
+
+  void fail(std::string detail) {
+    outcome_.kind = Kind::message_error;
+    outcome_.cause = Cause::script_error;
+    outcome_.detail = std::move(detail);
+    end();
+  }
+
+  // Finishing may destroy the output, so it comes last.
+  void end() {
+    engine::Attempt& real = real_;
+    engine::Outcome outcome = std::move(outcome_);
+    if (!scripts_.keeps_reply || outcome.kind != Kind::sent) outcome.reply = nullptr;
+    list_->erase(place_);
+    real.finish(std::move(outcome));
+  }
+
+  const HttpScripts& scripts_;
+  engine::Output& sender_;
+  script::Pool& pool_;
+  engine::Attempt& real_;
+  List* list_ = nullptr;
+  List::iterator place_;
+
+  // The request as its script left it, and later the response.
+  Copy seen_;
+  std::vector<std::string> touched_;
+  engine::Outcome outcome_;
+};
+
+class ScriptedOutput final : public engine::Output {
+ public:
+  ScriptedOutput(const HttpScripts& scripts, std::unique_ptr<engine::Output> sender, script::Pool& pool)
+      : scripts_(scripts), pool_(pool), sender_(std::move(sender)) {}
+
+  void send(engine::Attempt& attempt) override {
+    attempts_.emplace_front(scripts_, *sender_, pool_, attempt).begin(attempts_, attempts_.begin());
+  }
+
+ private:
+  const HttpScripts& scripts_;
+  script::Pool& pool_;
+  ScriptedAttempt::List attempts_;
+  std::unique_ptr<engine::Output> sender_;
+};
+
+Status replace_header(std::string& block, std::string_view name, const Properties& properties,
+                      std::string_view property) {
+  if (!http::is_token(name) || is_written_by_gateway(name)) {
+    return Error{fmt::format("the script cannot set the header {}", printable(name.substr(0, 100)))};
+  }
+  std::string kept;
+  for (const http::Header& header : http::Headers(block)) {
+    if (!equal_ignoring_case(header.name, name)) kept += header.line;
+  }
+  block = std::move(kept);
+  for (const Property& each : properties) {
+    if (each.name != property) continue;
+    if (const Status added = append_checked(block, name, each.value); !added) return added;
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+HttpScripts HttpScripts::read(const config::Table& table, const config::Component& component) {
+  return {script::read_script(table, "request_script", component),
+          script::read_script(table, "response_script", component), component.mode == config::Mode::out_in};
+}
+
+std::unique_ptr<engine::Output> HttpScripts::wrap(std::unique_ptr<engine::Output> sender, Context& context) const {
+  if (!request && !response) return sender;
+  return std::make_unique<ScriptedOutput>(*this, std::move(sender), context.scripts());
+}
+
+Status HttpScripts::amend(const engine::Attempt& attempt, std::string& method, std::string& headers) const {
+  if (!request) return Ok{};
+  const Copy& copy = attempt.copy();
+  for (const std::string_view name : static_cast<const ScriptedAttempt&>(attempt).touched()) {
+    if (name == "http:method") {
+      Result<std::string> chosen = parse_method(property_text(copy, name).value_or(method));
+      if (!chosen) return Error{"http:method: " + chosen.error().message};
+      method = std::move(*chosen);
+    } else if (name.starts_with(kHeaderPropertyPrefix)) {
+      const Status replaced = replace_header(headers, name.substr(kHeaderPropertyPrefix.size()), copy.properties, name);
+      if (!replaced) return replaced;
+    }
+  }
+  return Ok{};
+}
+
+}  // namespace safegate::outputs

@@ -1,0 +1,107 @@
+#include "script/arena.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/check.h"
+
+namespace safegate::script {
+namespace {
+
+// Set in the capacity of a block that is free.
+constexpr size_t kFreeBit = 1;
+// A shorter gap costs less to copy than to skip.
+constexpr size_t kLeastGap = 512;
+
+size_t& capacity_of(void* block) { return static_cast<size_t*>(block)[-1]; }
+
+}  // namespace
+
+Arena::Arena() : memory_(new char[kSize]) {}
+
+bool Arena::is_inside(const void* block) const {
+  return reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(memory_.get()) < kSize;
+}
+
+void* Arena::resize(void* block, size_t size) {
+  if (size > limit_) return nullptr;
+  const size_t capacity = (std::max(size, kGrain) + kGrain - 1) / kGrain * kGrain;
+  if (block == nullptr) return allocate(capacity);
+  const size_t before = capacity_of(block);
+  if (capacity <= before && capacity > before / 2) return block;
+  void* moved = allocate(capacity);
+  if (moved == nullptr) return nullptr;
+  std::memcpy(moved, block, std::min(before, capacity));
+  release(block);
+  return moved;
+}
+
+void* Arena::allocate(size_t capacity) {
+  void* block = nullptr;
+  if (capacity <= kLargestReused && reusable_[capacity / kGrain] != nullptr) {
+    block = reusable_[capacity / kGrain];
+    reusable_[capacity / kGrain] = *static_cast<void**>(block);
+  } else if ((capacity <= kLargestInside || image_.empty()) && used_ + sizeof(size_t) + capacity <= kSize) {
+    block = memory_.get() + used_ + sizeof(size_t);
+    used_ += sizeof(size_t) + capacity;
+  } else {
+    return spill(capacity);
+  }
+  capacity_of(block) = capacity;
+  return block;
+}
+
+void* Arena::spill(size_t capacity) {
+  const size_t size = sizeof(Spilled) + capacity;
+  auto* head = spilled_bytes_ + size > limit_ ? nullptr : static_cast<Spilled*>(std::malloc(size));
+  if (head == nullptr) return nullptr;
+  *head = {nullptr, spilled_, capacity};
+  if (spilled_ != nullptr) spilled_->previous = head;
+  spilled_ = head;
+  spilled_bytes_ += size;
+  return head + 1;
+}
+
+void Arena::release(void* block) {
+  if (block == nullptr) return;
+  const size_t capacity = capacity_of(block);
+  if (is_inside(block)) {
+    capacity_of(block) |= kFreeBit;
+    if (capacity > kLargestReused) return;
+    *static_cast<void**>(block) = reusable_[capacity / kGrain];
+    reusable_[capacity / kGrain] = block;
+    return;
+  }
+  Spilled* head = static_cast<Spilled*>(block) - 1;
+  (head->previous != nullptr ? head->previous->next : spilled_) = head->next;
+  if (head->next != nullptr) head->next->previous = head->previous;
+  spilled_bytes_ -= sizeof(Spilled) + capacity;
+  std::free(head);
+}
+
+void Arena::free_spilled() {
+  while (spilled_ != nullptr) release(spilled_ + 1);
+}
+
+void Arena::seal() {
+  SAFEGATE_CHECK(spilled_ == nullptr);
+  for (size_t offset = 0, size = 0; offset < used_; offset += size) {
+    const size_t capacity = capacity_of(memory_.get() + offset + sizeof(size_t));
+    size = sizeof(size_t) + (capacity & ~kFreeBit);
+    if ((capacity & kFreeBit) != 0) continue;
+    if (live_.empty() || offset - live_.back().offset - live_.back().size >= kLeastGap) live_.push_back({offset, 0});
+    live_.back().size = offset + size - live_.back().offset;
+  }
+  image_.assign(memory_.get(), memory_.get() + used_);
+  reusable_ = {};
+}
+
+void Arena::restore() {
+  free_spilled();
+  for (const Stretch& each : live_) std::memcpy(memory_.get() + each.offset, image_.data() + each.offset, each.size);
+  used_ = image_.size();
+  reusable_ = {};
+}
+
+}  // namespace safegate::script

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace safegate::script {
+
+// The memory of one JavaScript heap, which can be put back byte for byte as it was when it was sealed. That is how a
+// run leaves nothing behind, and it takes a hundredth of the time that making a heap does. It belongs to one thread.
+class Arena {
+ public:
+  Arena();
+  Arena(const Arena&) = delete;
+  ~Arena() { free_spilled(); }
+
+  // As realloc. Null if the blocks that spill out of the arena would take more than the limit.
+  void* resize(void* block, size_t size);
+  void release(void* block);
+
+  void set_limit(size_t bytes) { limit_ = bytes; }
+  void seal();
+  void restore();
+
+ private:
+  static constexpr size_t kSize = 512 * 1024, kGrain = 8, kLargestReused = 1024, kLargestInside = 16 * 1024;
+
+  // The head of a block from malloc. Every block has its capacity just before it.
+  struct Spilled {
+    Spilled* previous;
+    Spilled* next;
+    size_t capacity;
+  };
+  struct Stretch {
+    size_t offset;
+    size_t size;
+  };
+
+  void* allocate(size_t capacity);
+  void* spill(size_t capacity);
+  void free_spilled();
+  bool is_inside(const void* block) const;
+
+  std::unique_ptr<char[]> memory_;
+  size_t used_ = 0;
+  std::array<void*, kLargestReused / kGrain + 1> reusable_{};
+
+  Spilled* spilled_ = nullptr;
+  size_t spilled_bytes_ = 0;
+  size_t limit_ = SIZE_MAX;
+
+  std::vector<char> image_;
+  // The parts of the image that were in use.
+  std::vector<Stretch> live_;
+};
+
+}  // namespace safegate::script

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <csetjmp>
+
+#include "script/arena.h"
+#include "script/duktape_build.h"
+#include "script/interpreter.h"
+
+namespace safegate::script {
+
+// Duktape throws by longjmp, and a run that meets a limit is left by longjmp too. So no function that calls Duktape may
+// have a local with a destructor: what such functions need is kept here.
+struct Interpreter::Heap {
+  enum class Ending : uint8_t { returned, threw, out_of_time, out_of_memory };
+
+  Heap(std::span<const Binding> all_bindings, const std::atomic<bool>& stop);
+
+  // Runs `work` within the limits. The arena must be restored afterwards, before anything else is run.
+  Ending guard(duk_safe_call_function work, const Limits& limits);
+  [[noreturn]] void abandon(Ending why);
+  void note_position();
+
+  const std::span<const Binding> bindings;
+  const std::atomic<bool>& stopping;
+  Arena arena;
+  duk_context* context = nullptr;
+  void* message_prototype = nullptr;
+  uint64_t random_state;
+
+  // Of the run in progress.
+  Host* host = nullptr;
+  const Program* program = nullptr;
+  Input input = Input::list;
+  bool verdict = false;
+  Call call;
+  Value reply;
+  std::string text;
+
+  std::jmp_buf exit;
+  Ending ending = Ending::returned;
+  Duration deadline = Duration::max();
+  uintptr_t stack_floor = 0;
+  uint32_t allocations = 0;
+  size_t refused_size = 0;
+  int refusals = 0;
+  // Where the last throw was, or where a limit was met.
+  std::string file;
+  unsigned line = 0;
+};
+
+// The heap that is at work on this thread.
+Interpreter::Heap& current_heap();
+
+// duktape_bindings.cpp
+void install_bindings(Interpreter::Heap& heap);
+void push_program(duk_context* context, const Program& program);
+
+}  // namespace safegate::script

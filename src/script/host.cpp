@@ -1,0 +1,128 @@
+#include "script/host.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/base64.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "script/message_functions.h"
+#include "state/store.h"
+
+namespace safegate::script {
+namespace {
+
+constexpr size_t kLongestLogLine = 4 * kKiB;
+// The end of the year 9999.
+constexpr double kLastExpiry = 253'402'300'799'999;
+
+template <log::Level level>
+Result<Value> write_log(Host& host, Call& call) {
+  if (!log::enabled(level)) return Value{};
+  log::at(level, "script of {}, for {}: {}", host.script.component, host.input.id_text(),
+          std::string_view(call.arguments[0].text).substr(0, kLongestLogLine));
+  return Value{};
+}
+
+// Version 4.
+Result<Value> generate_uuid(Host&, Call&) {
+  const uint64_t high = random_number(), low = random_number();
+  return text_value(fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32, high >> 16 & 0xFFFF, high & 0xFFF,
+                                0x8000 | low >> 50, low & 0xFFFF'FFFF'FFFF));
+}
+
+Result<Value> to_base64(Host&, Call& call) { return text_value(encode_base64(call.arguments[0].text)); }
+
+Result<Value> from_base64(Host&, Call& call) {
+  std::optional<std::string> bytes = decode_base64(call.arguments[0].text);
+  if (!bytes) return Error{"expected base64, with + and / and with its padding"};
+  return text_value(std::move(bytes));
+}
+
+Result<Value> find_library(Host& host, Call& call) {
+  std::string_view name = call.arguments[0].text;
+  if (name.starts_with("./")) name.remove_prefix(2);
+  if (name.ends_with(".js")) name.remove_suffix(3);
+  const TextMap<Program>& libraries = host.script.environment->libraries;
+  const auto found = libraries.find(name);
+  if (found == libraries.end()) return Error{fmt::format("there is no {}.js in scripts.path", name.substr(0, 200))};
+  return Value{.kind = Value::Kind::library, .library = &found->second};
+}
+
+Result<Value> get_state(Host& host, Call& call) {
+  const state::Scope& scope = host.script.state;
+  auto value = scope.store->get(scope.locker, call.arguments[0].text, wall_now());
+  if (!value) return Error{value.error().message};
+  return text_value(std::move(*value));
+}
+
+Result<state::Written> write_state(const Host& host, state::Write write, const Value& expires) {
+  if (expires.kind == Value::Kind::number) {
+    if (std::isnan(expires.number)) return Error{"expires must be a Date, epoch milliseconds or an ISO 8601 time"};
+    write.expiry = WallTime(static_cast<int64_t>(std::clamp(expires.number, 0.0, kLastExpiry)) * 1ms);
+  }
+  auto written = host.script.state.store->set(host.script.state.locker, write, wall_now());
+  if (!written) return Error{written.error().message};
+  return std::move(*written);
+}
+
+template <bool gives_old_value>
+Result<Value> set_state(Host& host, Call& call) {
+  auto written = write_state(host, {call.arguments[0].text, call.arguments[1].text}, call.arguments[2]);
+  if (!written) return written.error();
+  return gives_old_value ? text_value(std::move(written->old_value)) : Value{};
+}
+
+Result<Value> compare_and_set_state(Host& host, Call& call) {
+  const auto& [key, old_value, value, expires] = call.arguments;
+  const auto written = write_state(host, {.key = key.text, .value = value.text, .if_value = old_value.text}, expires);
+  if (!written) return written.error();
+  return Value{.kind = Value::Kind::boolean, .number = written->done ? 1.0 : 0.0};
+}
+
+Error script_failed(const Error& error) { return {"The script failed at " + error.message}; }
+
+}  // namespace
+
+std::span<const Binding> bindings() {
+  static constexpr Binding kBindings[] = {
+      {"output", "append", "m", append_message},
+      {"message", "text", "", get_text, Binding::Form::getter},
+      {"message", "text", "t", set_text, Binding::Form::setter},
+      {"message", "getProperty", "t", get_property},
+      {"message", "getPropertyNames", "", get_property_names},
+      {"message", "setProperty", "tt", set_property},
+      {"message", "addPropertyValue", "tt", add_property_value},
+      {"message", "getField", "t", get_field},
+      {"message", "setField", "tj", set_field},
+      {"message", "addError", "t", add_error},
+      {"transientState", "getState", "t", get_state},
+      {"transientState", "setState", "tte", set_state<false>},
+      {"transientState", "getAndSetState", "tte", set_state<true>},
+      {"transientState", "compareAndSetState", "ttte", compare_and_set_state},
+      {"log", "debug", "t", write_log<log::Level::debug>},
+      {"log", "info", "t", write_log<log::Level::info>},
+      {"log", "warn", "t", write_log<log::Level::warn>},
+      {"log", "error", "t", write_log<log::Level::error>},
+      {"", "generateUuid", "", generate_uuid},
+      {"", "encodeBase64", "t", to_base64},
+      {"", "decodeBase64", "t", from_base64},
+      {"", "require", "t", find_library},
+  };
+  return kBindings;
+}
+
+Result<std::vector<Draft>> run_filter(Interpreter& interpreter, const Script& script, const Copy& input) {
+  Host host{script, input, Input::list};
+  const Result<bool> ran = interpreter.run(script.program, host, host.form, script.environment->limits);
+  if (!ran) return script_failed(ran.error());
+  return std::move(host.drafts);
+}
+
+Result<bool> run_rule(Interpreter& interpreter, const Script& script, const Copy& input) {
+  Host host{script, input, Input::message};
+  const Result<bool> verdict = interpreter.run(script.program, host, host.form, script.environment->limits);
+  return verdict ? verdict : script_failed(verdict.error());
+}
+
+}  // namespace safegate::script

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/time.h"
+#include "base/units.h"
+
+// The seam for the JavaScript engine. Behind it are duktape_*, arena and js_text; nothing else knows which engine runs.
+namespace safegate::script {
+
+// Compiled code. It never changes, so all threads share it.
+struct Program {
+  // What errors call it: a file, or the key of a setting.
+  std::string name;
+  std::string code;
+};
+
+// What passes between a script and its host. Texts are bytes, as a message has them.
+struct Value {
+  enum class Kind : uint8_t { undefined, null, boolean, number, text, json, list, message, library };
+
+  Kind kind = Kind::undefined;
+  // Of a boolean, a number, or a message, which the host knows by its index.
+  double number = 0;
+  std::string text;
+  std::vector<std::string> list;
+  const Program* library = nullptr;
+};
+
+struct Call {
+  // Of a message's method or accessor, the message.
+  size_t self = 0;
+  std::array<Value, 4> arguments;
+};
+
+// What one run works on. It is opaque to the engine.
+class Host;
+
+// One function that scripts can call.
+struct Binding {
+  enum class Form : uint8_t { function, getter, setter };
+
+  // A global object's name; or "" for the global object itself, or "message" for every message.
+  const char* object;
+  const char* name;
+  // A letter for each argument: t is text or null, j is text, null or else JSON, m is a message, and e is an object
+  // whose member `expires`, if it has one, comes as epoch milliseconds.
+  std::string_view arguments;
+  // An error is thrown in the script. For a library, the script gets what the library exports.
+  Result<Value> (*call)(Host&, Call&);
+  Form form = Form::function;
+};
+
+struct Limits {
+  Duration timeout = 5s;
+  uint64_t memory = 64 * kMiB;
+};
+
+// How a script sees message 0: as `input[0]`, or as `input`.
+enum class Input : uint8_t { list, message };
+
+enum class Unit : uint8_t { script, library };
+
+// The error has the name and the line.
+Result<Program> compile(std::string name, std::string_view source, Unit unit);
+
+// Runs programs, each as if none had run before. It belongs to one thread, which needs 2 MiB of stack.
+class Interpreter {
+ public:
+  // A run ends soon after `stopping` is set, from any thread. It and the bindings must outlive the interpreter.
+  Interpreter(std::span<const Binding> bindings, const std::atomic<bool>& stopping);
+  ~Interpreter();
+
+  // Whether the script's last value is truthy. The error is what it threw or the limit that it met, with file and line.
+  Result<bool> run(const Program& program, Host& host, Input input, const Limits& limits);
+
+  struct Heap;
+
+ private:
+  std::unique_ptr<Heap> heap_;
+};
+
+}  // namespace safegate::script

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// Between the bytes of a message and a JavaScript string, which Duktape keeps as CESU-8: UTF-16, with each code unit
+// written as UTF-8 would write it. A byte that is not UTF-8 becomes one of the lone surrogates U+DC80 to U+DCFF, so any
+// bytes come back as they were.
+namespace safegate::script {
+
+void to_js_text(std::string_view bytes, std::string& text);
+// Any other lone surrogate becomes U+FFFD.
+void from_js_text(std::string_view text, std::string& bytes);
+
+}  // namespace safegate::script

@@ -1,0 +1,122 @@
+#include "script/json_fields.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace safegate::script {
+namespace {
+
+// Each step may take a pass over the document.
+constexpr size_t kMostSteps = 64;
+
+// Everything below is given valid JSON.
+
+std::string_view past_filler(std::string_view text) { return text.substr(text.find_first_not_of(" \t\r\n,:")); }
+
+// The value that the text begins with.
+std::string_view first_value(std::string_view text) {
+  if (text[0] != '"' && text[0] != '[' && text[0] != '{') return text.substr(0, text.find_first_of(" \t\r\n,]}"));
+  size_t end = 0, depth = 0;
+  do {
+    const char c = text[end++];
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
+    if (c != '"') continue;
+    while (text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+    ++end;
+  } while (depth > 0);
+  return text.substr(0, end);
+}
+
+std::string_view take_value(std::string_view& rest) {
+  const std::string_view value = first_value(rest);
+  rest = past_filler(rest.substr(value.size()));
+  return value;
+}
+
+std::string text_of_string(std::string_view string) {
+  if (string.find('\\') == string.npos) return std::string(string.substr(1, string.size() - 2));
+  return nlohmann::json::parse(string).get<std::string>();
+}
+
+Result<std::vector<std::string>> parse_pointer(std::string_view pointer) {
+  const Error wrong{"expected a JSON Pointer of at most 64 steps, such as /items/0/name, with ~0 for ~ and ~1 for /"};
+  std::vector<std::string> steps;
+  for (size_t i = 0; i < pointer.size(); ++i) {
+    const std::string_view pair = pointer.substr(i, 2);
+    if (pointer[i] == '/' && steps.size() < kMostSteps) {
+      steps.emplace_back();
+    } else if (steps.empty() || pointer[i] == '/' || (pointer[i] == '~' && pair != "~0" && pair != "~1")) {
+      return wrong;
+    } else {
+      steps.back() += pointer[i] != '~' ? pointer[i] : pointer[++i] == '0' ? '~' : '/';
+    }
+  }
+  return steps;
+}
+
+// Where a pointer leads.
+struct Finding {
+  // Empty if it is missing.
+  std::string_view value;
+  // What the last step was taken in, and how many values that has. Empty if it is missing too.
+  std::string_view parent;
+  size_t siblings = 0;
+  std::string step;
+};
+
+Finding step_into(std::string_view parent, std::string step) {
+  if (!parent.starts_with('{') && !parent.starts_with('[')) return {};
+  Finding found{.parent = parent, .step = std::move(step)};
+  const std::optional<uint64_t> index = parse_unsigned(found.step);
+  for (std::string_view rest = past_filler(parent.substr(1)); rest.size() > 1; ++found.siblings) {
+    const bool is_wanted = parent[0] == '{' ? text_of_string(take_value(rest)) == found.step : index == found.siblings;
+    const std::string_view value = take_value(rest);
+    if (is_wanted) found.value = value;
+  }
+  return found;
+}
+
+Result<Finding> follow_pointer(std::string_view document, std::string_view pointer) {
+  Result<std::vector<std::string>> steps = parse_pointer(pointer);
+  if (!steps) return steps.error();
+  // The library takes a zero byte for the end of the text.
+  if (document.find('\0') != document.npos || !nlohmann::json::accept(document)) return Error{"the body is not JSON"};
+  Finding found{trim(document.substr(document.starts_with("\xEF\xBB\xBF") ? 3 : 0))};
+  for (std::string& step : *steps) found = step_into(found.value, std::move(step));
+  return found;
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+Result<std::optional<std::string>> get_json_field(std::string_view document, std::string_view pointer) {
+  using Text = std::optional<std::string>;
+  const Result<Finding> found = follow_pointer(document, pointer);
+  if (!found) return found.error();
+  if (found->value.empty() || found->value == "null") return Text();
+  return found->value[0] == '"' ? Text(text_of_string(found->value)) : Text(found->value);
+}
+
+Result<std::string> set_json_field(std::string_view document, std::string_view pointer, std::string_view value) {
+  const Result<Finding> found = follow_pointer(document, pointer);
+  if (!found) return found.error();
+  if (!found->value.empty()) {
+    return std::string(document).replace(found->value.data() - document.data(), found->value.size(), value);
+  }
+  if (found->parent.empty()) return Error{"there is no object or array to put that in; set it first"};
+  std::string added = found->siblings > 0 ? "," : "";
+  if (found->parent[0] == '{') {
+    added += json_string(found->step) + ':';
+  } else if (found->step != "-" && parse_unsigned(found->step) != found->siblings) {
+    return Error{"the array has no such element; to add one, end the pointer in /-"};
+  }
+  return std::string(document).insert(&found->parent.back() - document.data(), added.append(value));
+}
+
+}  // namespace safegate::script

@@ -1,0 +1,194 @@
+#include "script/message_functions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/template.h"
+#include "http/headers.h"
+#include "message/hl7.h"
+#include "message/properties.h"
+#include "script/json_fields.h"
+
+namespace safegate::script {
+namespace {
+
+// As large as intake can take.
+constexpr uint64_t kLargestText = 64 * kMiB;
+// Properties are stored again with each step.
+constexpr uint64_t kMostPropertyBytes = kMiB, kMostProperties = 1000, kLongestError = 4 * kKiB;
+
+const Copy& message_at(const Host& host, size_t index) { return index == 0 ? host.input : host.drafts[index - 1].copy; }
+
+Result<Draft*> draft_of(Host& host, const Call& call) {
+  if (call.self != 0) return &host.drafts[call.self - 1];
+  if (host.form == Input::message) return Error{"a rule cannot change its message; use a filter"};
+  return Error{"input[0] is read-only; change what output.append(input[0]) returns"};
+}
+
+Status spend(Host& host, uint64_t before, uint64_t after) {
+  const uint64_t limit = host.script.environment->limits.memory;
+  if (host.spent + after > limit + before) {
+    return Error{fmt::format("the output needs more than scripts.memory ({})", format_size(limit))};
+  }
+  host.spent = host.spent + after - before;
+  return Ok{};
+}
+
+uint64_t bytes_of(const Properties& properties) {
+  uint64_t bytes = 0;
+  for (const Property& each : properties) bytes += sizeof each + each.name.size() + each.value.size();
+  return bytes;
+}
+
+uint64_t own_content_bytes(const Host& host, const Copy& copy) {
+  return copy.content == host.input.content ? 0 : copy.content->size();
+}
+
+Result<Value> replace_content(Host& host, Draft& draft, std::string headers, std::string body) {
+  if (body.size() > kLargestText) return Error{"a body may have at most " + format_size(kLargestText)};
+  if (const Status fits = spend(host, own_content_bytes(host, draft.copy), headers.size() + body.size()); !fits) {
+    return fits.error();
+  }
+  const Content& old = *draft.copy.content;
+  draft.copy.content = std::make_shared<const Content>(
+      Content{old.arrival, old.method, old.path, std::move(headers), std::move(body), old.delivery});
+  return Value{};
+}
+
+Result<Value> replace_body(Host& host, const Call& call, Result<std::string> body) {
+  const Result<Draft*> draft = draft_of(host, call);
+  if (!draft) return draft.error();
+  if (!body) return body.error();
+  const Content& old = *(*draft)->copy.content;
+  if (*body == old.body) return Value{};
+  return replace_content(host, **draft, old.headers, std::move(*body));
+}
+
+// What follows from the content would show through once the property is gone.
+Result<Value> remove_derived(Host& host, Draft& draft, std::string_view name) {
+  if (property_values(draft.copy, name).empty()) return Value{};
+  const Content& old = *draft.copy.content;
+  const std::string_view header_name = name.substr(std::min(kHeaderPropertyPrefix.size(), name.size()));
+  if (!name.starts_with(kHeaderPropertyPrefix) || !http::find_header(old.headers, header_name)) {
+    return Error{fmt::format("{} describes the request, so it can be set but not removed", name)};
+  }
+  std::string headers;
+  for (const http::Header& header : http::Headers(old.headers)) {
+    if (!equal_ignoring_case(header.name, header_name)) headers += header.line;
+  }
+  return replace_content(host, draft, std::move(headers), old.body);
+}
+
+Result<Value> write_property(Host& host, Call& call, bool adds) {
+  const Result<Draft*> found = draft_of(host, call);
+  if (!found) return found.error();
+  Draft& draft = **found;
+  const std::string name = config::property_name(call.arguments[0].text);
+  Value& value = call.arguments[1];
+  const bool removes = value.kind == Value::Kind::null;
+  if (name.empty()) return Error{"a property needs a name"};
+  if (state::key_of_property(name)) return Error{"an @State_ property is read-only; use transientState.setState"};
+  if (adds && removes) return Error{"expected a value"};
+
+  Properties changes;
+  if (adds) {
+    for (const std::string_view old : property_values(draft.copy, name)) changes.push_back({name, std::string(old)});
+  }
+  if (!removes) changes.push_back({name, std::move(value.text)});
+  Properties& properties = draft.copy.properties;
+  uint64_t count = properties.size() + changes.size(), freed = 0;
+  for (const Property& each : properties) {
+    if (each.name != name) continue;
+    --count;
+    freed += sizeof each + each.name.size() + each.value.size();
+  }
+  const bool is_touched = std::ranges::count(draft.touched, name) > 0;
+  if (count > kMostProperties || (!is_touched && draft.touched.size() >= kMostProperties) ||
+      bytes_of(properties) - freed + bytes_of(changes) > kMostPropertyBytes) {
+    return Error{fmt::format("a message may have at most {} property values, of {} in all", kMostProperties,
+                             format_size(kMostPropertyBytes))};
+  }
+  const uint64_t taken = bytes_of(changes) + (is_touched ? 0 : sizeof name + name.size());
+  if (const Status fits = spend(host, freed, taken); !fits) return fits.error();
+
+  if (!is_touched) draft.touched.push_back(name);
+  std::erase_if(properties, [&](const Property& each) { return each.name == name; });
+  std::ranges::move(changes, std::back_inserter(properties));
+  return removes ? remove_derived(host, draft, name) : Value{};
+}
+
+bool is_json_pointer(std::string_view path) { return path.empty() || path[0] == '/'; }
+
+}  // namespace
+
+Value text_value(std::optional<std::string> text) {
+  return text ? Value{.kind = Value::Kind::text, .text = std::move(*text)} : Value{.kind = Value::Kind::null};
+}
+
+Result<Value> append_message(Host& host, Call& call) {
+  if (host.form == Input::message) return Error{"a rule has no output; its last value is its verdict"};
+  const Copy& source = message_at(host, static_cast<size_t>(call.arguments[0].number));
+  const uint64_t bytes = 2 * sizeof(Draft) + bytes_of(source.properties) + own_content_bytes(host, source);
+  if (const Status fits = spend(host, 0, bytes); !fits) return fits.error();
+  Draft draft{{.content = source.content, .properties = source.properties}};
+  host.drafts.push_back(std::move(draft));
+  return Value{.kind = Value::Kind::message, .number = static_cast<double>(host.drafts.size())};
+}
+
+Result<Value> get_text(Host& host, Call& call) { return text_value(message_at(host, call.self).content->body); }
+
+Result<Value> set_text(Host& host, Call& call) {
+  // It is most often a misspelt name, and would wipe the body.
+  if (call.arguments[0].kind == Value::Kind::null) return Error{"it cannot be null or undefined; for no body, use ''"};
+  return replace_body(host, call, std::move(call.arguments[0].text));
+}
+
+Result<Value> get_property(Host& host, Call& call) {
+  const std::string& name = call.arguments[0].text;
+  if (const auto key = state::key_of_property(name)) return text_value(host.script.state.read(*key));
+  return text_value(property_text(message_at(host, call.self), config::property_name(name)));
+}
+
+Result<Value> get_property_names(Host& host, Call& call) {
+  Value names{.kind = Value::Kind::list};
+  for (Property& each : all_properties(message_at(host, call.self))) names.list.push_back(std::move(each.name));
+  std::ranges::sort(names.list);
+  names.list.erase(std::unique(names.list.begin(), names.list.end()), names.list.end());
+  return names;
+}
+
+Result<Value> set_property(Host& host, Call& call) { return write_property(host, call, false); }
+Result<Value> add_property_value(Host& host, Call& call) { return write_property(host, call, true); }
+
+Result<Value> get_field(Host& host, Call& call) {
+  const std::string &body = message_at(host, call.self).content->body, &path = call.arguments[0].text;
+  auto field = is_json_pointer(path) ? get_json_field(body, path) : hl7::get_field(body, path);
+  if (!field) return field.error();
+  return text_value(std::move(*field));
+}
+
+Result<Value> set_field(Host& host, Call& call) {
+  const std::string &body = message_at(host, call.self).content->body, &path = call.arguments[0].text;
+  const Value& value = call.arguments[1];
+  if (call.arguments[0].kind == Value::Kind::null) return Error{"expected a path, such as PID-5.1 or /items/0"};
+  if (!is_json_pointer(path)) return replace_body(host, call, hl7::set_field(body, path, value.text));
+  const std::string json = value.kind == Value::Kind::null   ? "null"
+                           : value.kind == Value::Kind::json ? value.text
+                                                             : json_string(value.text);
+  return replace_body(host, call, set_json_field(body, path, json));
+}
+
+Result<Value> add_error(Host& host, Call& call) {
+  const Result<Draft*> draft = draft_of(host, call);
+  if (!draft) return draft.error();
+  const std::string_view given = call.arguments[0].text;
+  const std::string why = given.empty() ? "The script called addError." : printable(given.substr(0, kLongestError));
+  std::optional<std::string>& error = (*draft)->error;
+  std::string all = (error ? *error + "; " + why : why).substr(0, kLongestError);
+  if (const Status fits = spend(host, error ? error->size() : 0, all.size()); !fits) return fits.error();
+  error = std::move(all);
+  return Value{};
+}
+
+}  // namespace safegate::script

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+#include "config/graph.h"
+#include "config/table.h"
+#include "script/interpreter.h"
+
+// Scripts as the configuration has them. None changes once it is read, so all threads share them.
+namespace safegate::script {
+
+// The table [scripts].
+struct Environment final : config::Settings {
+  Limits limits;
+  // By their path below scripts.path, without .js.
+  TextMap<Program> libraries;
+};
+
+struct Script final : config::Settings {
+  Program program;
+  std::shared_ptr<const Environment> environment;
+  std::string component;
+  state::Scope state;
+};
+
+// These record their mistakes, syntax errors among them, in the table's document.
+std::shared_ptr<const config::Settings> read_environment(const config::Table& table);
+// From `key` or from `key`_file. Null if there is neither.
+std::shared_ptr<const Script> read_script(const config::Table& table, std::string_view key,
+                                          const config::Component& component);
+
+}  // namespace safegate::script

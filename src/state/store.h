@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "state/scope.h"
+
+namespace safegate::state {
+
+inline constexpr size_t kLongestKey = 256;
+
+// The table [TransientStateService]. Sizes are in characters.
+struct Limits {
+  size_t max_keys = 100;
+  size_t max_value_size = 1000;
+  std::optional<std::set<std::string, std::less<>>> allowed_keys;
+};
+
+bool is_well_formed_key(std::string_view key);
+
+struct Entry {
+  std::string key;
+  std::string value;
+  std::optional<WallTime> expiry;
+  Locker locker;
+  // No two writes have the same, even across restarts.
+  uint64_t version = 0;
+};
+
+struct Refusal {
+  enum class Kind : uint8_t { invalid, foreign };
+
+  Kind kind = Kind::invalid;
+  // It quotes no value.
+  std::string message;
+};
+
+struct Write {
+  std::string_view key;
+  // Empty clears the key.
+  std::string_view value;
+  std::optional<WallTime> expiry;
+
+  // Each that is set must hold. A key that is not set has the empty value, and no version.
+  std::optional<std::string_view> if_value;
+  std::optional<bool> if_set;
+  std::optional<uint64_t> if_version;
+};
+
+struct Written {
+  // False if a condition did not hold.
+  bool done = false;
+  std::string old_value;
+};
+
+// The transient state of the process. Any thread may call, and each call is atomic.
+class Store {
+ public:
+  Store();
+
+  // Drops the keys that are no longer allowed, and the oldest of those that no longer fit.
+  void configure(Limits limits, WallTime now);
+
+  // Empty if the key is not set, or if another locker owns it. The latter is logged.
+  Result<std::string, Refusal> get(const Locker& reader, std::string_view key, WallTime now);
+  Result<Written, Refusal> set(const Locker& writer, const Write& write, WallTime now);
+
+  // For operators, whatever the locker. The list is in the order of its keys.
+  std::optional<Entry> find(std::string_view key, WallTime now);
+  std::vector<Entry> list(WallTime now);
+
+ private:
+  struct Record : Entry {
+    // The last read from another locker that was logged.
+    std::string intruder;
+    WallTime intrusion;
+  };
+  using Place = std::list<Record>::iterator;
+
+  std::optional<Refusal> judge_key(std::string_view key) const;
+  // The end of the list if the key is missing or has expired.
+  Place locate(std::string_view key, WallTime now);
+  void erase(Place place);
+  void shrink_to(size_t keys, WallTime now);
+  void drop_expired(WallTime now);
+
+  std::mutex mutex_;
+  Limits limits_;
+  // The one that has been in use longest is first.
+  std::list<Record> records_;
+  TextMap<Place> places_;
+  // Nothing expires before this.
+  WallTime next_expiry_ = WallTime::max();
+  uint64_t last_version_;
+};
+
+}  // namespace safegate::state

@@ -1,0 +1,29 @@
+// What scripts read from bodies: HL7 fields, JSON fields and text. The input is a path, a line end and a body.
+
+#include "base/check.h"
+#include "message/hl7.h"
+#include "script/js_text.h"
+#include "script/json_fields.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace safegate;
+  const std::string_view all(reinterpret_cast<const char*>(data), size);
+  const std::string_view path = all.substr(0, all.find('\n')), body = all.substr(std::min(path.size() + 1, size));
+
+  std::string text, bytes;
+  script::to_js_text(all, text);
+  script::from_js_text(text, bytes);
+  SAFEGATE_CHECK(bytes == all);
+
+  constexpr std::string_view kValue = "a|^~\\&\r\n\"b";
+  const bool is_hl7 = static_cast<bool>(hl7::get_field(body, path));
+  if (const Result<std::string> changed = hl7::set_field(body, path, kValue)) {
+    SAFEGATE_CHECK(is_hl7 && *hl7::get_field(*changed, path) == kValue);
+  }
+  const bool is_json = static_cast<bool>(script::get_json_field(body, path));
+  if (const Result<std::string> changed = script::set_json_field(body, path, script::json_string(kValue))) {
+    const auto read = script::get_json_field(*changed, path);
+    SAFEGATE_CHECK(is_json && read && (*read == kValue || path.ends_with("/-")));
+  }
+  return 0;
+}

@@ -1,0 +1,44 @@
+#include "script/running.h"
+
+namespace safegate::script {
+namespace {
+
+TEST_F(Scripts, ReadHl7FieldsWhateverTheLineEnds) {
+  for (const std::string end : {"\r", "\n", "\r\n"}) {
+    set_body("MSH|^~\\&|LAB||||||ADT^A01|42" + end + "PID|1||7~8^^^X&Y||DOE^J\\T\\J" + end + "OBX|1" + end + "OBX|2");
+    EXPECT_EQ(
+        value_of(
+            "['MSH-1', 'MSH-2', 'MSH-3', 'msh-9.2', 'MSH-10', 'PID-3', 'PID-3[2].4.2', 'PID-5', 'PID-5.2', 'PID-2',"
+            " 'PID-9', 'OBX[2]-1', 'OBX[3]-1'].map(function (p) { return String(m.getField(p)); }).join(' ')"),
+        "| ^~\\& LAB A01 42 7 Y DOE^J\\T\\J J&J  null 2 null");
+  }
+  for (const std::string path : {"PID", "PID-0", "PID-1.", "PID-1.1.1.1", "PID[x]-1", "PID-99999"}) {
+    EXPECT_THAT(value_of("m.getField('" + path + "')"), HasSubstr("expected an HL7 path")) << path;
+  }
+}
+
+TEST_F(Scripts, WriteHl7FieldsAsData) {
+  set_body("MSH|^~\\&|A\rPID|1||7\r");
+  EXPECT_EQ(body_after("m.setField('PID-5.2', 'a|b\\rEVN'); m.setField('PID-3[2]', 8); m.setField('ZZ1-2', 'z')"),
+            "MSH|^~\\&|A\rPID|1||7~8||^a\\F\\b\\X0D\\EVN\rZZ1||z\r");
+  EXPECT_THAT(body_after("m.setField('MSH-2', 'x')"), HasSubstr("delimiters"));
+  set_body("{}");
+  EXPECT_THAT(value_of("m.getField('PID-1')"), HasSubstr("not HL7"));
+}
+
+TEST_F(Scripts, ReadAndWriteJsonWithoutDisturbingTheRest) {
+  set_body(R"({"z": 12345678901234567890123, "a/b": ["x\n]", {"c": 1.10}], "n": null, "e": [ ]})");
+  EXPECT_EQ(
+      value_of("['/z', '/a~1b/0', '/a~1b/1', '/n', '/none/0'].map(function (p) { return String(m.getField(p)); })"),
+      "12345678901234567890123,x\n],{\"c\": 1.10},null,null");
+  EXPECT_EQ(body_after(R"(m.setField('/n', 'q"😀'); m.setField('/e/-', 5); m.setField('/new', { k: true }))"),
+            R"({"z": 12345678901234567890123, "a/b": ["x\n]", {"c": 1.10}], "n": "q\"😀", "e": [ 5],"new":{"k":true}})");
+  EXPECT_THAT(body_after("m.setField('/none/x', 1)"), HasSubstr("set it first"));
+  EXPECT_THAT(body_after("m.setField('/e/3', 1)"), HasSubstr("no such element"));
+  EXPECT_THAT(value_of("m.getField('/~2')"), HasSubstr("JSON Pointer"));
+  set_body("{");
+  EXPECT_THAT(value_of("m.getField('/a')"), HasSubstr("not JSON"));
+}
+
+}  // namespace
+}  // namespace safegate::script
