@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <set>
 
 #include "engine/operator_steps.h"
 #include "shard/shard.h"
@@ -19,6 +20,10 @@ using engine::Verdict;
 // A message that is retried every few milliseconds can change between the reading and the commit again and again.
 constexpr int kMostRounds = 50;
 constexpr std::string_view kNoRoom = "The change could not be stored: the disk is full.";
+
+bool repeats_on_changed_copies(engine::Action::Kind kind) {
+  return kind != engine::Action::Kind::cancel && kind != engine::Action::Kind::reinject;
+}
 
 // Gathers the verdicts for tickets 0 to count - 1.
 class Verdicts final : public engine::Waiter {
@@ -52,6 +57,7 @@ std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const 
   std::vector<ActionResult> results(subjects.size());
   std::vector<bool> changed(subjects.size());
   std::vector<size_t> open(subjects.size());
+  std::set<std::pair<size_t, uint64_t>> conflicted;
   std::iota(open.begin(), open.end(), 0);
 
   for (int round = 0; round < kMostRounds && !open.empty(); ++round) {
@@ -62,17 +68,27 @@ std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const 
       auto planned = message ? engine::steps_for(graph, action, *message, subjects[index].suffix, Clock().read())
                              : ActionResult{ActionResult::Kind::not_found, "There is no such message."};
       if (planned) {
+        // Doing it again to a copy that was changed in an earlier round would send that copy twice.
+        if (changed[index] && repeats_on_changed_copies(action.kind)) {
+          std::erase_if(*planned, [&](const Step& step) {
+            return !conflicted.contains({index, step.copy->receipt.sequence});
+          });
+        }
         subject_of_step.insert(subject_of_step.end(), planned->size(), index);
         std::ranges::move(*planned, std::back_inserter(steps));
       } else if (!changed[index]) {
         results[index] = planned.error();
       }
     }
+    std::vector<uint64_t> sequences;
+    for (const Step& step : steps) sequences.push_back(step.copy->receipt.sequence);
     const std::vector<Verdict> verdicts = commit(std::move(steps));
+    conflicted.clear();
     for (size_t i = 0; i < verdicts.size(); ++i) {
       const size_t index = subject_of_step[i];
       if (verdicts[i] == Verdict::stored) changed[index] = true;
       if (verdicts[i] == Verdict::full) results[index] = {ActionResult::Kind::unavailable, std::string(kNoRoom)};
+      if (verdicts[i] == Verdict::conflict) conflicted.insert({index, sequences[i]});
       if (verdicts[i] == Verdict::conflict && (open.empty() || open.back() != index)) open.push_back(index);
     }
   }

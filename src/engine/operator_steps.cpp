@@ -15,6 +15,8 @@ namespace {
 using Copies = std::vector<const Copy*>;
 using Objection = std::optional<ActionResult>;
 
+constexpr Duration kCommitMargin = 25ms;
+
 bool is_error(const Copy& copy) { return copy.state == CopyState::error; }
 bool is_pending(const Copy& copy) { return copy.state == CopyState::pending; }
 bool is_unfinished(const Copy& copy) { return is_error(copy) || is_pending(copy); }
@@ -213,6 +215,7 @@ class OperatorSteps {
       Copy& copy = router.replace(original);
       if (*edited) Router::set_content(copy, std::move(*edited));
       edit_properties(copy.properties, action);
+      if (is_error(copy)) copy.error_time = now_.wall;
       router.note(copy, EventType::edited, describe_edit(action));
       const config::Component* at = graph_.find(copy.component);
       if (at != nullptr && at->role == config::Role::output) copy.destination = plan_of(*at).destination(copy);
@@ -224,9 +227,10 @@ class OperatorSteps {
     const Copies pending = chosen(is_pending);
     if (pending.empty()) return wrong_state("The message is not waiting for an attempt.");
     for (const Copy* each : pending) {
-      // One that is due may be in flight, and must not be sent twice.
-      if (each->due <= now_.instant) continue;
+      // One that is due, or will be before this is stored, may be in flight, and must not be sent twice.
+      if (each->due <= now_.instant + 2 * kCommitMargin) continue;
       auto [copy, router] = change(*each);
+      steps.back().stale_from = each->due - kCommitMargin;
       router.note(copy, EventType::hurried);
       copy.due = now_.instant;
       // A delayed copy of an ordered output has its place at the end of its delay.

@@ -43,6 +43,8 @@ struct Step {
 
   // An operator made it from what was stored, so an older state of the copy may be held meanwhile.
   bool by_operator = false;
+  // From then on it is a conflict: the copy may have been taken and sent, which changes no version.
+  Instant stale_from = kNever;
   Waiter* waiter = nullptr;
   uint64_t ticket = 0;
 

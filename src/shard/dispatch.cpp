@@ -84,6 +84,7 @@ bool Scheduler::move_first(Lane& lane, Wait& wait) {
 
   if (!has_come(std::max(lane.paused_until, is_stored ? now_ : lane.front().due), wait)) return false;
   if (lane.ordered && lane.flying.count > 0) return false;
+  if (lane.is_halted() && is_stored && lane.needs_review) return fetch();
   if (lane.is_halted() || (journal_.cannot_write() && journal_.open_steps() >= kMostUnwrittenSteps) ||
       (lane.ordered && !is_stored && !lane.is_next(lane.front().queue_time()))) {
     return block(lane);
@@ -112,7 +113,7 @@ bool Scheduler::move_first(Lane& lane, Wait& wait) {
   if (!has_come(lane.booked_start.value_or(now_), wait)) {
     // The output's other destinations need not wait for this one's rate.
     lane.output_pass.give_up();
-    return block(lane);
+    return false;
   }
   if (!lane.output_pass.obtain()) return block(lane);
   if (is_stored) return fetch();

@@ -99,6 +99,9 @@ class Lane {
   // It gave its copies back for want of progress, and takes no fresh ones until it makes some.
   bool stalled = false;
 
+  // Its stored copies may have been cancelled or have another destination by now, so it reads them even if it is
+  // halted.
+  bool needs_review = true;
   Instant stored_first = kNever;
   // Of the take that is unanswered, if there is one.
   bool taking = false;

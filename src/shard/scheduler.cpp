@@ -39,6 +39,8 @@ void Scheduler::configure(std::shared_ptr<const Routes> routes) {
   for (Lane* lane : lanes) {
     give_back(*lane);
     lane->paused_until = {};
+    lane->booked_start.reset();
+    lane->needs_review = true;
     ready_.push(*lane);
   }
 }
@@ -170,15 +172,18 @@ void Scheduler::supersede(Versions versions) {
     lane->drop_superseded(*shared);
     // The copy whose retry it paused for may have been hurried or cancelled.
     const bool was_paused = std::exchange(lane->paused_until, {}) > now_;
-    if (lane->size() != before || was_paused) ready_.push(*lane);
+    lane->needs_review |= lane->ordered;
+    if (lane->size() != before || was_paused || lane->ordered) ready_.push(*lane);
   }
   for (const auto& flight : flights_) flight->superseded |= flight->cargo && is_superseded(*flight->cargo, *shared);
 }
 
 void Scheduler::on_taken(std::unique_ptr<engine::Take> take) {
   Lane& lane = lane_named(take->lane.component, take->lane.destination);
+  lane.needs_review = false;
   for (std::unique_ptr<Copy>& copy : take->copies) {
     if (!engine::can_be_sent(*routes_->graph, *copy)) {
+      lane.needs_review = true;
       record(engine::divert(*routes_->graph, std::move(copy), around_.clock.read()));
     } else if (!lane.ordered && copy->due > now_) {
       // It came early because its output was ordered or missing before a reload, and would hold up those behind it.

@@ -49,7 +49,7 @@ std::optional<Dedup::Claim> Dedup::find(const Transaction& txn, const Digest& ke
 }
 
 void Dedup::add(const Digest& key, const Claim& claim) {
-  recent_[key] = claim;
+  if (!recent_.insert_or_assign(key, claim).second) ++overwritten_;
   unsaved_.append(bytes_of(ClaimRow{key, claim}));
 }
 
@@ -70,14 +70,17 @@ void Dedup::save(Transaction& txn, Instant now) {
 }
 
 void Dedup::sweep(Transaction& txn, Instant now) {
-  if (recent_.size() <= kMostRecent) return;
-  for (auto next = recent_.lower_bound(hand_.at); recent_.size() > kMostRecent; next = recent_.erase(next)) {
+  // A key that comes back adds a row and takes no more memory. The hand moves for it too, or the rows would never go.
+  const size_t keep = std::min(recent_.size() - std::min(recent_.size(), std::exchange(overwritten_, 0)), kMostRecent);
+  if (recent_.size() <= keep) return;
+  for (auto next = recent_.lower_bound(hand_.at); recent_.size() > keep; next = recent_.erase(next)) {
     if (next == recent_.end()) {
       hand_.rows_swept = std::exchange(hand_.rows_at_last_round, next_row_);
       next = recent_.begin();
     }
     const auto& [key, claim] = *next;
-    hand_.at = key;
+    // Just past it, so that the same key coming back is met in the next round.
+    hand_.at = {key[0], key[1] + (key[1] == UINT64_MAX ? 0 : 1)};
     if (claim.expires <= now) continue;
     txn.put(Table::dedup, dedup_key(key), bytes_of(claim));
     first_expiry_ = std::min(first_expiry_, claim.expires);

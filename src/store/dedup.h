@@ -56,6 +56,7 @@ class Dedup {
   Hand hand_;
   uint64_t next_row_ = 0;
   std::string unsaved_;
+  size_t overwritten_ = 0;
 
   Digest reaped_to_{};
   // No key in `dedup` expires before the first; nor before the second, of those that this round of reaping has passed.

@@ -61,6 +61,7 @@ Verdict Edit::apply(Step& step) {
   } else {
     const Slot& before = slots_.get(sequence);
     if (!before.exists() || before.version != step.copy->receipt.version) return Verdict::conflict;
+    if (now_.instant >= step.stale_from) return Verdict::conflict;
     root = before.root;
     family = read_family(txn_, root, slots_.get(root));
     if (step.kind == Step::Kind::remove) {

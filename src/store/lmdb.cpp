@@ -45,7 +45,7 @@ void exit_on(const LmdbError& error) {
 Environment::Environment(const std::string& folder, uint32_t number) : number_(number) {
   // Some kernels, and many stores, leave less address space than the largest map needs.
   int code = ENOMEM;
-  for (uint64_t map = kLargestMap; code == ENOMEM && map >= kSmallestMap; map /= 4) {
+  for (uint64_t map = kLargestMap; (code == ENOMEM || code == EINVAL) && map >= kSmallestMap; map /= 4) {
     MDB_env* env = nullptr;
     must(mdb_env_create(&env));
     env_.reset(env);

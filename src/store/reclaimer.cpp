@@ -100,6 +100,7 @@ bool Reclaimer::free_ranges(Edit& edit, const Retention& retention) {
     edit.close_open_range();
 
   const auto to_compact = [&]() -> std::optional<uint64_t> {
+    if (!retention.may_compact) return std::nullopt;
     if (ranges.sparse().size() > (retention.squeezed ? 0 : kSparseRangesLeft)) return *ranges.sparse().begin();
     if (retention.squeezed && !ranges.loose().empty()) return *ranges.loose().begin();
     return std::nullopt;

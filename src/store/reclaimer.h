@@ -17,6 +17,8 @@ struct Retention {
   uint64_t range_bytes = 0;
   // Room is running out, so history gives way and ranges are compacted sooner.
   bool squeezed = false;
+  // Copying survivors takes room before it gives any back.
+  bool may_compact = true;
 };
 
 // Gives space back a bounded piece at a time, inside the transactions that happen anyway. First it forgets messages,

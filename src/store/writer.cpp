@@ -13,6 +13,8 @@ using engine::Verdict;
 
 // What a message takes beyond its bytes: records' heads, a slot and a key.
 constexpr uint64_t kMessageOverhead = 384;
+// Once the disk has refused a commit, what fits without compaction gets this long to go through.
+constexpr Duration kCompactionRest = 2s;
 constexpr int kWaitsForOtherStores = 100;
 constexpr size_t kKeysReapedPerMaintenance = 8192;
 
@@ -100,7 +102,8 @@ bool Writer::maintain() {
 bool Writer::transact(const std::function<bool(Edit&, const Retention&)>& work) {
   const uint32_t store = environment_.number();
   try {
-    const Retention retention = space_.retention(store);
+    Retention retention = space_.retention(store);
+    retention.may_compact = clock_.read().instant >= compact_from_;
     Edit edit(environment_, books_, clock_.read(), run_, retention.range_bytes);
     maintenance_left_ = work(edit, retention);
     edit.commit();
@@ -110,6 +113,7 @@ bool Writer::transact(const std::function<bool(Edit&, const Retention&)>& work) 
     // that failed, this next transaction throws.
     books_.restore(Transaction(environment_, Transaction::Access::read));
     reclaimer_ = {};
+    compact_from_ = clock_.read().instant + kCompactionRest;
     maintenance_left_ = false;
     report_usage();
     space_.set_full(store, 0);

@@ -47,6 +47,7 @@ class Writer {
   Books books_;
   Reclaimer reclaimer_;
   bool maintenance_left_ = false;
+  Instant compact_from_;
 };
 
 // Fills a take with the copies that were picked for it, leaving out any that has changed since. Any thread may call.

@@ -70,6 +70,17 @@ TEST(DedupKeys, ARepeatGetsTheFirstIdWithinTheWindowAndOutlivesTheHistory) {
   EXPECT_EQ(store.commit(claiming(store, 1, 99)).verdict, Verdict::stored);
 }
 
+TEST(DedupKeys, KeysThatKeepComingBackTakeNoMoreRoom) {
+  TestStore store({.history_size = 0});
+  uint64_t used_early = 0;
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_EQ(claim_all(store, 0, 500), std::vector(500, Verdict::stored));
+    store.pass(61min);
+    if (round < 50) used_early = std::max(used_early, store.totals().used_bytes);
+  }
+  EXPECT_LT(store.totals().used_bytes, used_early + kMiB);
+}
+
 TEST(DedupKeys, NoneIsLostAsTheyMoveFromMemoryToTheTableAndAllAreErasedInTheEnd) {
   constexpr uint64_t kBatch = 8192, kKeys = 3 * Dedup::kMostRecent + kBatch;
   TestStore store({.history = 0s});

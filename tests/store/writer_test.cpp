@@ -17,6 +17,14 @@ TEST(Writer, AStepFromAnOlderStateIsAConflict) {
   EXPECT_EQ(store.find(copy)->state(), MessageState::cancelled);
 }
 
+TEST(Writer, HurryingACopyThatHasFallenDueMeanwhileIsAConflict) {
+  TestStore store;
+  Step hurry = TestStore::ending(store.accept(1, 10, false).front(), CopyState::pending);
+  hurry.stale_from = store.time() + 1s;
+  store.pass(1s);
+  EXPECT_EQ(store.commit(std::move(hurry)).verdict, Verdict::conflict);
+}
+
 TEST(Writer, HandsOutACopyOnceOnEitherSideOfTheWatermark) {
   TestStore store;
   const std::vector<Copy> held = store.accept(10, 1);
