@@ -39,6 +39,13 @@ layer(app shard admin)
 
 layer(cli app CLI11::CLI11)
 
+# Every message passes through these. By default GCC stops inlining once a unity file has grown by 40%, which leaves even
+# string_view's functions as calls.
+foreach(hot engine http inputs net outputs shard store)
+  target_compile_options(${hot} PRIVATE
+    "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:--param=inline-unit-growth=200;--param=max-inline-insns-auto=30>")
+endforeach()
+
 set_source_files_properties(base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS SAFEGATE_VERSION="${PROJECT_VERSION}" SKIP_UNITY_BUILD_INCLUSION ON)
 

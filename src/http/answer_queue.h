@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "http/server.h"
 
 namespace safegate::http {
@@ -33,6 +34,10 @@ class AnswerQueue {
 
   std::string_view unsent() const { return std::string_view(output_).substr(sent_); }
   void mark_sent(size_t bytes);
+  void warm_up() const {
+    prefetch(places_.data());
+    prefetch_bytes(output_.data(), output_.capacity());
+  }
 
  private:
   struct Reserved {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "http/client_connection.h"
 #include "http/client_core.h"
 
@@ -61,6 +62,7 @@ ClientConnection& ClientCore::connection_for(const ClientRequest& request) {
     ClientConnection& connection = pool.idle.back();
     if (connection.suits(request)) {
       unlist_idle(connection);
+      if (!pool.idle.empty()) prefetch(&pool.idle.back());
       return connection;
     }
     // The pool may go with it.

@@ -68,6 +68,8 @@ class Completion {
  public:
   // It may send again, and may destroy this object and the request's body, but not the client.
   virtual void done(Outcome&& outcome) = 0;
+  // An answer is about to be read, which takes long enough for what done() needs to reach the cache.
+  virtual void warm_up() const {}
 
  protected:
   ~Completion() = default;

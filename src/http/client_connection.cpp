@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/prefetch.h"
 #include "http/headers.h"
 
 namespace safegate::http {
@@ -44,6 +45,7 @@ bool ClientConnection::suits(const ClientRequest& request) const {
 }
 
 void ClientConnection::start(ClientRequest&& request, Completion& completion) {
+  prefetch(stream_.get());
   write_head(request);
   parser_.restart({request.method == "HEAD", request.keep_headers, request.keep_body});
   completion_ = &completion;
@@ -113,6 +115,8 @@ void ClientConnection::on_writable() {
 }
 
 void ClientConnection::on_readable() {
+  prefetch(this);
+  if (completion_ != nullptr) completion_->warm_up();
   const net::Transfer read = stream_->read(loop_.scratch());
   if (read.state == net::Transfer::State::blocked) return;
   if (completion_ == nullptr) return close();

@@ -1,5 +1,6 @@
 #include "http/server.h"
 
+#include "base/prefetch.h"
 #include "http/server_connection.h"
 #include "http/server_core.h"
 
@@ -70,6 +71,7 @@ Ticket ServerCore::issue(ServerConnection& connection, AnswerQueue& answers, Ans
   Slot& slot = slots_[index];
   const auto ticket = static_cast<Ticket>(uint64_t{slot.generation} << 32 | index);
   slot.connection = &connection;
+  slots_[std::exchange(last_issued_, index)].issued_next = index;
   slot.place = answers.reserve(style, ticket);
   slot.charge = std::exchange(charge, {});
   budget_.mark_whole(slot.charge);
@@ -83,7 +85,12 @@ void ServerCore::respond(Ticket ticket, int status, std::string_view headers, st
   if (++slot.generation == 0) slot.generation = 1;
   free_slots_.push_back(index);
   release(slot.charge);
-  if (slot.connection != nullptr) slot.connection->answer(slot.place, status, headers, body);
+  // Answers mostly come in the order of the requests.
+  const Slot& next = slots_[slot.issued_next];
+  prefetch(slots_[next.issued_next].connection);
+  if (next.connection != nullptr) next.connection->warm_up();
+  if (ServerConnection* connection = std::exchange(slot.connection, nullptr))
+    connection->answer(slot.place, status, headers, body);
 }
 
 void ServerCore::release(BufferBudget::Charge& charge) {

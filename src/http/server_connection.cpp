@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/prefetch.h"
+
 namespace safegate::http {
 namespace {
 
@@ -27,6 +29,7 @@ ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::Tls
 }
 
 void ServerConnection::on_readable() {
+  prefetch(this);
   std::span<char> buffer = loop_.scratch();
   if (phase_ == Phase::serving) buffer = buffer.first(std::min<uint64_t>(buffer.size(), allowance()));
   if (buffer.empty()) {

@@ -17,6 +17,7 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
  public:
   ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls);
 
+  void warm_up() const { answers_.warm_up(); }
   void answer(AnswerQueue::Place place, int status, std::string_view headers, std::string_view body);
   // For one that waits for the budget: says whether it may read again.
   bool try_to_resume();

@@ -43,6 +43,7 @@ class ServerCore {
   // A ticket is a slot's index and its generation.
   struct Slot {
     uint32_t generation = 1;
+    uint32_t issued_next = 0;
     ServerConnection* connection = nullptr;
     AnswerQueue::Place place = 0;
     BufferBudget::Charge charge;
@@ -59,6 +60,7 @@ class ServerCore {
   BufferBudget budget_;
   std::vector<Slot> slots_;
   std::vector<uint32_t> free_slots_;
+  uint32_t last_issued_ = 0;
   net::List<ServerConnection> idle_;     // longest first
   net::List<ServerConnection> starved_;  // those that wait for the budget, longest first
   std::unordered_map<const ServerConnection*, std::unique_ptr<ServerConnection>> connections_;

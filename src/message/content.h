@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "base/retry_policy.h"
 #include "base/time.h"
 
@@ -34,6 +35,11 @@ struct Arrival {
 // The bytes of a message. It is written once and never changes, so copies and threads share it.
 struct Content {
   size_t size() const { return headers.size() + body.size(); }
+  void warm_up() const {
+    prefetch_bytes(headers);
+    prefetch_bytes(body);
+    if (delivery) prefetch_bytes(delivery->target);
+  }
 
   Arrival arrival;
   std::string method;

@@ -15,6 +15,10 @@ class HttpOutput;
 // An attempt while an HTTP client has it. It keeps the request's body in place.
 struct Exchange final : http::Completion {
   void done(http::Outcome&& result) override;
+  void warm_up() const override {
+    prefetch(content.get());
+    if (output != nullptr) prefetch(&attempt->copy());
+  }
 
   HttpOutput* output = nullptr;  // Null once the output is gone.
   std::list<Exchange>::iterator place;

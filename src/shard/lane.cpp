@@ -62,6 +62,9 @@ std::unique_ptr<Copy> Lane::pop() {
   std::unique_ptr<Copy> copy = std::move(waiting_.front());
   waiting_.pop_front();
   count_out(footprint(*copy));
+  if (size() > 2) prefetch(waiting_[2].get());
+  if (size() > 1) prefetch(waiting_[1]->content.get());
+  if (!empty()) front().content->warm_up();
   return copy;
 }
 

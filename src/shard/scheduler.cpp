@@ -125,6 +125,8 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
   Versions by_operators;
   for (size_t i = 0; i < settled.notes.size(); ++i) {
     Step& step = settled.batch->steps[i];
+    if (i + 2 < settled.notes.size()) prefetch(settled.batch->steps[i + 2].copy.get());
+    if (i + 1 < settled.notes.size()) prefetch(settled.batch->steps[i + 1].copy->content.get());
     const bool stored = step.verdict == Verdict::stored;
     if (step.waiter != nullptr) step.waiter->on_verdict(step.ticket, step.verdict, step.copy->id);
     if (step.kind == Step::Kind::accept) ++accepts;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "base/time.h"
 
@@ -53,28 +54,48 @@ int64_t micros_of(std::chrono::time_point<Clock, Duration> time) {
   return time.time_since_epoch().count();
 }
 
-// Numbers take seven bits to a byte, and text follows its length.
+// Numbers take seven bits to a byte, and text follows its length. Most fields are a byte or two, and appending each to
+// a string would cost more than all else in a commit, so they are gathered first. `out` is whole once the encoder is
+// gone.
 class Encoder {
  public:
   explicit Encoder(std::string& out) : out_(out) {}
+  Encoder(const Encoder&) = delete;
+  ~Encoder() { flush(); }
 
   template <typename Number>
   void number(Number value) {
+    constexpr size_t kLongestNumber = 10;
+    if (used_ + kLongestNumber > sizeof gathered_) flush();
+    size_t at = used_;
     auto rest = static_cast<uint64_t>(value);
-    for (; rest >= 0x80; rest >>= 7) out_.push_back(static_cast<char>(rest | 0x80));
-    out_.push_back(static_cast<char>(rest));
+    for (; rest >= 0x80; rest >>= 7) gathered_[at++] = static_cast<char>(rest | 0x80);
+    gathered_[at] = static_cast<char>(rest);
+    used_ = at + 1;
   }
   void signed_number(int64_t value) {
     number((static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63));
   }
-  void fixed(uint64_t value) { out_.append(bytes_of(value)); }
+  void fixed(uint64_t value) { bytes(bytes_of(value)); }
   void text(std::string_view value) {
     number(value.size());
-    out_.append(value);
+    bytes(value);
   }
 
  private:
+  void bytes(std::string_view value) {
+    if (used_ + value.size() <= sizeof gathered_) {
+      used_ += value.copy(gathered_ + used_, value.size());
+    } else {
+      flush();
+      out_.append(value);
+    }
+  }
+  void flush() { out_.append(gathered_, std::exchange(used_, 0)); }
+
   std::string& out_;
+  size_t used_ = 0;
+  char gathered_[512];
 };
 
 // Safe on any bytes. After the first fault everything reads as empty, so the caller checks ok() once at the end.

@@ -30,6 +30,7 @@ DueQueue::DueQueue(const Transaction& txn, uint64_t watermark) : watermark_(wate
 }
 
 DueQueue::Lane& DueQueue::lane_numbered(uint32_t number) {
+  if (latest_ != nullptr && latest_->number == number) return *latest_;
   const auto found = lanes_.find(number);
   if (found == lanes_.end()) throw LmdbError(MDB_CORRUPTED);
   return *found->second;
@@ -45,13 +46,17 @@ DueQueue::Lane& DueQueue::insert(std::unique_ptr<Lane> lane) {
 std::unique_ptr<DueQueue::Lane> DueQueue::extract(uint32_t number) {
   std::unique_ptr<Lane> lane = std::move(lanes_.extract(number).mapped());
   lanes_by_row_.erase(lane->row);
+  latest_ = nullptr;
   return lane;
 }
 
 uint32_t DueQueue::lane_for(Transaction& txn, std::string_view component, std::string_view destination) {
+  if (latest_ != nullptr && latest_->name.destination == destination && latest_->name.component == component)
+    return latest_->number;
   row_.clear();
   encode_lane(component, destination, row_);
-  if (const auto found = lanes_by_row_.find(row_); found != lanes_by_row_.end()) return found->second->number;
+  if (const auto found = lanes_by_row_.find(row_); found != lanes_by_row_.end())
+    return (latest_ = found->second)->number;
   while (lanes_.contains(next_number_)) ++next_number_;
   const uint32_t number = next_number_++;
   txn.put(Table::lanes, Key(number), row_);

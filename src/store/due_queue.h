@@ -74,6 +74,7 @@ class DueQueue {
   uint64_t watermark_;
   std::unordered_map<uint32_t, std::unique_ptr<Lane>> lanes_;
   TextMap<Lane*> lanes_by_row_;
+  Lane* latest_ = nullptr;
   uint32_t next_number_ = 1;
   size_t sweep_above_ = 0;
   // Held copies that have keys.

@@ -1,5 +1,7 @@
 #include "store/ledger.h"
 
+#include <algorithm>
+
 #include "store/codec.h"
 
 namespace safegate::store {
@@ -7,10 +9,25 @@ namespace {
 
 constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/";
 
+// Comparing this many names is quicker than hashing one.
+constexpr size_t kFewComponents = 8;
+
 // In the order in which they are stored.
 constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence, &Ledger::log_end,        &Ledger::watermark,
                                                &Ledger::first_pending, &Ledger::pending,        &Ledger::errors,
                                                &Ledger::finished,      &Ledger::errors_expired, &Ledger::history_bytes};
+
+template <typename Record, typename Fields>
+std::string encode_numbers(int64_t first, int64_t second, const Record& record, const Fields& fields) {
+  std::string bytes;
+  {
+    Encoder out(bytes);
+    out.number(first);
+    out.number(second);
+    for (const auto field : fields) out.number(record.*field);
+  }
+  return bytes;
+}
 
 void require_whole(const Decoder& in) {
   if (!in.ok()) throw LmdbError(MDB_CORRUPTED);
@@ -38,7 +55,9 @@ Ledger::Ledger(const Transaction& txn) {
 }
 
 ComponentRow& Ledger::component(std::string_view name) {
-  auto found = components_.find(name);
+  auto found = components_.size() <= kFewComponents
+                   ? std::ranges::find(components_, name, [](const auto& each) { return std::string_view(each.first); })
+                   : components_.find(name);
   if (found == components_.end()) found = components_.try_emplace(std::string(name)).first;
   found->second.changed = true;
   return found->second;
@@ -46,20 +65,12 @@ ComponentRow& Ledger::component(std::string_view name) {
 
 void Ledger::save(Transaction& txn, Moment moment) {
   saved = moment;
-  std::string bytes;
-  Encoder out(bytes);
-  out.number(micros_of(saved.instant));
-  out.number(micros_of(saved.wall));
-  for (const auto field : kLedgerFields) out.number(this->*field);
-  txn.put(Table::meta, kLedgerKey, bytes);
-
+  txn.put(Table::meta, kLedgerKey,
+          encode_numbers(micros_of(saved.instant), micros_of(saved.wall), *this, kLedgerFields));
   for (auto& [name, component] : components_) {
     if (!std::exchange(component.changed, false)) continue;
-    bytes.clear();
-    out.number(component.stopped);
-    out.number(micros_of(component.switched));
-    for (const auto field : kComponentFields) out.number(component.totals.*field);
-    txn.put(Table::meta, std::string(kComponentPrefix) + name, bytes);
+    txn.put(Table::meta, std::string(kComponentPrefix) + name,
+            encode_numbers(component.stopped, micros_of(component.switched), component.totals, kComponentFields));
   }
 }
 

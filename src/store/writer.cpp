@@ -1,8 +1,10 @@
 #include "store/writer.h"
 
 #include <cerrno>
+#include <span>
 #include <thread>
 
+#include "base/prefetch.h"
 #include "store/snapshot.h"
 
 namespace safegate::store {
@@ -21,6 +23,17 @@ constexpr size_t kKeysReapedPerMaintenance = 8192;
 uint64_t room_needed(const Step& step) {
   if (step.kind != Step::Kind::accept) return 0;
   return step.copy->content->size() + kMessageOverhead * (1 + step.children.size());
+}
+
+// Each stage follows the pointers that the one before it fetched.
+void warm_up_ahead(std::span<const Step> rest) {
+  if (rest.size() > 3) prefetch(rest[3].copy.get());
+  if (rest.size() > 2) {
+    prefetch(rest[2].copy->content.get());
+    prefetch(rest[2].copy->events.data());
+    prefetch_bytes(rest[2].copy->destination);
+  }
+  if (rest.size() > 1 && rest[1].kind == Step::Kind::accept) rest[1].copy->content->warm_up();
 }
 
 bool means_full(int code, const Space& space) {
@@ -48,6 +61,7 @@ void Writer::commit(engine::Batch& batch) {
 
   batch.written = transact([&](Edit& edit, const Retention& retention) {
     for (Step& step : batch.steps) {
+      warm_up_ahead({&step, batch.steps.data() + batch.steps.size()});
       if (const auto repeat = edit.verdict_on_repeat(step)) {
         step.verdict = *repeat;
         continue;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+
+// By the time a loop comes back to a message or a connection, hundreds of others and the kernel's buffers have pushed
+// it out of the cache. Asking for all of it ahead of its use makes the misses overlap.
+namespace safegate {
+
+inline void prefetch_bytes(const void* start, size_t size) {
+  constexpr size_t kCacheLine = 64, kMost = 2048;
+  for (size_t offset = 0; offset < std::min(size, kMost); offset += kCacheLine) {
+    __builtin_prefetch(static_cast<const char*>(start) + offset);
+  }
+}
+
+inline void prefetch_bytes(std::string_view bytes) { prefetch_bytes(bytes.data(), bytes.size()); }
+
+template <typename T>
+void prefetch(const T* object) {
+  if (object != nullptr) prefetch_bytes(object, sizeof(T));
+}
+
+}  // namespace safegate
