@@ -60,7 +60,11 @@ void ClientConnection::start(ClientRequest&& request, Completion& completion) {
   written_ = 0;
   heard_ = answered_ = false;
   may_resend_ = stream_ != nullptr;
-  stream_ ? write_request() : connect();
+  stream_ ? loop_.cohorts().send_soon(*this) : connect();
+}
+
+void ClientConnection::send_now() {
+  if (stream_ && completion_ != nullptr) write_request();
 }
 
 void ClientConnection::write_head(const ClientRequest& request) {
@@ -117,12 +121,21 @@ void ClientConnection::on_writable() {
 void ClientConnection::on_readable() {
   prefetch(this);
   if (completion_ != nullptr) completion_->warm_up();
-  const net::Transfer read = stream_->read(loop_.scratch());
+  const std::span<char> space = loop_.cohorts().read_space();
+  if (!stream_) return;
+  const net::Transfer read = stream_->read(space);
   if (read.state == net::Transfer::State::blocked) return;
   if (completion_ == nullptr) return close();
   if (read.state != net::Transfer::State::done) return on_end_of_stream(read.state == net::Transfer::State::closed);
+  // Bytes that come before the request is written are not its answer.
+  if (written_ == 0 && may_resend_) return connect();
+  // TLS may read again within one turn.
+  stream_->is_tls() ? on_received({space.data(), read.bytes}) : loop_.cohorts().received(*this, read.bytes);
+}
+
+void ClientConnection::on_received(std::string_view bytes) {
   heard_ = true;
-  switch (parser_.feed({loop_.scratch().data(), read.bytes})) {
+  switch (parser_.feed(bytes)) {
     case ResponseParser::Step::more:
       return;
     case ResponseParser::Step::complete:

@@ -12,7 +12,7 @@ namespace safegate::http {
 
 // Carries one exchange at a time to an origin, and holds its state, so an exchange needs no allocation of its own. The
 // core owns it, and close() is the only way out.
-class ClientConnection final : public net::Disposable, private net::Stream::Observer {
+class ClientConnection final : public net::Disposable, private net::Stream::Observer, private net::Cohorts::Member {
  public:
   ClientConnection(ClientCore& core, OriginPool& pool);
 
@@ -39,6 +39,8 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   bool all_written() const { return written_ == head_.size() + body_.size(); }
 
   void on_readable() override;
+  void on_received(std::string_view bytes) override;
+  void send_now() override;
   void on_writable() override;
   void on_timeout();
   void on_answer();

@@ -30,7 +30,8 @@ ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::Tls
 
 void ServerConnection::on_readable() {
   prefetch(this);
-  std::span<char> buffer = loop_.scratch();
+  std::span<char> buffer = loop_.cohorts().read_space();
+  if (phase_ == Phase::closed) return;
   if (phase_ == Phase::serving) buffer = buffer.first(std::min<uint64_t>(buffer.size(), allowance()));
   if (buffer.empty()) {
     core_.list_as_starved(starved_link_);
@@ -43,9 +44,16 @@ void ServerConnection::on_readable() {
     // The client may only have shut its own side, and still be waiting for answers.
     finish(false);
   } else if (read.state == net::Transfer::State::done) {
-    last_active_ = loop_.now();
-    consume({buffer.data(), read.bytes});
+    // TLS may read again within one turn.
+    return stream_.is_tls() ? on_received({buffer.data(), read.bytes}) : loop_.cohorts().received(*this, read.bytes);
   }
+  flush();
+  settle();
+}
+
+void ServerConnection::on_received(std::string_view bytes) {
+  last_active_ = loop_.now();
+  consume(bytes);
   flush();
   settle();
 }
@@ -172,8 +180,7 @@ void ServerConnection::answer(AnswerQueue::Place place, int status, std::string_
   if (consuming_) return;
   // The answers to pipelined requests tend to come together, and can then share one write.
   if (answers_.waiting() > 0) return loop_.soon(catching_up_);
-  flush();
-  settle();
+  loop_.cohorts().send_soon(*this);
 }
 
 void ServerConnection::flush() {

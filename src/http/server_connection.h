@@ -13,7 +13,7 @@ namespace safegate::http {
 
 // One client of a server. Every event ends in settle(), which works out from the state what to wait for and for how
 // long. The core owns it, and close() is the only way out.
-class ServerConnection final : public net::Disposable, private net::Stream::Observer {
+class ServerConnection final : public net::Disposable, private net::Stream::Observer, private net::Cohorts::Member {
  public:
   ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls);
 
@@ -38,6 +38,9 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
   };
 
   void on_readable() override;
+  void on_received(std::string_view bytes) override;
+  void send_now() override { flush(); }
+  void on_sent() override { settle(); }
   void on_writable() override { catch_up(); }
   void on_timeout();
   void catch_up();

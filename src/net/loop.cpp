@@ -9,8 +9,6 @@
 namespace safegate::net {
 namespace {
 
-constexpr size_t kScratchBytes = size_t{64} * 1024;
-
 // Precise timers would cost a system call in every turn, so the alarm may be a few milliseconds late.
 event_base* new_event_base() {
   event_config* config = event_config_new();
@@ -25,11 +23,7 @@ event_base* new_event_base() {
 }  // namespace
 
 Loop::Loop()
-    : base_(new_event_base(), event_base_free),
-      alarm_(nullptr, event_free),
-      now_(safegate::now()),
-      timers_(now_),
-      scratch_(kScratchBytes) {
+    : base_(new_event_base(), event_base_free), alarm_(nullptr, event_free), now_(safegate::now()), timers_(now_) {
   std::signal(SIGPIPE, SIG_IGN);
   const auto on_alarm = [](int, short, void* loop) { static_cast<Loop*>(loop)->alarm_at_ = kNever; };
   alarm_.reset(event_new(base_.get(), -1, 0, on_alarm, this));
@@ -41,6 +35,7 @@ Loop::Loop()
 Loop::~Loop() = default;
 
 void Loop::run() {
+  cohorts_.send_all();
   bool busy = true;
   while (!stopping_.load(std::memory_order_acquire)) busy = turn(busy);
   stopping_.store(false, std::memory_order_relaxed);
@@ -64,12 +59,17 @@ void Loop::each_turn(std::function<bool()> hook) { hooks_.push_back(std::move(ho
 
 bool Loop::turn(bool busy) {
   poll(!busy);
+  cohorts_.hand_out_received();
+  // Before any timer or further read can see a request that is not written yet.
+  cohorts_.send_all();
   now_ = safegate::now();
   timers_.advance(now_);
+  cohorts_.hand_out_received();
   doorbell_.answer();
   if (has_posted_.load(std::memory_order_relaxed)) run_posted();
   bool work_left = false;
   for (const auto& hook : hooks_) work_left |= hook();
+  cohorts_.send_all();
   while (!disposed_.empty()) {
     const std::unique_ptr<Disposable> last = std::move(disposed_.back());
     disposed_.pop_back();

@@ -4,12 +4,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "base/doorbell.h"
 #include "base/time.h"
 #include "base/timer_wheel.h"
+#include "net/cohorts.h"
 
 struct event;
 struct event_base;
@@ -60,8 +60,7 @@ class Loop {
   // Frees the object at the end of the turn, so that it can give itself up from inside its own callback.
   void dispose(std::unique_ptr<Disposable> object) { disposed_.push_back(std::move(object)); }
 
-  // For reading into. Its contents last only until the callback returns.
-  std::span<char> scratch() { return scratch_; }
+  Cohorts& cohorts() { return cohorts_; }
 
  private:
   friend class Watch;
@@ -81,7 +80,7 @@ class Loop {
   TimerWheel timers_;
   Doorbell doorbell_;
   std::unique_ptr<Watch> doorbell_watch_;
-  std::vector<char> scratch_;
+  Cohorts cohorts_;
   std::vector<std::function<bool()>> hooks_;
   std::vector<std::unique_ptr<Disposable>> disposed_;
 

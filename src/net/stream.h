@@ -40,6 +40,7 @@ class Stream : public Disposable {
   // With a session, the first reads make the handshake unless handshake() has.
   Stream(Loop& loop, Descriptor socket, TlsSession tls, Observer& observer);
 
+  bool is_tls() const { return tls_ != nullptr; }
   void observe(Observer& observer) { observer_ = &observer; }
   void want_read(bool wanted);
   void want_write(bool wanted);
