@@ -32,6 +32,7 @@ void Scheduler::attend(Lane& lane) {
     if (stuck && around_.budget.waiting_bytes > Budget::kWaitingBytes / 2) {
       // The first copy of an ordered lane may be waiting for its retry, and would be taken again at once.
       lane.paused_until = std::max(lane.paused_until, lane.front().due);
+      lane.paused_for = lane.front().queue_time();
       lane.stalled = true;
       lane.take_size = 1;
       // An ordered lane reads before its turn, and would otherwise read and give back without a pause.

@@ -94,6 +94,8 @@ class Lane {
   uint32_t window = 1;
   Instant last_progress;
   Instant paused_until;
+  // The queue time of the copy whose retry that pause is for.
+  Instant paused_for;
   // What the destination's rate allows its next attempt.
   std::optional<Instant> booked_start;
   // It gave its copies back for want of progress, and takes no fresh ones until it makes some.

@@ -157,6 +157,7 @@ void Scheduler::settle(std::unique_ptr<Copy>& copy, bool stored) {
   --lane.pins;
   ready_.push(lane);
   if (lane.order) erase_one(lane.order->arriving, copy->rank);
+  if (copy->queue_time() < lane.paused_for) lane.paused_until = lane.paused_for = {};
   if (copy->held) lane.arrived(footprint(*copy));
   if (!stored || copy->receipt.awaits_turn) return;
   if (copy->held) {
