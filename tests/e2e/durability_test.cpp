@@ -12,7 +12,7 @@ namespace safegate::test {
 namespace {
 
 Submission patient_submission(const Target& target) {
-  return {.target = target.url(), .retries = 1000, .interval = "500ms"};
+  return {.target = target.url(), .retries = 1000, .interval = "1s"};
 }
 
 // Two streams of messages: one stays on disk until the end, and one is being delivered and called back meanwhile.

@@ -23,7 +23,7 @@ std::vector<std::string> pass_mebibytes_through(const Gateway& gateway, const Ta
 Response fill_until_refused(const Gateway& gateway, const Target& target, Ledger& ledger) {
   for (unsigned i = 0; i < 2000; ++i) {
     const std::string body = random_bytes(64 << 10, i);
-    Response response = gateway.offer({.target = target.url(), .retries = 1000, .interval = "500ms", .body = body});
+    Response response = gateway.offer({.target = target.url(), .retries = 1000, .interval = "2s", .body = body});
     if (response.status != 204) return response;
     ledger[response.id()] = body;
   }

@@ -3,11 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(test_support PUBLIC GTest::gmock nlohmann_json::nlohmann_json Threads::Threads PRIVATE dep::openssl)
-if(SAFEGATE_SANITIZE)
-  target_compile_definitions(test_support PRIVATE SANITIZED=true)
-else()
-  target_compile_definitions(test_support PRIVATE SANITIZED=false)
-endif()
+target_compile_definitions(test_support PRIVATE SANITIZERS="${SAFEGATE_SANITIZE}")
 
 # The shim is loaded before a sanitizer's runtime, so it cannot use one.
 add_library(fault_shim MODULE shim/fault_shim.cpp)

@@ -84,7 +84,9 @@ Outcome run(const Command& command) {
   return {exit_code, output};
 }
 
-bool sanitized() { return SANITIZED; }
+bool sanitized() { return !std::string_view(SANITIZERS).empty(); }
+
+bool sanitized_by(const std::string& name) { return std::string_view(SANITIZERS).find(name) != std::string::npos; }
 
 bool has_sanitizer_report(const std::string& output) {
   return output.find("Sanitizer") != std::string::npos || output.find(": runtime error: ") != std::string::npos;

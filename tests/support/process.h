@@ -51,4 +51,7 @@ bool has_sanitizer_report(const std::string& output);
 // Under a sanitizer, the memory that a process uses says nothing about the program.
 bool sanitized();
 
+// `name` is as for -fsanitize=.
+bool sanitized_by(const std::string& name);
+
 }  // namespace safegate::test

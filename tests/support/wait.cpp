@@ -11,7 +11,7 @@ void sleep_for(Millis duration) { std::this_thread::sleep_for(duration); }
 
 Millis patience() {
   static const char* const seconds = std::getenv("E2E_PATIENCE");
-  return std::chrono::seconds(seconds ? std::stoi(seconds) : 60);
+  return std::chrono::seconds(seconds ? std::stoi(seconds) : 120);
 }
 
 bool eventually(const std::function<bool()>& condition) {

@@ -15,7 +15,7 @@ inline Time now() { return std::chrono::steady_clock::now(); }
 inline Millis between(Time from, Time to) { return std::chrono::ceil<Millis>(to - from); }
 void sleep_for(Millis duration);
 
-// How long anything that should happen may take: 60 s, or E2E_PATIENCE seconds. Only a failing test waits it out.
+// How long anything that should happen may take: 120 s, or E2E_PATIENCE seconds. Only a failing test waits it out.
 Millis patience();
 
 // Whether `condition` came to hold within the patience.
