@@ -14,6 +14,8 @@ Context::Context(net::Loop& loop, const http::ClientSettings& settings)
 
 Context::~Context() = default;
 
+void Context::stop_workers() { scripts_.reset(); }
+
 void Context::configure(std::shared_ptr<const net::AddressPolicy> policy, uint64_t max_reply) {
   policy_ = std::move(policy);
   max_reply_ = max_reply;

@@ -30,6 +30,10 @@ class Context {
   // Holds from the next attempt on. `max_reply` is how much of an answer's body is kept: ingress.max_body.
   void configure(std::shared_ptr<const net::AddressPolicy> policy, uint64_t max_reply);
 
+  // Ends the threads that read attempts, once the loop has stopped. The attempts and outputs may then be destroyed,
+  // and must be before this object is.
+  void stop_workers();
+
   net::Loop& loop() { return loop_; }
   http::Client& client() { return client_; }
   Courier& courier() { return courier_; }

@@ -131,9 +131,11 @@ void Shard::stop() {
 
 void Shard::close_stores() {
   intake_.reset();
-  // It lets go of the attempts in flight, which the schedulers own.
-  context_.reset();
+  context_->stop_workers();
   stores_.clear();
+  // An output that is cut off hands its exchanges to the context.
+  routes_.clear();
+  context_.reset();
   relay_.reset();
 }
 
