@@ -14,14 +14,14 @@
 namespace safegate::admin {
 namespace {
 
-constexpr size_t kSliceMessages = 200;
+constexpr size_t kSliceMessages = 400;
 // An edit holds the old and the new bodies of its whole slice in memory.
 constexpr size_t kSliceEdits = 16, kSliceBodyBytes = 8 * kMiB;
 constexpr Duration kSlicePatience = 50ms;
 
 // While senders are active a job rests for this many times as long as it worked. The least rest caps its rate, since
 // delivering what it queued costs the shards more than the slice itself did.
-constexpr int kRestFactor = 4;
+constexpr int kRestFactor = 3;
 constexpr Duration kLeastRest = 40ms, kLongestRest = 1s;
 // Senders count as active for this long after a message.
 constexpr Duration kQuietAfter = 1s;
