@@ -1,10 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(e2e_tests ${sources})
 target_link_libraries(e2e_tests PRIVATE test_support)
-add_dependencies(e2e_tests fault_shim)
-if(TARGET safegate)
-  add_dependencies(e2e_tests safegate)
-endif()
+add_dependencies(e2e_tests fault_shim safegate)
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS
   "GATEWAY_PATH=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/safegate\";SHIM_PATH=\"$<TARGET_FILE:fault_shim>\";SOURCE_PATH=\"${PROJECT_SOURCE_DIR}\"")
 
