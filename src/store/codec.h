@@ -55,13 +55,15 @@ int64_t micros_of(std::chrono::time_point<Clock, Duration> time) {
 }
 
 // Numbers take seven bits to a byte, and text follows its length. Most fields are a byte or two, and appending each to
-// a string would cost more than all else in a commit, so they are gathered first. `out` is whole once the encoder is
-// gone.
+// a string would cost more than all else in a commit, so they are gathered first.
 class Encoder {
  public:
   explicit Encoder(std::string& out) : out_(out) {}
   Encoder(const Encoder&) = delete;
   ~Encoder() { flush(); }
+
+  // The string is whole after this, and once the encoder is gone.
+  const std::string& flush() { return out_.append(gathered_, std::exchange(used_, 0)); }
 
   template <typename Number>
   void number(Number value) {
@@ -91,7 +93,6 @@ class Encoder {
       out_.append(value);
     }
   }
-  void flush() { out_.append(gathered_, std::exchange(used_, 0)); }
 
   std::string& out_;
   size_t used_ = 0;

@@ -20,13 +20,11 @@ constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence, &Ledger::
 template <typename Record, typename Fields>
 std::string encode_numbers(int64_t first, int64_t second, const Record& record, const Fields& fields) {
   std::string bytes;
-  {
-    Encoder out(bytes);
-    out.number(first);
-    out.number(second);
-    for (const auto field : fields) out.number(record.*field);
-  }
-  return bytes;
+  Encoder out(bytes);
+  out.number(first);
+  out.number(second);
+  for (const auto field : fields) out.number(record.*field);
+  return out.flush();
 }
 
 void require_whole(const Decoder& in) {
