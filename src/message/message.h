@@ -30,6 +30,11 @@ inline constexpr std::string_view kReplySuffix = "-reply";
 inline constexpr std::string_view kCallbackSuffix = "-callback";
 inline bool is_callback(const Copy& copy) { return copy.suffix.ends_with(kCallbackSuffix); }
 
+// Of a copy after a step. An edit leaves a copy in the Error Queue, which is no new error.
+inline bool has_just_entered_error_queue(const Copy& copy) {
+  return copy.state == CopyState::error && !copy.events.empty() && copy.events.back().type == EventType::error_queue;
+}
+
 // Whether the copy has this suffix, or was made from one that has.
 bool is_within(const Copy& copy, std::string_view suffix);
 

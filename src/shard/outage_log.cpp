@@ -5,7 +5,7 @@
 namespace safegate::shard {
 namespace {
 
-constexpr size_t kLinesPerSummary = 20, kNamesInSummary = 5, kMostOutagesRemembered = 1000;
+constexpr size_t kLinesPerSummary = 20, kErrorLinesPerSummary = 5, kNamesInSummary = 5, kMostOutagesRemembered = 1000;
 
 std::string subject_of(const engine::LaneName& lane) {
   return lane.destination.empty() ? lane.component : fmt::format("{} ({})", lane.destination, lane.component);
@@ -36,8 +36,17 @@ void OutageLog::forgotten(const engine::LaneName& lane) {
   if (--outage->second == 0 && outages_.size() > kMostOutagesRemembered) outages_.erase(outage);
 }
 
+void OutageLog::in_error_queue(const Copy& copy) {
+  const std::lock_guard lock(mutex_);
+  if (++errors_ > kErrorLinesPerSummary) return;
+  log::warn("{} went to the Error Queue at {}: {}", copy.id_text(), copy.component,
+            copy.cause == Cause::none ? "a rule sent it there" : name_of(copy.cause));
+}
+
 void OutageLog::summarise() {
   const std::lock_guard lock(mutex_);
+  if (errors_ > kErrorLinesPerSummary) log::warn("{} more went to the Error Queue", errors_ - kErrorLinesPerSummary);
+  errors_ = 0;
   lines_ = 0;
   size_t failing = 0;
   std::string names;

@@ -17,6 +17,8 @@ class OutageLog {
   // A failing lane has nothing left to send, so nothing is known of it until more comes.
   void forgotten(const engine::LaneName& lane);
 
+  void in_error_queue(const Copy& copy);
+
   // Call it about once a minute. It also renews the allowance of lines, which ten thousand outages would exceed.
   void summarise();
 
@@ -27,6 +29,7 @@ class OutageLog {
   // How many lanes are failing, by what they send to.
   TextMap<size_t> outages_;
   size_t lines_ = 0;
+  size_t errors_ = 0;
 };
 
 }  // namespace safegate::shard

@@ -2,6 +2,7 @@
 #include "shard/scheduler.h"
 
 #include "engine/decisions.h"
+#include "message/message.h"
 
 namespace safegate::shard {
 namespace {
@@ -131,7 +132,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
     if (step.waiter != nullptr) step.waiter->on_verdict(step.ticket, step.verdict, step.copy->id);
     if (step.kind == Step::Kind::accept) ++accepts;
     if (stored && step.by_operator) by_operators[step.copy->receipt.sequence] = step.copy->receipt.version;
-    step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
+    if (step.kind != Step::Kind::remove) step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
     if (Lane* left = settled.notes[i].ordered_lane_left) {
       erase_one(left->order->leaving, settled.notes[i].rank_left);
       --left->pins;
@@ -152,6 +153,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
 }
 
 void Scheduler::settle(std::unique_ptr<Copy>& copy, bool stored) {
+  if (stored && has_just_entered_error_queue(*copy)) around_.commons.outages().in_error_queue(*copy);
   if (copy->state != CopyState::pending) return;
   Lane& lane = lane_named(copy->component, copy->destination);
   --lane.pins;

@@ -147,10 +147,7 @@ void Edit::enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family) {
   }
   slot.set(Slot::kIndexed, slot.state == CopyState::error || !copy.marks.empty());
   if (slot.has(Slot::kIndexed)) index_failures(txn_, books_.ledger, copy, sequence, slot.root, 1);
-  // An edit leaves a copy in the Error Queue, which is no new error.
-  if (slot.state == CopyState::error && !copy.events.empty() && copy.events.back().type == EventType::error_queue) {
-    ++books_.ledger.component(copy.component).totals.errors;
-  }
+  if (has_just_entered_error_queue(copy)) ++books_.ledger.component(copy.component).totals.errors;
   books_.ranges.charge(slot, 1);
   stored_.push_back(
       {&copy,

@@ -140,6 +140,7 @@ TEST(ErrorQueue, KeepsAMessageThatFailedForGoodWithItsCause) {
   Gateway gateway({.config = "storage.history = '0s'"});
   const std::string id = gateway.submit({.target = target.url(), .retries = 2});
   EXPECT_EQ(gateway.await_error(id), "connection.retries_exceeded");
+  EXPECT_TRUE(eventually([&] { return gateway.logged(id + " went to the Error Queue at forward"); }));
 
   target.up();
   gateway.crash_and_restart();
