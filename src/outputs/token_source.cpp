@@ -68,7 +68,7 @@ bool TokenRequest::operator==(const TokenRequest& other) const {
 }
 
 TokenSource::Advice TokenSource::ask(Instant time, uint64_t failures_seen, const void* waiter,
-                                     std::function<void()> wake) {
+                                     const std::function<void()>& wake) {
   const std::lock_guard lock(mutex_);
   Advice advice;
   if (token_ && time < token_->expires) advice.token = token_;
@@ -76,7 +76,7 @@ TokenSource::Advice TokenSource::ask(Instant time, uint64_t failures_seen, const
   advice.fetch = !fetching_since_ && time >= next_fetch_ && (!advice.token || time >= token_->renew);
   if (advice.fetch) fetching_since_ = time;
   if (advice.token) return advice;
-  waiters_.try_emplace(waiter, std::move(wake));
+  waiters_.try_emplace(waiter, wake);
   if (!fetching_since_) advice.ask_again = next_fetch_;
   return advice;
 }

@@ -51,7 +51,7 @@ class TokenSource {
   uint64_t failures() const { return failures_; }
 
   // If the asker has to wait, `wake` is called when a fetch ends: on any thread, and once for each `waiter`.
-  Advice ask(Instant time, uint64_t failures_seen, const void* waiter, std::function<void()> wake);
+  Advice ask(Instant time, uint64_t failures_seen, const void* waiter, const std::function<void()>& wake);
   void finish_fetch(Instant time, const http::Outcome& outcome);
 
   // The destination answered 401 to this token. Says whether there will be another to try.
