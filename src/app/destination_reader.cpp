@@ -8,6 +8,7 @@
 #include "http/headers.h"
 #include "http/url.h"
 #include "http/webhook_signature.h"
+#include "outputs/client_tls.h"
 #include "outputs/http_settings.h"
 #include "outputs/token_source.h"
 
@@ -38,23 +39,6 @@ engine::DestinationLimits read_limits(const Table& table, engine::DestinationLim
   limits.spacing = table["rate"].parsed<nanoseconds>(parse_spacing).value_or(limits.spacing);
   limits.breaker = config::read_breaker(table["breaker"], limits.breaker);
   return limits;
-}
-
-net::TlsContext::Shared make_client_tls(const Value& value, const net::TlsClientSettings& settings) {
-  const Result<net::TlsContext::Shared> context = net::TlsContext::client(settings);
-  if (context) return *context;
-  value.mistake(context.error().message);
-  return nullptr;
-}
-
-net::TlsContext::Shared read_client_tls(const Value& value, const std::string& default_ca) {
-  const Table table = value.table();
-  const Value cert = table["cert"], key = table["key"];
-  if (key.present()) cert.required(R"({ file = "client.pem" })");
-  if (cert.present()) key.required(R"({ file = "client.key" })");
-  const net::TlsClientSettings settings{table["ca"].pem().value_or(default_ca), cert.pem().value_or(""),
-                                        key.pem().value_or("")};
-  return settings.cert.empty() == settings.key.empty() ? make_client_tls(value, settings) : nullptr;
 }
 
 std::string read_fixed_headers(const Table& table, bool has_oauth2) {
@@ -138,7 +122,7 @@ std::string read_default_access(const Table& table, outputs::Access& access) {
   const Table tls = table["tls"].table();
   for (const std::string_view key : {"cert", "key"}) tls.refuse(key, kWhy);
   const std::string ca = tls["ca"].pem().value_or("");
-  if (!ca.empty()) access.tls = make_client_tls(table["tls"], {.ca = ca});
+  if (!ca.empty()) access.tls = outputs::make_client_tls(table["tls"], {.ca = ca});
   return access.tls ? ca : std::string();
 }
 
@@ -158,10 +142,11 @@ void read_destinations(const Table& section, const outputs::AccessTable* running
     }
     const Value tls = table["tls"], oauth2 = table["oauth2"];
     if (tls.present() && origin.starts_with("http:")) tls.warn("has no effect, since this origin is not https");
-    access.by_origin[origin] = {.tls = tls.present() ? read_client_tls(tls, default_ca) : access.others.tls,
-                                .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
-                                .signing_keys = read_signing_keys(table["sign"]),
-                                .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr)};
+    access.by_origin[origin] = {
+        .tls = tls.present() ? outputs::read_client_tls(tls, default_ca).context : access.others.tls,
+        .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
+        .signing_keys = read_signing_keys(table["sign"]),
+        .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr)};
   }
 }
 

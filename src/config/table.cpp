@@ -91,11 +91,13 @@ std::optional<Regex> Value::regex() const {
 std::optional<std::string> Value::path() const {
   return parsed<std::string>([&](const std::string& path) -> Result<std::string> {
     if (path.empty() || path.find('\0') != std::string::npos) return Error{"expected the path of a file or folder"};
-    const std::string& file = place_->document->path;
-    const size_t slash = file.rfind('/');
-    if (path.front() == '/' || !place_->in_file || slash == std::string::npos) return path;
-    return file.substr(0, slash + 1) + path;
+    return path.front() == '/' ? path : folder() + path;
   });
+}
+
+std::string Value::folder() const {
+  const std::string& file = place_->document->path;
+  return place_->in_file ? file.substr(0, file.rfind('/') + 1) : std::string();
 }
 
 std::optional<Secret> Value::secret() const {

@@ -59,6 +59,8 @@ class Value {
   std::optional<Regex> regex() const;
   // A relative one starts at the file's folder.
   std::optional<std::string> path() const;
+  // Where such a path starts: empty, or with a final slash.
+  std::string folder() const;
 
   // Text, { env = "NAME" } or { file = "path" }. White space around an indirect one is dropped. No mistake quotes it.
   std::optional<Secret> secret() const;

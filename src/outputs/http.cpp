@@ -33,12 +33,6 @@ struct HttpBlueprint final : Blueprint {
   bool continues = false;
 };
 
-std::optional<std::string_view> content_type_of(const Copy& copy) {
-  const auto set = std::ranges::find(copy.properties, "http:header:content-type", &Property::name);
-  if (set != copy.properties.end()) return set->value;
-  return http::find_header(copy.content->headers, "Content-Type");
-}
-
 class ConfiguredOutput final : public HttpOutput {
  public:
   ConfiguredOutput(Context& context, const HttpBlueprint& blueprint)
@@ -60,12 +54,7 @@ class ConfiguredOutput final : public HttpOutput {
 
   Status resolve_and_send(engine::Attempt& attempt, const Lookup& lookup) {
     if (const http::Url* url = settings_.url.constant()) return send_to(*url, attempt, lookup);
-    const auto address_lookup = [&](const config::Template::Part& part) {
-      std::optional<std::string> value = lookup(part);
-      lacks_state_ = state::key_of_property(part.text) && value->empty();
-      return lacks_state_ ? std::nullopt : std::move(value);
-    };
-    const Result<http::Url> url = settings_.url.resolve(address_lookup, context_.urls());
+    const Result<http::Url> url = settings_.url.resolve(address_lookup(lookup, lacks_state_), context_.urls());
     return url ? send_to(*url, attempt, lookup) : Error{"url: " + url.error().message};
   }
 

@@ -5,22 +5,12 @@
 #include <algorithm>
 
 #include "http/headers.h"
+#include "outputs/dynamic_setting.h"
 
 namespace safegate::outputs {
 namespace {
 
 constexpr size_t kLongestHeaderValue = 64 * kKiB;
-
-template <typename T>
-config::Dynamic<T> read_dynamic(const config::Value& value, Result<T> (*parse)(std::string_view), T fallback) {
-  std::optional<config::Template> source = config::read_template(value);
-  if (!source) return fallback;
-  if (!source->is_constant()) return {value.name(), std::move(*source), parse, std::move(fallback)};
-  Result<T> constant = parse(source->constant());
-  if (constant) return std::move(*constant);
-  value.mistake(constant.error().message);
-  return fallback;
-}
 
 Result<Kind> parse_error_kind(std::string_view text) {
   if (equal_ignoring_case(trim(text), "connection_error")) return Kind::connection_error;
@@ -40,6 +30,10 @@ void read_header(const std::string& name, const config::Value& value, HttpSettin
 }
 
 }  // namespace
+
+config::Dynamic<Kind> read_error_kind(const config::Value& value, Kind fallback) {
+  return read_dynamic(value, parse_error_kind, fallback);
+}
 
 bool check_header_name(std::string_view name, const config::Value& value) {
   if (http::is_token(name) && !is_written_by_gateway(name)) return true;

@@ -1,5 +1,8 @@
 #include "outputs/lookup.h"
 
+#include <algorithm>
+
+#include "http/headers.h"
 #include "message/properties.h"
 
 namespace safegate::outputs {
@@ -12,6 +15,20 @@ config::Template::Lookup lookup_in(const Copy& copy, const state::Scope& state) 
     if (const auto key = state::key_of_property(part.text)) return state.read(*key);
     return property_text(copy, part.text);
   };
+}
+
+config::Template::Lookup address_lookup(const config::Template::Lookup& lookup, bool& lacks_state) {
+  return [&lookup, &lacks_state](const config::Template::Part& part) {
+    std::optional<std::string> value = lookup(part);
+    lacks_state = state::key_of_property(part.text) && value->empty();
+    return lacks_state ? std::nullopt : std::move(value);
+  };
+}
+
+std::optional<std::string_view> content_type_of(const Copy& copy) {
+  const auto set = std::ranges::find(copy.properties, "http:header:content-type", &Property::name);
+  if (set != copy.properties.end()) return set->value;
+  return http::find_header(copy.content->headers, "Content-Type");
 }
 
 RetryPolicy retry_for(const config::Retry& retry, const Copy& copy, const state::Scope& state) {

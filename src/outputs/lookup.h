@@ -9,6 +9,13 @@ namespace safegate::outputs {
 // Gives templates the id, body and properties of a copy, and transient state. Both must outlive it.
 config::Template::Lookup lookup_in(const Copy& copy, const state::Scope& state);
 
+// For an address. A state key that is empty, as all are after a restart, counts as missing, and sets `lacks_state`.
+// Both must outlive it.
+config::Template::Lookup address_lookup(const config::Template::Lookup& lookup, bool& lacks_state);
+
+// The one that a script has set, or else the sender's.
+std::optional<std::string_view> content_type_of(const Copy& copy);
+
 // Where a template gives no usable value, the defaults hold. The attempt itself then fails, and says why.
 RetryPolicy retry_for(const config::Retry& retry, const Copy& copy, const state::Scope& state);
 

@@ -17,16 +17,21 @@ constexpr size_t kLongestReason = 200;
 
 engine::Outcome unsendable(std::string detail) { return {.kind = Kind::message_error, .detail = std::move(detail)}; }
 
+engine::Outcome cannot_send(const Error& error) {
+  return unsendable(fmt::format("The message cannot be sent: {}.", error.message));
+}
+
+engine::Outcome denied(std::string detail) {
+  return {.kind = Kind::message_error, .cause = Cause::target_denied, .detail = std::move(detail)};
+}
+
 engine::Outcome outcome_of(const http::Failure& failure) {
   using Why = http::Failure::Kind;
+  if (failure.kind == Why::denied) return denied(failure.message);
   engine::Outcome outcome{.kind = Kind::connection_error, .detail = failure.message};
   outcome.timed_out = failure.kind == Why::timeout || failure.kind == Why::unanswered;
   if (failure.kind == Why::unanswered) outcome.cause = Cause::no_reply;
   if (failure.kind == Why::no_descriptor) outcome.kind = Kind::postponed;
-  if (failure.kind == Why::denied) {
-    outcome.kind = Kind::message_error;
-    outcome.cause = Cause::target_denied;
-  }
   return outcome;
 }
 

@@ -17,6 +17,10 @@ inline constexpr size_t kBodyExcerpt = 4 * kKiB;
 
 // The message cannot be sent, now or later.
 engine::Outcome unsendable(std::string detail);
+// The same, since a setting gives nothing usable for this message. The error is a clause that names the setting.
+engine::Outcome cannot_send(const Error& error);
+// The address policy forbids it.
+engine::Outcome denied(std::string detail);
 
 engine::Outcome outcome_of(const http::Failure& failure);
 

@@ -1,20 +1,16 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "config/template.h"
 #include "http/url.h"
+#include "outputs/url_pattern.h"
 
 namespace safegate::outputs {
 
-// An http or https URL with values of the message in it. A value stays within the part of the URL where it was put: it
-// cannot end the host, add a path segment or begin a query. It never changes, so any thread may use it.
+// An http or https URL with values of the message in it. It never changes, so any thread may use it.
 class UrlTemplate {
  public:
-  static constexpr size_t kMaxSize = 64 * 1024;
-
   // Either one property alone, or text that begins with the scheme. No error quotes any of the URL.
   static Result<UrlTemplate> parse(const config::Template& source);
 
@@ -26,16 +22,7 @@ class UrlTemplate {
   const http::Origin* fixed_origin() const { return fixed_origin_.get(); }
 
  private:
-  enum class Zone : uint8_t { whole, userinfo, host, path, query };
-  struct Piece {
-    config::Template::Part part;
-    Zone zone;
-  };
-
-  void place(const std::vector<config::Template::Part>& parts);
-  Result<std::string> expand(const config::Template::Lookup& lookup) const;
-
-  std::vector<Piece> pieces_;
+  UrlPattern pattern_;
   std::optional<http::Url> constant_;
   std::shared_ptr<const http::Origin> fixed_origin_;
 };
