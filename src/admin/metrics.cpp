@@ -91,6 +91,8 @@ void write_traffic(Exposition& out, Shards shards) {
   write_labelled(out, shards, &ShardMetrics::attempts, "result", engine::kOutcomeNames);
   out.family("callbacks_total", "Attempts to send a callback.");
   write_labelled(out, shards, &ShardMetrics::callbacks, "result", engine::kOutcomeNames);
+  out.family("stray_replies_total", "Replies that were credited to no message.");
+  write_labelled(out, shards, &ShardMetrics::stray_replies, "reason", engine::kStrayNames);
   out.single("in_flight", "Attempts in progress.", over_shards(shards, &ShardMetrics::in_flight));
   out.single("failed_commits_total", "Commits that could not be written.",
              over_shards(shards, &ShardMetrics::failed_commits));

@@ -21,9 +21,14 @@ struct SearchSpace {
     pcre2_match_context_free(limits);
   }
 
-  pcre2_match_data* data = pcre2_match_data_create(1, nullptr);
+  pcre2_match_data* data = pcre2_match_data_create(2, nullptr);
   pcre2_match_context* limits = pcre2_match_context_create(nullptr);
 };
+
+SearchSpace& search_space() {
+  thread_local SearchSpace space;
+  return space;
+}
 
 // PCRE2 refuses a null pointer even with no length.
 PCRE2_SPTR units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()); }
@@ -50,8 +55,17 @@ Result<Regex> Regex::compile(std::string_view pattern) {
 }
 
 bool Regex::found_in(std::string_view text) const {
-  thread_local SearchSpace space;
+  const SearchSpace& space = search_space();
   return pcre2_match(compiled_->code, units_of(text), text.size(), 0, 0, space.data, space.limits) >= 0;
+}
+
+std::optional<std::string_view> Regex::capture_in(std::string_view text) const {
+  if (!found_in(text)) return std::nullopt;
+  uint32_t groups = 0;
+  pcre2_pattern_info(compiled_->code, PCRE2_INFO_CAPTURECOUNT, &groups);
+  const PCRE2_SIZE* span = pcre2_get_ovector_pointer(search_space().data) + (groups > 0 ? 2 : 0);
+  if (span[0] == PCRE2_UNSET) return std::nullopt;
+  return text.substr(span[0], span[1] - span[0]);
 }
 
 const std::string& Regex::pattern() const { return compiled_->pattern; }

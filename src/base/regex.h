@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,8 @@ class Regex {
 
   // Unanchored. A search that runs into the limit on backtracking finds nothing.
   bool found_in(std::string_view text) const;
+  // What the first group matched or, if the pattern has no group, the whole match.
+  std::optional<std::string_view> capture_in(std::string_view text) const;
   const std::string& pattern() const;
 
  private:

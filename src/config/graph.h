@@ -53,9 +53,12 @@ enum class Role : uint8_t { input, output };
 // has scripts. It is hidden from users, and its name is that of the connector's component, kChooserMark and a key.
 enum class Duty : uint8_t { other, sender, filter, chooser };
 inline constexpr char kChooserMark = ':';
+// To the engine, a bidirectional output is in out-in mode.
 enum class Mode : uint8_t { output, out_in };
 enum class WhenExhausted : uint8_t { error, stop, discard };
-enum class WhenUnanswered : uint8_t { error, start_over, stop };
+enum class WhenUnanswered : uint8_t { error, start_over, stop, error_and_close };
+
+struct TrackingScheme;
 
 struct BreakerSettings {
   // In a row.
@@ -84,7 +87,11 @@ struct Component {
 
   Mode mode = Mode::output;
   WhenExhausted retries_exceeded = WhenExhausted::error;
-  // In out-in mode, for attempts that were sent and got no reply.
+  // Replies may come in any order.
+  bool bidirectional = false;
+  // Null if replies are not tracked.
+  std::shared_ptr<const TrackingScheme> tracking;
+  // In out-in mode, for attempts that got no reply, or one whose code asks for the message again.
   uint32_t resends = 0;
   WhenUnanswered fail_action = WhenUnanswered::error;
   // Attempts at once in the whole process; zero for no limit of its own.

@@ -26,16 +26,7 @@ uint64_t jitter_noise(const Copy& copy) {
   return XXH3_64bits(seed, sizeof seed);
 }
 
-// How many of its attempts at this output were sent and got no reply.
-uint32_t unanswered_attempts(const Copy& copy) {
-  uint32_t count = 0;
-  for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
-    if (event->type != EventType::attempt) continue;
-    count += event->cause == Cause::no_reply ? 1 : 0;
-    if (event->attempt == 1) break;
-  }
-  return std::min(count, copy.attempts);
-}
+bool calls_for_resend(Cause cause) { return cause == Cause::no_reply || cause == Cause::reply_code; }
 
 // One attempt's consequences.
 class Conclusion {
@@ -58,13 +49,13 @@ class Conclusion {
     attempt.status = outcome_.status;
     if (sent) return succeed();
     if (outcome_.kind == Outcome::Kind::message_error) return give_up(outcome_.cause);
-    if (outcome_.cause == Cause::no_reply) {
-      attempt.cause = Cause::no_reply;
-      return go_on_without_reply();
+    if (calls_for_resend(outcome_.cause)) {
+      attempt.cause = outcome_.cause;
+      return resend();
     }
 
     const RetryPolicy retry = plan_of(output_).retry(copy_);
-    const uint32_t failures = copy_.attempts - (output_.resends > 0 ? unanswered_attempts(copy_) : 0);
+    const uint32_t failures = copy_.attempts - (output_.resends > 0 ? resends_used(copy_) : 0);
     if (retry.allows_another(failures)) {
       return wait(std::max(retry.wait_after(failures, jitter_noise(copy_)), outcome_.retry_after));
     }
@@ -82,10 +73,13 @@ class Conclusion {
   }
 
  private:
-  void go_on_without_reply() {
-    if (unanswered_attempts(copy_) <= output_.resends) return wait(0s);
-    if (output_.fail_action == config::WhenUnanswered::error) return give_up(Cause::no_reply);
-    step_.stops_output = output_.fail_action == config::WhenUnanswered::stop;
+  void resend() {
+    using enum config::WhenUnanswered;
+    if (resends_used(copy_) <= output_.resends) return wait(outcome_.retry_after);
+    if (outcome_.cause == Cause::reply_code || output_.fail_action == error || output_.fail_action == error_and_close) {
+      return give_up(outcome_.cause);
+    }
+    step_.stops_output = output_.fail_action == stop;
     copy_.attempts = 0;
     wait(0s);
   }
@@ -180,6 +174,16 @@ Step fail_unsent(const Graph& graph, std::unique_ptr<Copy> copy, Cause cause, st
 }
 
 }  // namespace
+
+uint32_t resends_used(const Copy& copy) {
+  uint32_t count = 0;
+  for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
+    if (event->type != EventType::attempt) continue;
+    count += calls_for_resend(event->cause) ? 1 : 0;
+    if (event->attempt == 1) break;
+  }
+  return std::min(count, copy.attempts);
+}
 
 Step admit(const Graph& graph, std::shared_ptr<const Content> content, Terms terms, Moment now) {
   Step step{.kind = Step::Kind::accept, .copy = std::make_unique<Copy>(), .dedup = terms.dedup};

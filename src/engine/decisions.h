@@ -15,6 +15,9 @@ Step admit(const config::Graph& graph, std::shared_ptr<const Content> content, T
 // After an attempt that was not postponed. The copy's output must be in the graph.
 Step conclude(const config::Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, Moment now);
 
+// How many of the copy's attempts at its output count against `resends`.
+uint32_t resends_used(const Copy& copy);
+
 // In place of an attempt: for a copy whose time has run out, and for one whose output's breaker is open.
 Step expire(const config::Graph& graph, std::unique_ptr<Copy> copy, Moment now);
 Step bypass(const config::Graph& graph, std::unique_ptr<Copy> copy, Moment now);

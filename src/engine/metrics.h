@@ -26,6 +26,10 @@ inline constexpr std::array<std::string_view, 9> kRefusalNames = {"bad_request",
 inline constexpr std::array<std::string_view, 4> kOutcomeNames = {"sent", "connection_error", "message_error",
                                                                   "postponed"};
 
+// A reply that is credited to no message.
+enum class Stray : uint8_t { late, duplicate, unsolicited, unrecognized };
+inline constexpr std::array<std::string_view, 4> kStrayNames = {"late", "duplicate", "unsolicited", "unrecognized"};
+
 inline constexpr Histogram::Bounds kMicrosecondBounds = {250,    500,    1'000,   2'500,   5'000,     10'000,
                                                          25'000, 50'000, 100'000, 250'000, 1'000'000, 5'000'000};
 
@@ -37,6 +41,7 @@ struct alignas(64) ShardMetrics {
   std::array<Counter, kRefusalNames.size()> refused;
   std::array<Counter, kOutcomeNames.size()> attempts;
   std::array<Counter, kOutcomeNames.size()> callbacks;
+  std::array<Counter, kStrayNames.size()> stray_replies;
   Counter in_flight;
   Counter failed_commits;
   Histogram commit_steps{{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096}};

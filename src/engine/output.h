@@ -20,7 +20,7 @@ struct Outcome {
   };
 
   Kind kind = Kind::sent;
-  // Of a message error; or no_reply, of a connection error that counts against `resends` and not against `retry`.
+  // Of a message error. A connection error with no_reply or reply_code counts against `resends`, not against `retry`.
   Cause cause = Cause::refused;
   // A sentence without secrets, unless it was sent.
   std::string detail;

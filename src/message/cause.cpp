@@ -16,6 +16,9 @@ std::span<const std::string_view> cause_names() {
       "message.expired",
       "tracking.retries_exceeded",
       "script.error",
+      "tracking.response.code",
+      "tracking.message.unrecognized",
+      "tracking.message.duplicate",
   };
   return kNames;
 }

@@ -19,6 +19,9 @@ enum class Cause : uint8_t {
   expired,
   no_reply,
   script_error,
+  reply_code,
+  no_control_id,
+  duplicate_control_id,
 };
 
 // The names that users see, such as connection.retries_exceeded, by number. That of `none` is empty.
