@@ -9,6 +9,8 @@
 #include "app/registry.h"
 #include "app/shared_settings.h"
 #include "config/graph_reader.h"
+#include "inputs/server_tls.h"
+#include "inputs/tcp_settings.h"
 
 namespace safegate::app {
 namespace {
@@ -23,18 +25,6 @@ std::optional<net::Address> read_address(const Value& value) {
   return value.parsed<net::Address>([](std::string_view text) { return net::Address::parse(trim(text)); });
 }
 
-net::TlsContext::Shared read_server_tls(const Value& value) {
-  if (!value.present()) return nullptr;
-  const Table table = value.table();
-  const std::optional<std::string> cert = table["cert"].required(R"({ file = "cert.pem" })").pem();
-  const std::optional<std::string> key = table["key"].required(R"({ file = "key.pem" })").pem();
-  if (!cert || !key) return nullptr;
-  const Result<net::TlsContext::Shared> context = net::TlsContext::server(*cert, *key);
-  if (context) return *context;
-  value.mistake(context.error().message);
-  return nullptr;
-}
-
 inputs::Settings read_ingress(const Table& table) {
   inputs::Settings ingress;
   http::ServerSettings& server = ingress.server;
@@ -44,7 +34,7 @@ inputs::Settings read_ingress(const Table& table) {
   server.read_timeout = table["read_timeout"].duration(10ms, 24h).value_or(server.read_timeout);
   server.idle_timeout = table["idle_timeout"].duration(10ms, 24h).value_or(server.idle_timeout);
   ingress.dedup_window = table["dedup_window"].duration(10ms, 365 * 24h).value_or(ingress.dedup_window);
-  server.tls = read_server_tls(table["tls"]);
+  server.tls = inputs::read_server_tls(table["tls"]);
 
   const Value tokens = table["tokens"];
   if (tokens.present() && tokens.list().empty()) {
@@ -129,7 +119,7 @@ void read_listeners(config::Document& document, const Options& options, Configur
   to.ingress = read_ingress(ingress);
   to.policy = read_policy(root["targets"].table(), root["callbacks"].table());
   to.admin.token = read_token(admin["token"]);
-  to.admin.tls = read_server_tls(admin["tls"]);
+  to.admin.tls = inputs::read_server_tls(admin["tls"]);
 
   const Value listen = read_overridable(document, ingress["listen"], options.listen, to.listen, read_address);
   const Value admin_listen =
@@ -167,6 +157,8 @@ Result<Loaded, std::vector<std::string>> load_configuration(const Options& optio
   configuration->state_limits = read_state_limits(root["TransientStateService"].table());
   configuration->graph =
       std::make_shared<config::Graph>(config::read_graph(root, component_registry(), configuration->state));
+  inputs::check_tcp_ports(root["input"].table(), *configuration->graph,
+                          {{"ingress.listen", configuration->listen}, {"admin.listen", configuration->admin.listen}});
   read_users(root["user"].table(), *configuration->graph, configuration->admin);
 
   config::Findings findings = document->finish();

@@ -71,13 +71,16 @@ Status Gateway::open() {
   auto admin_socket = net::listen_on(given.admin.listen);
   if (!admin_socket) return Error{"admin.listen: " + admin_socket.error().message};
   admin_address_ = admin_socket->address;
+  const auto tcp_sockets = inputs::open_tcp_sockets(*given.graph, nullptr);
+  if (!tcp_sockets) return tcp_sockets.error();
 
   archive_.emplace(*folder_);
   space_.emplace(folder_->descriptor(), folder_->stores(), given.storage);
   given.state->configure(given.state_limits, wall_now());
   commons_.configure(*given.graph, given.destinations);
   for (const std::string& name : folder_->stopped_components()) commons_.set_stopped(name, true);
-  const shard::Settings settings = shard_settings(given);
+  shard::Settings settings = shard_settings(given);
+  settings.tcp_sockets = *tcp_sockets;
   make_shards(settings);
   desk_.emplace(*archive_, shards_, folder_->stores());
 
@@ -154,7 +157,10 @@ Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
   if (!at_start_->listen.is_loopback() && wanted.ingress.tokens.empty() && !wanted.policy.allow) {
     return refuse({"intake still listens off loopback, so it needs ingress.tokens or targets.allow until a restart"});
   }
-  const shard::Settings settings = shard_settings(wanted);
+  const auto tcp_sockets = inputs::open_tcp_sockets(*wanted.graph, graph().get());
+  if (!tcp_sockets) return refuse({tcp_sockets.error().message});
+  shard::Settings settings = shard_settings(wanted);
+  settings.tcp_sockets = *tcp_sockets;
   if (const Status taken = admin_->configure(wanted.admin, settings.policy); !taken)
     return refuse({taken.error().message});
 

@@ -28,6 +28,12 @@ struct ComponentType {
   bool fed_by_routers = false;
   // It belongs in [filter.*], and takes on_failure.
   bool filters = false;
+  // It sends, and takes `tracking`.
+  bool tracks = false;
+  // It sends over a connection that it keeps, so it may be bidirectional, and otherwise is ordered by default.
+  bool is_stream = false;
+  // If this says so, it is in out-in mode with HL7 tracking by default.
+  bool (*speaks_hl7)(const Table& table) = nullptr;
 };
 
 struct Registry {

@@ -10,13 +10,12 @@
 #include "config/breaker_reader.h"
 #include "config/choosers.h"
 #include "config/connector_reader.h"
+#include "config/tracking.h"
 
 namespace safegate::config {
 namespace {
 
 constexpr size_t kLongestName = 64;
-// The engine counts them in a copy's events, of which it keeps only so many.
-constexpr int64_t kMostResends = 100;
 
 // A component of the file, and the table that it came from.
 struct Declared {
@@ -91,17 +90,56 @@ void declare_all(const Table& section, Role role, bool filters, const Registry& 
   }
 }
 
-std::optional<Mode> read_mode(const Value& value) {
-  if (value.kind() == Value::Kind::text && equal_ignoring_case(trim(*value.text()), "bidirectional")) {
+// False after a mistake.
+bool read_mode(const Value& value, const ComponentType& type, Component& output) {
+  if (!value.present()) return true;
+  std::vector<std::string_view> names = {"output", "out-in"};
+  if (type.is_stream) {
+    names.emplace_back("bidirectional");
+  } else if (value.kind() == Value::Kind::text && equal_ignoring_case(trim(*value.text()), "bidirectional")) {
     value.mistake(R"(this type of output cannot be bidirectional; to route its replies, use "out-in")");
-    return std::nullopt;
+    return false;
   }
-  return value.choice<Mode>({{"output", Mode::output}, {"out-in", Mode::out_in}});
+  const std::optional<size_t> index = value.index_among(names);
+  output.mode = index > 0U ? Mode::out_in : Mode::output;
+  output.bidirectional = index == 2U;
+  return index.has_value();
 }
 
-void read_sending(const Table& table, Component& output, ConnectorReader& connectors) {
-  const std::optional<Mode> mode = read_mode(table["mode"]);
-  output.mode = mode.value_or(Mode::output);
+// The mode, and all that says how replies are awaited.
+void read_awaiting(const Declared& declared, const TrackingSchemes& schemes) {
+  const Table& table = declared.table;
+  const ComponentType& type = *declared.type;
+  Component& output = *declared.component;
+  const bool speaks_hl7 = type.speaks_hl7 != nullptr && type.speaks_hl7(table);
+  if (speaks_hl7) output.mode = Mode::out_in;
+  const bool mode_is_known = read_mode(table["mode"], type, output);
+
+  if (!type.tracks) {
+    table.refuse("tracking", "only http and tcp outputs track replies; remove it");
+  } else if (table["tracking"].present()) {
+    output.tracking = choose_scheme(table["tracking"], schemes);
+  } else if (speaks_hl7 && output.mode == Mode::out_in) {
+    output.tracking = schemes.find(kHl7Scheme)->second;
+  }
+  if (output.bidirectional && !output.tracking && table["tracking"].kind() != Value::Kind::text) {
+    table["mode"].mistake("replies that come in any order need a scheme to tie them to messages; add `tracking`");
+  }
+  const TrackingScheme none;
+  const TrackingScheme& scheme = output.tracking ? *output.tracking : none;
+  output.resends = read_resends(table["resends"]).value_or(scheme.resends);
+  output.fail_action = read_fail_action(table["fail_action"]).value_or(scheme.fail_action);
+
+  std::vector<std::string_view> keys = {"on_reply", "response_timeout", "resends", "fail_action"};
+  if (output.tracking) keys.emplace_back("tracking");
+  for (const std::string_view key : keys) {
+    if (table[key].present() && mode_is_known && output.mode != Mode::out_in) {
+      table[key].mistake(R"(only an output in out-in mode awaits replies; add mode = "out-in")");
+    }
+  }
+}
+
+void read_sending(const Table& table, const ComponentType& type, Component& output, ConnectorReader& connectors) {
   output.retries_exceeded =
       table["retries_exceeded"]
           .choice<WhenExhausted>(
@@ -109,37 +147,25 @@ void read_sending(const Table& table, Component& output, ConnectorReader& connec
           .value_or(WhenExhausted::error);
   output.concurrency = table["concurrency"].integer(1, kMostConcurrency).value_or(0);
   output.breaker = read_breaker(table["breaker"]);
-  output.ordered = table["ordered"].boolean().value_or(false);
+  output.ordered = table["ordered"].boolean().value_or(type.is_stream && !output.bidirectional);
   if (output.ordered && output.concurrency > 1) {
-    table["concurrency"].warn("has no effect, since an ordered output sends one at a time; remove it");
+    table["concurrency"].warn(
+        "has no effect, since an ordered output sends one at a time; remove it, or set ordered = false");
   }
 
   output.onward = connectors.read(table["on_success"], output);
   output.on_failure = connectors.read(table["on_failure"], output);
   output.on_reply = connectors.read(table["on_reply"], output);
-  output.resends = table["resends"].integer(0, kMostResends).value_or(0);
-  // A connection whose reply is overdue is closed anyway, so the first two are the same.
-  output.fail_action = table["fail_action"]
-                           .choice<WhenUnanswered>({{"error", WhenUnanswered::error},
-                                                    {"error_and_close", WhenUnanswered::error},
-                                                    {"close", WhenUnanswered::start_over},
-                                                    {"stop", WhenUnanswered::stop}})
-                           .value_or(WhenUnanswered::error);
-  const bool mode_is_known = mode || !table["mode"].present();
-  for (const std::string_view key : {"on_reply", "response_timeout", "resends", "fail_action"}) {
-    if (table[key].present() && mode_is_known && output.mode != Mode::out_in) {
-      table[key].mistake(R"(only an output in out-in mode awaits replies; add mode = "out-in")");
-    }
-  }
   table.refuse("to", "an output that sends passes messages on along on_success and on_failure; use those");
 }
 
-void read_component(const Declared& declared, ConnectorReader& connectors) {
+void read_component(const Declared& declared, const TrackingSchemes& schemes, ConnectorReader& connectors) {
   const auto& [component, table, type] = declared;
   const bool takes_to = type->role == Role::input || type->passes_on;
   if (takes_to) component->onward = connectors.read(table["to"].required(R"("name")"), *component);
   if (type->sends) {
-    read_sending(table, *component, connectors);
+    read_awaiting(declared, schemes);
+    read_sending(table, *type, *component, connectors);
   } else if (type->filters) {
     component->on_failure = connectors.read(table["on_failure"], *component);
     table.refuse("on_success", "a filter passes messages on along `to`; use that");
@@ -216,7 +242,8 @@ Graph read_graph(const Table& root, const Registry& registry, const std::shared_
   }
 
   ConnectorReader connectors(graph, registry);
-  for (const Declared& declared : all) read_component(declared, connectors);
+  const TrackingSchemes schemes = read_tracking_schemes(root["tracking"].table());
+  for (const Declared& declared : all) read_component(declared, schemes, connectors);
 
   const Table forward_table = outputs[kForward].table();
   http_safe.onward = {Rule{.to = {std::string(kForward)}}};

@@ -81,7 +81,7 @@ class Conclusion {
     }
     step_.stops_output = output_.fail_action == stop;
     copy_.attempts = 0;
-    wait(0s);
+    wait(outcome_.retry_after);
   }
 
   void wait(Duration duration) {

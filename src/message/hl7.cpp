@@ -11,6 +11,7 @@ namespace safegate::hl7 {
 namespace {
 
 constexpr uint64_t kLargestIndex = 9999;
+constexpr size_t kLongestEchoedField = 1024;
 constexpr std::string_view kLineEnds = "\r\n";
 // Between fields, repetitions, components and subcomponents.
 constexpr size_t kLevels = 4;
@@ -191,6 +192,36 @@ Result<std::string> set_field(std::string_view message, std::string_view path_te
   }
   const std::string lacking = narrow(message, *syntax, *path, *span);
   return std::string(message).replace(span->begin, span->end - span->begin, lacking + escaped(value, *syntax));
+}
+
+std::string acknowledgement(std::string_view message, std::string_view code, std::string_view text,
+                            std::string_view control_id, WallTime time) {
+  if (!read_syntax(message)) message = "MSH|^~\\&";
+  const Syntax syntax = *read_syntax(message);
+  const Span header{syntax.start, std::min(message.find_first_of(kLineEnds, syntax.start), message.size())};
+  // As it is written, with all its repetitions.
+  const auto field = [&](size_t number, size_t component = 0) {
+    Span span = header;
+    narrow(message, syntax, {"msh", 1, {number, component == 0 ? 0U : 1U, component, 0}}, span);
+    std::string value(message.substr(span.begin, std::min(span.end - span.begin, kLongestEchoedField)));
+    std::erase_if(value, [](unsigned char c) { return c < ' '; });
+    return value;
+  };
+  const auto segment = [&](std::initializer_list<std::string> fields) {
+    std::string line;
+    for (const std::string& each : fields) line.append(each).append(1, syntax.marks[0]);
+    return line.erase(line.find_last_not_of(syntax.marks[0]) + 1).append(1, '\r');
+  };
+  std::string stamp = format_rfc3339(time).substr(0, 19);
+  std::erase_if(stamp, [](unsigned char c) { return !std::isdigit(c); });
+  const std::string event = field(9, 2), structure = field(9, 3), processing = field(11), version = field(12);
+  std::string type = "ACK";
+  if (!event.empty()) type.append(1, syntax.marks[2]).append(event);
+  if (!event.empty() && !structure.empty()) type.append(1, syntax.marks[2]).append("ACK");
+  return segment({"MSH", field(2), field(5), field(6), field(3), field(4), escaped(stamp + "+0000", syntax), "", type,
+                  escaped(control_id, syntax), processing.empty() ? "P" : processing,
+                  version.empty() ? escaped("2.5", syntax) : version, "", "", "", "", "", field(18)}) +
+         segment({"MSA", std::string(code), field(10), escaped(text, syntax)});
 }
 
 }  // namespace safegate::hl7

@@ -1,7 +1,11 @@
 #include "net/stream.h"
 
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -148,6 +152,18 @@ Transfer::State Stream::errno_state() {
   if (errno == EAGAIN || errno == EINTR) return Transfer::State::blocked;
   failure_ = errno_text(errno);
   return Transfer::State::failed;
+}
+
+void Stream::keep_alive() {
+  const int on = 1, idle_seconds = 60, seconds_between_probes = 15;
+  setsockopt(fd(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  setsockopt(fd(), IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
+  setsockopt(fd(), IPPROTO_TCP, TCP_KEEPINTVL, &seconds_between_probes, sizeof seconds_between_probes);
+}
+
+bool Stream::has_unacknowledged_bytes() const {
+  int bytes = 0;
+  return ioctl(fd(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
 void Stream::end_writing() {

@@ -54,6 +54,10 @@ class Stream : public Disposable {
   // Writes as much as it can of the two parts in turn. What is left over must be the start of the next write.
   Transfer write(std::string_view first, std::string_view second = {});
 
+  // For a connection that may be idle for long: it then fails within minutes of its peer's vanishing.
+  void keep_alive();
+  bool has_unacknowledged_bytes() const;
+
   // The peer sees the end of the stream; reading goes on.
   void end_writing();
   void close();

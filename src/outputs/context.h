@@ -18,6 +18,8 @@ class Pool;
 namespace safegate::outputs {
 
 class CallbackSender;
+class StrayReplies;
+class TcpClient;
 
 // What the outputs of one shard share, and what lasts over a reload: connections and threads. It belongs to the loop's
 // thread. It adds a hook to the loop, so make it before the loop runs, and destroy it only when the loop has stopped
@@ -29,6 +31,14 @@ class Context {
 
   // Holds from the next attempt on. `max_reply` is how much of an answer's body is kept: ingress.max_body.
   void configure(std::shared_ptr<const net::AddressPolicy> policy, uint64_t max_reply);
+
+  // Tracking and tcp outputs need these, from their first attempt on. The client may be another shard's.
+  void attach(StrayReplies& strays, TcpClient& tcp) {
+    strays_ = &strays;
+    tcp_ = &tcp;
+  }
+  StrayReplies& strays() { return *strays_; }
+  TcpClient& tcp() { return *tcp_; }
 
   // Ends the threads that read attempts, once the loop has stopped. The attempts and outputs may then be destroyed,
   // and must be before this object is.
@@ -56,6 +66,8 @@ class Context {
   std::unique_ptr<script::Pool> scripts_;
   std::shared_ptr<const net::AddressPolicy> policy_;
   uint64_t max_reply_ = kMiB;
+  StrayReplies* strays_ = nullptr;
+  TcpClient* tcp_ = nullptr;
 };
 
 }  // namespace safegate::outputs

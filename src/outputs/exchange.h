@@ -24,7 +24,8 @@ struct Exchange final : http::Completion {
   std::list<Exchange>::iterator place;
   engine::Attempt* attempt = nullptr;
   std::shared_ptr<const Content> content;
-  std::string own_body;  // If it is not the content's.
+  std::string own_body;    // If it is not the content's.
+  std::string control_id;  // If its reply is tracked.
 };
 
 // What the outputs that speak HTTP have in common.

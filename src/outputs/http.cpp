@@ -10,6 +10,8 @@
 #include "outputs/http_settings.h"
 #include "outputs/lookup.h"
 #include "outputs/status_patterns.h"
+#include "outputs/stray_replies.h"
+#include "outputs/tracker.h"
 #include "outputs/types.h"
 
 namespace safegate::outputs {
@@ -25,7 +27,9 @@ struct HttpBlueprint final : Blueprint {
   RetryPolicy retry(const Copy& copy) const override { return retry_for(settings.retry, copy, scope); }
   std::unique_ptr<engine::Output> open(Context& context) const override;
 
+  std::string name;
   HttpSettings settings;
+  std::unique_ptr<Tracker> tracker;  // Null if replies are not tracked.
   HttpScripts scripts;
   state::Scope scope;
   bool awaits_reply = false;
@@ -61,25 +65,41 @@ class ConfiguredOutput final : public HttpOutput {
   Status send_to(const http::Url& url, engine::Attempt& attempt, const Lookup& lookup) {
     Result<std::string> method = settings_.method.resolve(lookup);
     if (!method) return method.error();
-    const Result<Duration> timeout = settings_.timeout.resolve(lookup);
+    const Result<Duration> timeout = settings_.timeouts.attempt.resolve(lookup);
     if (!timeout) return timeout.error();
-    const Result<Duration> response_timeout = settings_.response_timeout.resolve(lookup);
+    const Result<Duration> response_timeout = settings_.timeouts.reply.resolve(lookup);
     if (!response_timeout) return response_timeout.error();
     if (const Status usable = check_the_rest(lookup); !usable) return usable;
     if (const Status written = write_headers(url, attempt.copy(), lookup); !written) return written;
     if (const Status amended = blueprint_.scripts.amend(attempt, *method, headers_); !amended) return amended;
-    Result<std::string> body = settings_.body ? settings_.body->expand(lookup) : std::string();
+    Result<std::string> body = !settings_.body  ? std::string()
+                               : settings_.soap ? expand_as_xml(*settings_.body, lookup)
+                                                : settings_.body->expand(lookup);
     if (!body) return Error{"body: " + body.error().message};
+    const std::string& message = settings_.body ? *body : attempt.copy().content->body;
+    Result<std::string> envelope = settings_.soap ? settings_.soap->wrap(message) : std::string();
+    if (!envelope) return envelope.error();
+    std::string control_id;
+    if (blueprint_.tracker) {
+      Result<std::string, engine::Outcome> claimed = blueprint_.tracker->claim(message);
+      if (!claimed) {
+        attempt.finish(engine::Outcome(claimed.error()));
+        return Ok{};
+      }
+      control_id = std::move(*claimed);
+    }
 
     Exchange& exchange = begin(attempt);
-    exchange.own_body = std::move(*body);
+    exchange.own_body = std::move(settings_.soap ? *envelope : *body);
+    exchange.control_id = std::move(control_id);
     const net::Purpose purpose = settings_.url.fixed_origin() ? net::Purpose::configured : net::Purpose::target;
     http::ClientRequest request = request_for(*method, url, *timeout, purpose);
     request.headers = headers_;
-    request.body = settings_.body ? exchange.own_body : exchange.content->body;
+    request.body = settings_.body || settings_.soap ? exchange.own_body : exchange.content->body;
     if (blueprint_.awaits_reply) request.answer_timeout = *response_timeout;
     request.keep_headers = blueprint_.awaits_reply || blueprint_.scripts.response;
-    request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
+    request.keep_body =
+        std::max<uint64_t>(kBodyExcerpt, request.keep_headers || settings_.soap ? context_.max_reply() : 0);
     context_.courier().send(std::move(request), attempt.copy(), exchange);
     return Ok{};
   }
@@ -102,7 +122,9 @@ class ConfiguredOutput final : public HttpOutput {
       if (!value) return Error{fmt::format("the header {}: {}", header.name, value.error().message)};
       if (const Status added = append_checked(headers_, header.name, *value); !added) return added;
     }
-    if (const auto type = settings_.sets_content_type ? std::nullopt : content_type_of(copy)) {
+    if (settings_.soap) {
+      if (const Status added = settings_.soap->append_headers(headers_, lookup); !added) return added;
+    } else if (const auto type = settings_.sets_content_type ? std::nullopt : content_type_of(copy)) {
       if (const Status added = append_checked(headers_, "Content-Type", *type); !added) return added;
     }
     append_authorization(headers_, url);
@@ -118,7 +140,25 @@ class ConfiguredOutput final : public HttpOutput {
     return status / 100 == 4 ? *settings_.on_4xx.resolve(lookup_for(copy)) : Kind::message_error;
   }
 
+  // The answer is the only one that the request will get, so one for another message counts as none.
+  void track(const Exchange& exchange, std::string_view reply, engine::Outcome& outcome) {
+    const Copy& copy = exchange.attempt->copy();
+    const std::optional<std::string> id = answered_id(blueprint_.tracker->scheme(), reply);
+    if (id == exchange.control_id) return blueprint_.tracker->judge(reply, copy, outcome);
+    context_.strays().note(blueprint_.name, id ? engine::Stray::unsolicited : engine::Stray::unrecognized);
+    outcome.kind = Kind::connection_error;
+    outcome.cause = Cause::no_reply;
+    outcome.retry_after = blueprint_.retry(copy).interval;
+    outcome.detail = id ? "The reply has another message's control id." : "The reply has no control id.";
+  }
+
   engine::Outcome judge(const Exchange& exchange, http::Outcome&& result) override {
+    engine::Outcome outcome = outcome_for(exchange, std::move(result));
+    if (blueprint_.tracker) blueprint_.tracker->release(exchange.control_id, outcome);
+    return outcome;
+  }
+
+  engine::Outcome outcome_for(const Exchange& exchange, http::Outcome&& result) {
     const Copy& copy = exchange.attempt->copy();
     if (!result) {
       engine::Outcome outcome = outcome_of(result.error());
@@ -129,6 +169,8 @@ class ConfiguredOutput final : public HttpOutput {
     }
     engine::Outcome outcome = outcome_of(*result, kind_for(result->status, copy));
     outcome.properties = response_properties(*result, outcome.kind != Kind::sent || blueprint_.continues);
+    if (settings_.soap) note_soap_fault(result->body, outcome);
+    if (blueprint_.tracker && outcome.kind == Kind::sent) track(exchange, result->body, outcome);
     if (!blueprint_.scripts.response && (outcome.kind != Kind::sent || !blueprint_.awaits_reply)) return outcome;
     take_reply(outcome, *result, copy.content->arrival, context_.max_reply());
     if (outcome.kind == Kind::sent && outcome.reply_truncated && blueprint_.passes_reply_on) {
@@ -158,7 +200,9 @@ std::shared_ptr<const config::Settings> read_http(const config::Table& table, co
   blueprint->scripts = HttpScripts::read(table, component);
   blueprint->scope = component.state;
   blueprint->awaits_reply = component.mode == config::Mode::out_in;
-  blueprint->settings = HttpSettings::read(table, blueprint->awaits_reply);
+  blueprint->name = component.name;
+  blueprint->settings = HttpSettings::read(table, component);
+  if (component.tracking) blueprint->tracker = std::make_unique<Tracker>(component);
   blueprint->passes_reply_on = !component.on_reply.empty();
   blueprint->continues = !component.onward.empty() || blueprint->awaits_reply;
   return blueprint;
@@ -166,6 +210,6 @@ std::shared_ptr<const config::Settings> read_http(const config::Table& table, co
 
 }  // namespace
 
-config::ComponentType http_type() { return {.name = "http", .read = read_http, .sends = true}; }
+config::ComponentType http_type() { return {.name = "http", .read = read_http, .sends = true, .tracks = true}; }
 
 }  // namespace safegate::outputs

@@ -83,6 +83,7 @@ class ScriptedAttempt final : public engine::Attempt {
     seen_.id = stored.id;
     seen_.suffix = stored.suffix;
     seen_.attempts = stored.attempts;
+    if (scripts_.keeps_reply) seen_.events = stored.events;  // They say how many resends are used.
     touched_ = std::move(draft.touched);
     sender_.send(*this);
   }

@@ -63,7 +63,7 @@ bool is_written_by_gateway(std::string_view name) {
          equal_ignoring_case(name, "X-SAFE-Attempt") || equal_ignoring_case(name, "X-SAFE-Hops");
 }
 
-HttpSettings HttpSettings::read(const config::Table& table, bool awaits_reply) {
+HttpSettings HttpSettings::read(const config::Table& table, const config::Component& output) {
   HttpSettings settings;
   const config::Value url = table["url"].required("\"https://api.example.com/orders\"");
   if (const std::optional<config::Template> source = config::read_secret_template(url)) {
@@ -78,15 +78,18 @@ HttpSettings HttpSettings::read(const config::Table& table, bool awaits_reply) {
     for (const config::Value& value : values.list()) read_header(name, value, settings);
   }
   settings.body = config::read_template(table["body"]);
+  settings.soap = Soap::read(table["soap"]);
+  if (settings.soap && settings.body && settings.body->is_constant()) {
+    if (const Result<std::string> xml = settings.soap->wrap(settings.body->constant()); !xml) {
+      table["body"].mistake(xml.error().message);
+    }
+  }
   settings.accept = table["accept"].regex().value_or(*Regex::compile("^2"));
   settings.on_4xx = read_dynamic(table["on_4xx"], parse_error_kind, Kind::message_error);
   settings.on_5xx = read_dynamic(table["on_5xx"], parse_error_kind, Kind::connection_error);
   settings.dynamic_connection_failed =
       read_dynamic(table["dynamic_connection_failed"], parse_error_kind, Kind::connection_error);
-  settings.response_timeout = config::read_dynamic_duration(table["response_timeout"], 1ms, 24h, 60s);
-  // Unless the operator limits the whole attempt, it has room for the wait for a reply.
-  const Duration longest_wait = settings.response_timeout.is_constant() ? settings.response_timeout.fallback() : 24h;
-  settings.timeout = config::read_dynamic_duration(table["timeout"], 1ms, 24h, awaits_reply ? longest_wait + 30s : 30s);
+  settings.timeouts = Timeouts::read(table, output);
   settings.retry = config::read_retry(table["retry"]);
   return settings;
 }

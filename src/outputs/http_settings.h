@@ -7,6 +7,8 @@
 #include "config/table.h"
 #include "config/template.h"
 #include "outputs/outcomes.h"
+#include "outputs/soap.h"
+#include "outputs/timeouts.h"
 #include "outputs/url_template.h"
 
 namespace safegate::outputs {
@@ -27,7 +29,7 @@ struct HttpSettings {
   };
 
   // Records its mistakes in the table's document, and is then not fit for use.
-  static HttpSettings read(const config::Table& table, bool awaits_reply);
+  static HttpSettings read(const config::Table& table, const config::Component& output);
 
   UrlTemplate url;
   config::Dynamic<std::string> method;
@@ -35,13 +37,13 @@ struct HttpSettings {
   std::vector<Header> message_headers;
   bool sets_content_type = false;
   std::optional<config::Template> body;
+  std::optional<Soap> soap;
   std::optional<Regex> accept;
 
   config::Dynamic<Kind> on_4xx;
   config::Dynamic<Kind> on_5xx;
   config::Dynamic<Kind> dynamic_connection_failed;
-  config::Dynamic<Duration> timeout;
-  config::Dynamic<Duration> response_timeout;
+  Timeouts timeouts;
   config::Retry retry;
 };
 

@@ -6,6 +6,7 @@ void register_types(config::Registry& registry) {
   registry.forward = forward_type();
   registry.callback = callback_type();
   registry.types.push_back(http_type());
+  registry.types.push_back(tcp_type());
   registry.types.push_back(router_type());
   registry.types.push_back(sink_type());
   registry.types.push_back(redirector_type());

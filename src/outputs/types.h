@@ -15,6 +15,7 @@ config::ComponentType callback_type();
 config::ComponentType http_type();
 config::ComponentType router_type();
 config::ComponentType sink_type();
+config::ComponentType tcp_type();
 config::ComponentType redirector_type();
 
 }  // namespace safegate::outputs

@@ -20,6 +20,7 @@ Shard::Shard(Process process, const Settings& settings, const http::ClientSettin
   // others.
   loop_.each_turn([this] { return take_turn(); });
   context_.emplace(loop_, client);
+  tcp_client_.emplace(loop_, client.name_servers, strays_);
   loop_.each_turn([this] { return end_turn(); });
   open_routes(settings);
   relay_.emplace(loop_, [this](uint32_t store) -> engine::Intake& { return *stores_.at(store).scheduler; });
@@ -52,14 +53,23 @@ void Shard::start(Descriptor listener, std::span<const std::unique_ptr<Shard>> s
   const auto is_stopped = [this](std::string_view input) {
     return inputs_.find(input)->second->stopped.load(std::memory_order_relaxed);
   };
-  intake_.emplace(inputs::HttpIntake::Shard{loop_, *this, process_.readiness, process_.metrics, is_stopped});
-  const Settings settings = std::exchange(first_settings_, {});
-  intake_->configure(settings.ingress, settings.graph, settings.policy);
+  const inputs::HttpIntake::Shard for_inputs{loop_, *this, process_.readiness, process_.metrics, is_stopped};
+  intake_.emplace(for_inputs);
+  if (shards.front().get() == this) tcp_intake_.emplace(for_inputs);
+  context_->attach(strays_, *shards.front()->tcp_client_);
+  configure_sockets(std::exchange(first_settings_, {}));
   intake_->server().listen(std::move(listener));
   thread_ = std::thread([this] {
     pthread_setname_np(pthread_self(), "shard");
     loop_.run();
   });
+}
+
+void Shard::configure_sockets(const Settings& settings) {
+  intake_->configure(settings.ingress, settings.graph, settings.policy);
+  if (!tcp_intake_) return;
+  tcp_intake_->configure(*settings.graph, settings.ingress, *settings.tcp_sockets);
+  tcp_client_->configure(*settings.graph);
 }
 
 void Shard::accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) {
@@ -75,7 +85,7 @@ void Shard::configure(const Settings& settings) {
   loop_.post([this, &settings, done] {
     open_routes(settings);
     for (auto& [number, lease] : stores_) lease.scheduler->configure(routes_.back());
-    intake_->configure(settings.ingress, settings.graph, settings.policy);
+    configure_sockets(settings);
     done->set_value();
   });
   done->get_future().wait();
@@ -106,6 +116,7 @@ std::future<void> Shard::wind_down(Duration grace) {
     wound_down_ = std::move(*promise);
     grace_ends_ = loop_.now() + grace;
     intake_->server().stop([this] { intake_closed_ = true; });
+    if (tcp_intake_) tcp_intake_->stop();
     for (auto& [number, lease] : stores_) lease.scheduler->wind_down();
   });
   return result;
@@ -116,7 +127,8 @@ void Shard::check_wound_down() {
     return std::ranges::all_of(stores_, [&](const auto& each) { return (*each.second.scheduler.*condition)(); });
   };
   const bool in_grace = loop_.now() < grace_ends_;
-  const bool done = in_grace ? intake_closed_ && all(&Scheduler::at_rest)
+  const bool has_senders = !intake_closed_ || (tcp_intake_ && tcp_intake_->has_connections());
+  const bool done = in_grace ? !has_senders && all(&Scheduler::at_rest)
                              : all(&Scheduler::all_written) || loop_.now() >= grace_ends_ + kLastWrites;
   if (!done) return loop_.timers().set(grace_timer_, in_grace ? grace_ends_ : grace_ends_ + kLastWrites);
   wound_down_->set_value();
@@ -131,6 +143,8 @@ void Shard::stop() {
 
 void Shard::close_stores() {
   intake_.reset();
+  tcp_intake_.reset();
+  tcp_client_.reset();
   context_->stop_workers();
   stores_.clear();
   // An output that is cut off hands its exchanges to the context.

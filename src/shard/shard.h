@@ -10,8 +10,10 @@
 #include "engine/control.h"
 #include "engine/placement.h"
 #include "inputs/http_intake.h"
+#include "inputs/tcp_intake.h"
 #include "net/loop.h"
 #include "outputs/context.h"
+#include "outputs/tcp/tcp_client.h"
 #include "shard/relay.h"
 #include "shard/scheduler.h"
 
@@ -23,6 +25,8 @@ struct Settings {
   std::shared_ptr<const config::Graph> graph;
   std::shared_ptr<const net::AddressPolicy> policy;
   std::shared_ptr<const outputs::AccessTable> access;
+  // Those that are new. The first shard takes them: it runs every tcp input, and every tcp output's connections.
+  std::shared_ptr<inputs::TcpSockets> tcp_sockets;
 };
 
 // One core's work, on a thread of its own: a listener, the connections both ways, and a scheduler for each of its
@@ -65,6 +69,7 @@ class Shard final : private engine::Intake {
 
   void accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) override;
   void open_routes(const Settings& settings);
+  void configure_sockets(const Settings& settings);
   bool take_turn();
   bool end_turn();
   void check_wound_down();
@@ -84,6 +89,10 @@ class Shard final : private engine::Intake {
   std::optional<Relay> relay_;
   std::optional<outputs::Context> context_;
   std::optional<inputs::HttpIntake> intake_;
+  outputs::StrayReplies strays_{process_.metrics};
+  // Only the first shard uses these.
+  std::optional<outputs::TcpClient> tcp_client_;
+  std::optional<inputs::TcpIntake> tcp_intake_;
 
   std::optional<std::promise<void>> wound_down_;
   bool intake_closed_ = false;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "base/log_quota.h"
+#include "inputs/http_intake.h"
+#include "inputs/tcp_settings.h"
+
+namespace safegate::inputs {
+
+class TcpSession;
+
+// One tcp input's socket, and what the connections that came through it share.
+struct TcpPort {
+  std::shared_ptr<const TcpSettings> settings;
+  uint64_t max_size = 0;
+  Duration read_timeout{};
+  std::optional<net::Acceptor> acceptor;  // Empty once the input is closed.
+  size_t connections = 0;
+  log::Quota warnings;
+};
+
+// All tcp inputs. They are on one shard, so that an ordered output finds their messages in one store, and need not wait
+// for a commit between two. It must outlive every commit of a message that it has handed over, unless the loop has
+// stopped for good.
+class TcpIntake {
+ public:
+  explicit TcpIntake(HttpIntake::Shard shard);
+  ~TcpIntake();
+
+  // It takes the sockets that open_tcp_sockets gave for this graph. A connection lasts if its input keeps its address
+  // and its framing, and does not gain or lose TLS.
+  void configure(const config::Graph& graph, const Settings& ingress, TcpSockets& fresh);
+
+  // Closes the listeners, and each connection once what it has sent is stored and answered.
+  void stop();
+  bool has_connections() const { return !sessions_.empty(); }
+
+  // For sessions.
+  const HttpIntake::Shard& shard() const { return shard_; }
+  std::string next_control_id();
+  void remove(const TcpSession& session, TcpPort& port);
+
+ private:
+  void accept(const std::shared_ptr<TcpPort>& port, Descriptor socket);
+
+  HttpIntake::Shard shard_;
+  std::map<std::string, std::shared_ptr<TcpPort>> ports_;
+  std::unordered_map<const TcpSession*, std::unique_ptr<TcpSession>> sessions_;
+  uint64_t acknowledgements_;
+  bool stopped_ = false;
+};
+
+}  // namespace safegate::inputs

@@ -1,0 +1,216 @@
+#include "inputs/tcp_session.h"
+
+#include <algorithm>
+
+#include "message/hl7.h"
+
+namespace safegate::inputs {
+namespace {
+
+using Flow = net::Transfer::State;
+
+constexpr size_t kMostFramesInRound = 1024;
+constexpr Duration kOfferAgainAfter = 100ms;
+// How long a connection whose input has closed may go on, to hand over what is on its way.
+constexpr Duration kLastCall = 1s;
+
+std::string peer_of(const Descriptor& socket) {
+  net::SocketAddress peer{.size = sizeof(sockaddr_storage)};
+  if (getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer.storage), &peer.size) != 0) return "a sender";
+  return net::Address::from(*peer.get()).text();
+}
+
+// Empty if it can be acknowledged.
+std::string fault_of_hl7(std::string_view message) {
+  const Result<std::optional<std::string>> id = hl7::get_field(message, "MSH-10");
+  if (!id) return id.error().message;
+  return *id && !trim(**id).empty() ? "" : "it has no control id in MSH-10";
+}
+
+}  // namespace
+
+TcpSession::TcpSession(TcpIntake& intake, std::shared_ptr<TcpPort> port, Descriptor socket, net::TlsSession tls)
+    : intake_(intake),
+      shard_(intake.shard()),
+      port_(std::move(port)),
+      peer_(peer_of(socket)),
+      stream_(shard_.loop, std::move(socket), std::move(tls), *this),
+      frames_(port_->settings->framing, port_->max_size),
+      next_([this] { round_.empty() ? go_on() : submit(); }),
+      deadline_([this] { on_deadline(); }) {
+  stream_.keep_alive();
+  go_on();
+}
+
+void TcpSession::review() {
+  const TcpSettings& settings = *port_->settings;
+  frames_.set_limit(port_->max_size);
+  const bool suits =
+      port_->acceptor && settings.framing == frames_.framing() && (settings.tls != nullptr) == stream_.is_tls();
+  if (suits || is_ending()) return;
+  ends_at_ = shard_.loop.now() + kLastCall;
+  deadline_.cancel();
+  if (round_.empty()) shard_.loop.soon(next_);
+}
+
+void TcpSession::on_readable() {
+  // Most senders wait for their answer, so the watch is changed only for one that does not.
+  if (!round_.empty() || !answers_.empty() || next_.armed()) return stream_.want_read(false);
+  receive();
+}
+
+void TcpSession::receive() {
+  char buffer[64 * kKiB];
+  const net::Transfer received = stream_.read(buffer);
+  if (received.state == Flow::failed && stream_.failed_in_tls()) warn("TLS failed: " + stream_.failure());
+  if (received.state == Flow::closed || received.state == Flow::failed) return close("the connection ended");
+  if (received.state == Flow::done) return begin_round({buffer, received.bytes});
+  if (is_ending() && !frames_.in_frame()) return close("the input closed");
+  if (!stream_.in_handshake() && !frames_.in_frame()) deadline_.cancel();
+}
+
+void TcpSession::begin_round(std::string_view input) {
+  acknowledges_ = port_->settings->acknowledges;
+  while (round_.size() < kMostFramesInRound && !input.empty()) {
+    if (std::optional<net::Frame> frame = frames_.take(input)) add_entry(std::move(*frame));
+  }
+  unread_ = input;
+  if (round_.empty()) return shard_.loop.soon(next_);
+  deadline_.cancel();
+  submit();
+}
+
+void TcpSession::add_entry(net::Frame&& frame) {
+  if (frame.kind == net::Frame::Kind::noise) {
+    shard_.metrics.refuse(engine::Refusal::bad_request);
+    return warn("bytes outside an MLLP frame are skipped; does it use another framing, or TLS?");
+  }
+  Entry& entry = round_.emplace_back(Entry{std::make_shared<Content>()});
+  entry.content->body = std::move(frame.bytes);
+  if (frame.kind == net::Frame::Kind::too_large) {
+    refuse(entry, engine::Refusal::too_large,
+           fmt::format("it is larger than max_size ({})", format_size(port_->max_size)));
+  } else if (std::string fault = acknowledges_ ? fault_of_hl7(entry.content->body) : ""; !fault.empty()) {
+    refuse(entry, engine::Refusal::bad_request, std::move(fault));
+  }
+  entry.is_unfit = !entry.refusal.empty();
+}
+
+void TcpSession::refuse(Entry& entry, engine::Refusal reason, std::string why) {
+  // A sender that is never told is only held back, unless the message itself is at fault.
+  const bool is_passing = reason == engine::Refusal::unavailable || reason == engine::Refusal::storage_full;
+  if (acknowledges_ || !is_passing) {
+    shard_.metrics.refuse(reason);
+    warn("a message is refused: " + why);
+  }
+  entry.refusal = std::move(why);
+}
+
+void TcpSession::submit() {
+  const std::string& input = port_->settings->name;
+  // What a sender cannot be asked for again is better stored than lost.
+  const bool is_stopped = shard_.is_stopped(input) && (acknowledges_ || !is_ending());
+  for (size_t i = 0; i < round_.size(); ++i) {
+    Entry& entry = round_[i];
+    if (entry.is_unfit) continue;
+    if (is_stopped) {
+      refuse(entry, engine::Refusal::unavailable, "the input is stopped");
+      continue;
+    }
+    entry.refusal.clear();
+    entry.content->arrival.input = input;
+    ++verdicts_due_;
+    shard_.intake.accept(entry.content, {}, *this, i);
+  }
+  if (verdicts_due_ == 0) end_round();
+}
+
+void TcpSession::on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) {
+  Entry& entry = round_[ticket];
+  if (verdict == engine::Verdict::stored) {
+    shard_.metrics.accepted.add();
+    entry.id = id;
+  } else {
+    refuse(entry, engine::Refusal::storage_full, "the gateway's storage is full");
+  }
+  if (--verdicts_due_ == 0) end_round();
+}
+
+void TcpSession::end_round() {
+  if (acknowledges_) {
+    for (const Entry& entry : round_) {
+      const bool stored = entry.refusal.empty();
+      const std::string text = stored ? entry.id.text() : entry.refusal;
+      const Result<std::string> frame = net::framed(
+          frames_.framing(),
+          hl7::acknowledgement(entry.content->body, stored ? "AA" : "AR", text, intake_.next_control_id(), wall_now()));
+      SAFEGATE_CHECK(frame);
+      answers_ += *frame;
+    }
+    round_.clear();
+    if (!write_answers()) return;
+  }
+  std::erase_if(round_, [](const Entry& entry) { return entry.is_unfit || entry.refusal.empty(); });
+  if (round_.empty()) return shard_.loop.soon(next_);
+  if (shard_.loop.now() < ends_at_) return shard_.loop.timers().set(next_, shard_.loop.now() + kOfferAgainAfter);
+  log::error("input {} has closed with {} messages from {} that it could not store", port_->settings->name,
+             round_.size(), peer_);
+  close("the input closed");
+}
+
+// Between rounds.
+void TcpSession::go_on() {
+  if (!write_answers()) return;
+  const Instant time = shard_.loop.now();
+  const bool waits_for_peer = !answers_.empty() || frames_.in_frame() || stream_.in_handshake();
+  if (!waits_for_peer) deadline_.cancel();
+  if (waits_for_peer && !deadline_.armed()) {
+    shard_.loop.timers().set(deadline_, std::min(time + port_->read_timeout, ends_at_));
+  }
+  if (!answers_.empty()) return;
+  // Those who are answered send again what was not.
+  if (is_ending() && port_->settings->acknowledges) return close({});
+  if (!unread_.empty()) return begin_round(std::exchange(unread_, {}));
+  if (time >= ends_at_) return close("the input closed");
+  stream_.want_read(true);
+  if (is_ending()) receive();
+}
+
+// False if the connection has closed.
+bool TcpSession::write_answers() {
+  if (answers_.empty()) return true;
+  const net::Transfer sent = stream_.write(answers_);
+  if (sent.state == Flow::failed) {
+    close({});
+    return false;
+  }
+  answers_.erase(0, sent.bytes);
+  stream_.want_write(!answers_.empty());
+  if (answers_.empty()) deadline_.cancel();
+  return true;
+}
+
+void TcpSession::on_deadline() {
+  if (is_ending()) return close("the input closed");
+  shard_.metrics.refuse(engine::Refusal::timeout);
+  warn(fmt::format("the connection is closed, since {} within ingress.read_timeout ({})",
+                   !answers_.empty()        ? "it did not read its acknowledgements"
+                   : stream_.in_handshake() ? "its TLS handshake did not end"
+                                            : "its frame did not end",
+                   format_duration(port_->read_timeout)));
+  close({});
+}
+
+void TcpSession::close(std::string_view why) {
+  if (frames_.in_frame() && !why.empty()) warn(fmt::format("{} before a frame did, and that part is dropped", why));
+  next_.cancel();
+  deadline_.cancel();
+  stream_.close();
+  intake_.remove(*this, *port_);
+}
+
+void TcpSession::warn(std::string_view what) {
+  port_->warnings.warn("input {}, from {}: {}", port_->settings->name, peer_, what);
+}
+
+}  // namespace safegate::inputs

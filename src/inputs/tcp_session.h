@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "inputs/tcp_intake.h"
+#include "net/stream.h"
+
+namespace safegate::inputs {
+
+// One sender's connection to a tcp input. It works in rounds: it reads some frames, has them stored, and answers them.
+// It reads nothing meanwhile, which keeps the messages in order, bounds its memory, and makes it outlive their commits.
+class TcpSession final : public net::Disposable, private net::Stream::Observer, private engine::Waiter {
+ public:
+  TcpSession(TcpIntake& intake, std::shared_ptr<TcpPort> port, Descriptor socket, net::TlsSession tls);
+
+  // After its port has changed. If that no longer suits it, it ends, but never from inside this call.
+  void review();
+
+ private:
+  // A frame of this round.
+  struct Entry {
+    std::shared_ptr<Content> content;
+    // It will never be stored.
+    bool is_unfit = false;
+    // Why it is not stored. Empty if it is, or if the verdict is still to come.
+    std::string refusal;
+    MessageId id;
+  };
+
+  void on_readable() override;
+  void on_writable() override { go_on(); }
+  void on_verdict(uint64_t ticket, engine::Verdict verdict, const MessageId& id) override;
+  void on_deadline();
+
+  void receive();
+  void begin_round(std::string_view input);
+  void add_entry(net::Frame&& frame);
+  void refuse(Entry& entry, engine::Refusal reason, std::string why);
+  void submit();
+  void end_round();
+  void go_on();
+  bool write_answers();
+  void close(std::string_view why);
+  void warn(std::string_view what);
+  bool is_ending() const { return ends_at_ != kNever; }
+
+  TcpIntake& intake_;
+  const HttpIntake::Shard& shard_;
+  const std::shared_ptr<TcpPort> port_;
+  const std::string peer_;
+  net::Stream stream_;
+  net::FrameReader frames_;
+
+  std::string unread_;  // What did not fit in the last round.
+  std::vector<Entry> round_;
+  // Of this round, which a reload does not change.
+  bool acknowledges_ = false;
+  size_t verdicts_due_ = 0;
+  std::string answers_;
+
+  Instant ends_at_ = kNever;
+  Timer next_;
+  Timer deadline_;
+};
+
+}  // namespace safegate::inputs

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+// How messages are marked off from each other in a stream of bytes.
+namespace safegate::net {
+
+enum class Framing : uint8_t { mllp, line, length };
+// By number.
+inline std::vector<std::string_view> framing_names() { return {"mllp", "line", "length"}; }
+
+// The error is a clause. It refuses a message that the receiver would take for more than one.
+Result<std::string> framed(Framing framing, std::string_view message);
+
+struct Frame {
+  enum class Kind : uint8_t {
+    whole,
+    too_large,  // `bytes` is at most its beginning. The rest of it is skipped.
+    noise,      // MLLP has met something other than white space between two frames, and skips it.
+  };
+  bool operator==(const Frame&) const = default;
+
+  Kind kind = Kind::whole;
+  std::string bytes;
+};
+
+// Gives the same frames however the bytes are split, and never holds more of them than its limit.
+class FrameReader {
+ public:
+  FrameReader(Framing framing, uint64_t limit) : framing_(framing), limit_(limit) {}
+
+  Framing framing() const { return framing_; }
+  void set_limit(uint64_t limit) { limit_ = limit; }
+
+  // Takes bytes off the front of `input`, up to the next frame. If it gives none, it has taken them all.
+  std::optional<Frame> take(std::string_view& input);
+
+  // A frame has begun and not ended.
+  bool in_frame() const { return in_frame_; }
+
+ private:
+  std::optional<Frame> step_between_blocks(std::string_view& input);
+  std::optional<Frame> step_in_block(std::string_view& input);
+  std::optional<Frame> step_in_line(std::string_view& input);
+  std::optional<Frame> step_by_length(std::string_view& input);
+  std::optional<Frame> keep(std::string_view bytes);
+  std::optional<Frame> end_frame();
+
+  Framing framing_;
+  uint64_t limit_;
+  std::string partial_;
+  bool in_frame_ = false;
+  bool skipping_ = false;
+  bool noise_reported_ = false;
+  // The last byte may be the first of the two that end a frame, and only the next one can tell.
+  bool holds_mark_ = false;
+  unsigned length_bytes_read_ = 0;
+  uint32_t still_to_come_ = 0;
+};
+
+}  // namespace safegate::net

@@ -1,0 +1,52 @@
+#include "outputs/tcp/tcp_client.h"
+
+#include <algorithm>
+
+#include "outputs/tcp/tcp_connection.h"
+
+namespace safegate::outputs {
+namespace {
+
+// Messages may name any number of hosts. Past this, a new connection serves one attempt.
+constexpr size_t kMostTcpConnectionsKept = 1024;
+
+}  // namespace
+
+TcpClient::TcpClient(net::Loop& loop, std::vector<net::Address> name_servers, StrayReplies& strays)
+    : loop_(loop), strays_(strays), resolver_(loop, std::move(name_servers)) {}
+
+TcpClient::~TcpClient() = default;
+
+void TcpClient::configure(const config::Graph& graph) {
+  fingerprints_.clear();
+  for (const auto& [name, component] : graph.components) {
+    if (const TcpWire* wire = tcp_wire_of(component)) fingerprints_.insert(wire->fingerprint);
+  }
+  for (const auto& [key, connection] : connections_) {
+    if (!fingerprints_.contains(std::get<0>(key))) connection->retire();
+  }
+}
+
+void TcpClient::send(TcpRequest&& request) {
+  Key key{request.wire->fingerprint, request.host, request.port};
+  for (auto [each, end] = connections_.equal_range(key); each != end; ++each) {
+    TcpConnection& connection = *each->second;
+    if (!connection.has_room_for(request)) continue;
+    if (connection.is_fit_for(request)) return connection.send(std::move(request));
+    connection.retire();
+  }
+  auto made = std::make_unique<TcpConnection>(*this, key, request);
+  TcpConnection& connection = *connections_.emplace(std::move(key), std::move(made))->second;
+  if (!fingerprints_.contains(request.wire->fingerprint) || connections_.size() > kMostTcpConnectionsKept) {
+    connection.retire();
+  }
+  connection.send(std::move(request));
+}
+
+void TcpClient::remove(const Key& key, const TcpConnection& connection) {
+  const auto [first, end] = connections_.equal_range(key);
+  const auto found = std::find_if(first, end, [&](const auto& each) { return each.second.get() == &connection; });
+  loop_.dispose(std::move(connections_.extract(found).mapped()));
+}
+
+}  // namespace safegate::outputs

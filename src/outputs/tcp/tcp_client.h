@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "net/resolver.h"
+#include "outputs/stray_replies.h"
+#include "outputs/tcp/tcp_request.h"
+
+namespace safegate::outputs {
+
+class TcpConnection;
+
+// The connections of all tcp outputs. The process has one, on one shard's loop: many receivers take one connection at a
+// time, and only on one connection do messages without replies keep their order. Its destruction drops the requests
+// that are under way.
+class TcpClient {
+ public:
+  // A wire's fingerprint, a host and a port.
+  using Key = std::tuple<size_t, std::string, uint16_t>;
+
+  TcpClient(net::Loop& loop, std::vector<net::Address> name_servers, StrayReplies& strays);
+  ~TcpClient();
+
+  // Any thread may ask. Everything else is for that loop's.
+  net::Loop& loop() const { return loop_; }
+
+  // The connections of outputs that have gone or changed are closed once they are idle.
+  void configure(const config::Graph& graph);
+  void send(TcpRequest&& request);
+
+  // For connections.
+  net::Resolver& resolver() { return resolver_; }
+  StrayReplies& strays() { return strays_; }
+  void remove(const Key& key, const TcpConnection& connection);
+
+ private:
+  net::Loop& loop_;
+  StrayReplies& strays_;
+  net::Resolver resolver_;
+  std::set<size_t> fingerprints_;
+  std::multimap<Key, std::unique_ptr<TcpConnection>> connections_;
+};
+
+}  // namespace safegate::outputs

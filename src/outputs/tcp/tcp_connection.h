@@ -1,0 +1,82 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+
+#include "net/connector.h"
+#include "outputs/tcp/reply_ledger.h"
+#include "outputs/tcp/tcp_client.h"
+
+namespace safegate::outputs {
+
+// One connection of a tcp output, from the lookup of its host on. It takes itself out of its client when it closes.
+class TcpConnection final : public net::Disposable, private net::Stream::Observer {
+ public:
+  // It starts to connect for the request, which must then be given to send().
+  TcpConnection(TcpClient& client, TcpClient::Key key, const TcpRequest& first);
+
+  bool has_room_for(const TcpRequest& request) const;
+  bool is_fit_for(const TcpRequest& request) const;
+  void send(TcpRequest&& request);
+
+  // It takes no more requests, and closes once it has none. That is never from inside this call.
+  void retire();
+
+ private:
+  struct Job;
+  using Jobs = std::list<Job>;
+  struct Job {
+    Job(TcpConnection& connection, TcpRequest&& given)
+        : request(std::move(given)), timer([&connection, this] { connection.on_overdue(*this); }) {}
+
+    TcpRequest request;
+    Timer timer;
+    Jobs::iterator place;
+    // Some of it may have left, so that the stream can carry nothing else until the rest has.
+    bool begun = false;
+    size_t written = 0;
+    bool is_written = false;
+    // If the connection ends before this and says nothing more, the peer had closed it for being idle.
+    Instant stale_until;
+    uint64_t reads_before = 0;
+  };
+
+  void on_connected(Result<net::Connected, net::ConnectFailure> result);
+  void on_looked_up(const net::Resolution& resolution);
+  void on_writable() override;
+  void on_readable() override;
+  void on_reply(net::Frame&& frame);
+  void on_overdue(Job& job);
+  void settle(Job& job, TcpResult result);
+  void rest_if_idle();
+  void break_off(std::string_view why);
+  void close(const http::Failure& failure);
+  bool is_idle() const { return unwritten_.empty() && written_.empty(); }
+
+  TcpClient& client_;
+  net::Loop& loop_;
+  const TcpClient::Key key_;
+  const std::string host_;
+  const std::shared_ptr<const TcpWire> wire_;
+  std::unique_ptr<net::Connector> connector_;
+  std::unique_ptr<net::Stream> stream_;
+  net::Address address_;
+  Instant address_expires_ = kNever;
+  net::Lookup lookup_;
+
+  Jobs unwritten_;
+  Jobs written_;
+  // By control id, those that have begun.
+  TextMap<Job*> awaiting_;
+  ReplyLedger ledger_;
+  net::FrameReader frames_;
+  uint64_t reads_ = 0;
+
+  bool has_served_ = false;
+  bool retired_ = false;
+  bool closed_ = false;
+  Timer idle_timer_;
+};
+
+}  // namespace safegate::outputs

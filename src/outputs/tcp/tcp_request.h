@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "config/tracking.h"
+#include "http/client.h"
+#include "net/frames.h"
+
+namespace safegate::outputs {
+
+// How one output's connections talk. It never changes, so all threads share it.
+struct TcpWire {
+  std::string output;
+  // It stays the same over a reload if the output's connections can.
+  size_t fingerprint = 0;
+  net::Framing framing = net::Framing::mllp;
+  net::TlsContext::Shared tls;  // Null for plain TCP.
+  bool awaits_replies = false;
+  // Any number of messages may be under way on one connection.
+  bool shares_connection = false;
+  std::shared_ptr<const config::TrackingScheme> tracking;
+  Duration idle_timeout{};
+};
+
+// Null unless the component is a tcp output.
+const TcpWire* tcp_wire_of(const config::Component& component);
+
+// The reply, which is empty if none is awaited. A reply that is too large fails as `malformed`.
+using TcpResult = Result<std::string, http::Failure>;
+
+// One attempt. It refers to nothing that its shard owns, so another's loop can carry it out.
+struct TcpRequest {
+  std::shared_ptr<const TcpWire> wire;
+  std::string host;
+  uint16_t port = 0;
+  std::shared_ptr<const net::AddressPolicy> policy;
+  net::Purpose purpose = net::Purpose::configured;
+
+  std::string frame;
+  // The copy's id, which tells a resend from another message with the same control id.
+  std::string copy_id;
+  std::string control_id;  // Empty without tracking.
+  uint64_t max_reply = 0;
+  Instant deadline;
+  Duration response_timeout{};
+  bool closes_if_unanswered = false;
+  // It has met a connection that had gone stale, and wants one that has carried nothing.
+  bool is_redialled = false;
+
+  // Called once, on the client's loop, unless the process stops first.
+  std::function<void(TcpResult)> done;
+};
+
+}  // namespace safegate::outputs

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "config/template.h"
+#include "config/tracking.h"
+
+namespace safegate::outputs {
+
+// An output's `timeout` and `response_timeout`.
+struct Timeouts {
+  static Timeouts read(const config::Table& table, const config::Component& output) {
+    const Duration usual = output.tracking ? output.tracking->response_timeout : 60s;
+    const config::Dynamic<Duration> reply = config::read_dynamic_duration(table["response_timeout"], 1ms, 24h, usual);
+    // Unless the operator limits the whole attempt, it has room for the wait for a reply.
+    const Duration longest_wait = output.mode != config::Mode::out_in ? 0s
+                                  : reply.is_constant()               ? reply.fallback()
+                                                                      : 24h;
+    return {config::read_dynamic_duration(table["timeout"], 1ms, 24h, longest_wait + 30s), reply};
+  }
+
+  config::Dynamic<Duration> attempt;
+  config::Dynamic<Duration> reply;
+};
+
+}  // namespace safegate::outputs
