@@ -1,0 +1,58 @@
+#include "app/loading.h"
+#include "config/reading.h"
+#include "config/tracking.h"
+
+namespace safegate::app {
+namespace {
+
+Reading load_tcp_route(const std::string& rest) {
+  return load_text(
+      "input.in = { type = 'tcp', listen = '127.0.0.1:2575', ack = 'hl7', to = 'main' }\n"
+      "[output.main]\ntype = 'tcp'\nhost = 'lab'\nport = 2575\n" +
+      rest);
+}
+
+TEST(TcpSettings, MllpIsTrackedAndOrderedUnlessTheOutputSaysOtherwise) {
+  const auto output = [](const std::string& rest) {
+    const Reading reading = load_tcp_route(rest);
+    if (!reading.configuration) throw std::runtime_error(reading.mistakes.front());
+    return *reading.configuration->graph->find("main");
+  };
+  const config::Component usual = output("");
+  EXPECT_TRUE(usual.mode == config::Mode::out_in && usual.tracking && usual.ordered && usual.resends == 5);
+  EXPECT_FALSE(output("tracking = false").tracking);
+  EXPECT_FALSE(output("mode = 'output'").tracking);
+  EXPECT_FALSE(output("mode = 'bidirectional'").ordered);
+  EXPECT_EQ(output("framing = ' Line '").mode, config::Mode::output);
+  EXPECT_EQ(output("tracking = 'a'\n[tracking.a]\nresends = 2").resends, 2U);
+  EXPECT_EQ(output("tracking = 'a'\nresends = 1\n[tracking.a]\nresends = 2").resends, 1U);
+}
+
+TEST(TcpSettings, EachMistakeGetsOneLine) {
+  const std::string other_input = "[input.b]\ntype = 'tcp'\nack = 'none'\nto = 'main'\n";
+  const std::string web = "[output.web]\ntype = 'http'\nurl = 'http://a/'\n";
+  const std::pair<std::string, std::string> cases[] = {
+      {"framing = 'mlp'", "mllp"},
+      {"tracking = 'hl8'", "\"hl7\""},
+      {"framing = 'line'\nmode = 'bidirectional'", "add `tracking`"},
+      {"framing = 'line'\ntracking = 'hl7'", "out-in"},
+      {"[output.b]\ntype = 'tcp'\nhost = 'lab:2575'\nport = 1", "no scheme or port"},
+      {"[tracking.a]\nformat = 'xml'\nid = 'a'", "regex"},
+      {"[tracking.a]\nid = '/id'", "format"},
+      {"[tracking.a]\nformat = 'json'\nid = 'id'", "JSON Pointer"},
+      {"[tracking.a]\nformat = 'json'\nid = '/id'\ncode = '/code'", "tracking.a.codes"},
+      {"[tracking.a]\nformat = 'regex'\nid = '('", "regular expression"},
+      {"[tracking.a]\ncodes = [{ code = 'AA', action = 'fine' }]", "success"},
+      {other_input + "listen = '0.0.0.0:2575'", "input.in.listen has this port too"},
+      {other_input + "listen = '127.0.0.1:55672'", "ingress.listen has this port too"},
+      {web + "soap = { version = 1.2 }", "in quotes"},
+      {web + "soap = { action = 'a\"b' }", "quotation mark"},
+      {web + "soap = {}\nbody = '<a>'", "not XML"},
+  };
+  for (const auto& [rest, advice] : cases) {
+    EXPECT_THAT(load_tcp_route(rest).mistakes, config::one_line_with(advice)) << rest;
+  }
+}
+
+}  // namespace
+}  // namespace safegate::app

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "e2e/routing_support.h"
+
+namespace safegate::test {
+
+inline std::string hl7_message(const std::string& control_id, const std::string& more = "") {
+  return "MSH|^~\\&|ADT|WARD|LAB|SITE|20260101120000||ADT^A01^ADT_A01|" + control_id + "|P|2.5\rPID|1||7||Doe^Jo\r" +
+         more;
+}
+
+inline std::string hl7_ack(const std::string& control_id, const std::string& code = "AA") {
+  return "MSH|^~\\&|LAB|SITE|ADT|WARD|20260101120001||ACK|1|P|2.5\rMSA|" + code + "|" + control_id + "\r";
+}
+
+inline std::string mllp(const std::string& message) { return "\x0B" + message + "\x1C\r"; }
+
+// What comes before the next `end`, which must come.
+inline std::string read_until(Stream& stream, const std::string& end) {
+  while (stream.buffer.find(end) == std::string::npos) require(stream.receive(), "no whole frame came");
+  const std::string text = stream.buffer.substr(0, stream.buffer.find(end));
+  stream.buffer.erase(0, text.size() + end.size());
+  return text;
+}
+
+inline std::string read_mllp(Stream& stream) {
+  read_until(stream, "\x0B");
+  return read_until(stream, "\x1C\r");
+}
+
+inline bool comes_to_its_end(Stream& stream) {
+  while (stream.receive()) {
+  }
+  return stream.ended();
+}
+
+// A listener whose connections the test's own thread works. Declare it before the Gateway.
+class Receiver {
+ public:
+  explicit Receiver(const std::string& address = "127.0.0.1", int port = 0)
+      : socket_(bind_socket({address, port}, SOCK_STREAM)) {
+    require_call(::listen(socket_.get(), 16) == 0, "listen");
+  }
+
+  int port() const { return port_of(socket_); }
+  bool is_called_within(Millis duration) const {
+    pollfd waiting{socket_.get(), POLLIN, 0};
+    return ::poll(&waiting, 1, static_cast<int>(duration.count())) > 0;
+  }
+  Stream accept() const {
+    require(is_called_within(patience()), "no connection came");
+    return Stream(Fd(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+  }
+
+ private:
+  Fd socket_;
+};
+
+// The input `in`, feeding the tcp output `main`.
+inline std::string route_to_tcp(int port, const std::string& more = "", const std::string& host = "127.0.0.1") {
+  return input_to("'main'") + "[output.main]\ntype = 'tcp'\nhost = '" + host + "'\nport = " + std::to_string(port) +
+         "\n" + more + "\n";
+}
+
+// The tcp input `wire`.
+inline std::string tcp_input(int port, const std::string& to, const std::string& more = "ack = 'hl7'") {
+  return "[input.wire]\ntype = 'tcp'\nlisten = '127.0.0.1:" + std::to_string(port) + "'\nto = '" + to + "'\n" + more +
+         "\n";
+}
+
+inline long stray_replies(const Gateway& gateway, const std::string& reason) {
+  const std::string metrics = gateway.admin("/metrics").body,
+                    sample = "stray_replies_total{reason=\"" + reason + "\"} ";
+  require(metrics.find(sample) != std::string::npos, "no sample " + sample);
+  return std::stol(metrics.substr(metrics.find(sample) + sample.size()));
+}
+
+}  // namespace safegate::test
