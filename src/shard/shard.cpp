@@ -142,6 +142,8 @@ void Shard::stop() {
 }
 
 void Shard::close_stores() {
+  // An orderly stop has been here before the gateway's destructor.
+  if (!context_) return;
   intake_.reset();
   tcp_intake_.reset();
   tcp_client_.reset();
