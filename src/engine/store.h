@@ -85,7 +85,7 @@ struct Batch {
   std::vector<Step> steps;
   std::vector<Switch> switches;
 
-  // The store sets these. If it could not write, nothing has changed and every verdict is `full`.
+  // The store sets these. Unless all is written, no switch is, nor any step whose verdict is `full`.
   bool written = false;
   Duration took{};
   // Where copies have got their turn.

@@ -51,19 +51,20 @@ Journal::Entries& Journal::settle(std::unique_ptr<engine::Batch> batch, Instant 
 
 void Journal::keep_for_retry(Instant now) {
   Entries kept;
-  Entries refused;
+  Entries settled;
   const auto move_step = [](Entries& from, size_t index, Entries& to) {
     to.batch->steps.push_back(std::move(from.batch->steps[index]));
     to.notes.push_back(from.notes[index]);
   };
   for (size_t i = 0; i < closed_.notes.size(); ++i) {
-    move_step(closed_, i, closed_.batch->steps[i].waiter == nullptr ? kept : refused);
+    const engine::Step& step = closed_.batch->steps[i];
+    move_step(closed_, i, step.verdict == engine::Verdict::full && step.waiter == nullptr ? kept : settled);
   }
   for (size_t i = 0; i < open_.notes.size(); ++i) move_step(open_, i, kept);
   kept.batch->switches = std::move(open_.batch->switches);
-  refused.batch->switches = std::move(closed_.batch->switches);
+  settled.batch->switches = std::move(closed_.batch->switches);
   open_ = std::move(kept);
-  closed_ = std::move(refused);
+  closed_ = std::move(settled);
   due_ = !open_.batch->empty();
   timers_.set(retry_, now + kFullDiskRetry);
 }

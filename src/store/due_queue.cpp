@@ -16,6 +16,10 @@ Key<3> queue_key(uint32_t lane, Instant time, uint64_t sequence) { return Key(la
 
 }  // namespace
 
+bool has_queue_key(const Transaction& txn, uint64_t sequence, const Slot& slot) {
+  return txn.get(Table::queue, queue_key(slot.lane, slot.time, sequence)).has_value();
+}
+
 DueQueue::DueQueue(const Transaction& txn, uint64_t watermark) : watermark_(watermark), raised_watermark_(watermark) {
   Cursor cursor(txn, Table::lanes);
   for (auto row = cursor.first(); row; row = cursor.next()) {

@@ -15,6 +15,9 @@
 
 namespace safegate::store {
 
+// Whether a copy below the watermark has the key that it should.
+bool has_queue_key(const Transaction& txn, uint64_t sequence, const Slot& slot);
+
 // The pending copies of each lane, in order of queue time.
 //
 // A key in the `queue` table dirties a page of its own when lanes are many, and most copies finish before they need

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "store/failure_index.h"
 #include "store/records.h"
 #include "store/snapshot.h"
 
@@ -182,8 +181,27 @@ void Edit::leave(uint64_t sequence, Family& family) {
     if (slot.has(Slot::kHasTurn)) vacant_turn_ = part_from_turn(txn_, sequence);
     slot.set(Slot::kHasTurn | Slot::kAwaitsTurn, false);
   }
-  if (slot.has(Slot::kIndexed)) index_failures(txn_, books_.ledger, read_state(sequence), sequence, slot.root, -1);
+  if (slot.has(Slot::kIndexed)) unindex(sequence, slot.root);
   books_.ranges.charge(slot, -1);
+}
+
+void Edit::unindex(uint64_t sequence, uint64_t root) {
+  const Copy copy = read_state(sequence);
+  if (!copy.damaged) return index_failures(txn_, books_.ledger, copy, sequence, root, -1);
+  damaged_.roots.insert(root);
+  damaged_.copies.insert(sequence);
+}
+
+// Once for a commit, since it reads the whole index.
+void Edit::index_damaged_anew() {
+  erase_failures_of(txn_, books_.ledger, damaged_);
+  for (const uint64_t root : damaged_.roots) {
+    for (const uint64_t member : members_of(txn_, root, slots_.get(root))) {
+      if (!slots_.get(member).has(Slot::kIndexed)) continue;
+      const Copy copy = read_state(member);
+      if (!copy.damaged) index_failures(txn_, books_.ledger, copy, member, root, 1);
+    }
+  }
 }
 
 void Edit::set_retired(uint64_t root, const Family& family, bool retired) {
@@ -307,6 +325,7 @@ void Edit::advance_first_pending() {
 void Edit::commit() {
   Ledger& ledger = books_.ledger;
   log_.flush();
+  if (!damaged_.roots.empty()) index_damaged_anew();
   slots_.flush();
   books_.ranges.save(txn_);
   books_.dedup.save(txn_, now_.instant);

@@ -7,6 +7,7 @@
 #include "engine/store.h"
 #include "store/dedup.h"
 #include "store/due_queue.h"
+#include "store/failure_index.h"
 #include "store/families.h"
 #include "store/ledger.h"
 #include "store/log.h"
@@ -77,6 +78,8 @@ class Edit {
   void store_content(const Copy& copy, uint64_t sequence, uint64_t run);
   void enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family);
   void leave(uint64_t sequence, Family& family);
+  void unindex(uint64_t sequence, uint64_t root);
+  void index_damaged_anew();
   void line_up(const Copy& copy, uint64_t sequence, Slot& slot);
   void end_vacant_turn();
   void set_retired(uint64_t root, const Family& family, bool retired);
@@ -101,6 +104,7 @@ class Edit {
   // The turn of the copy whose step is being applied. A retry, or the copy that an edit makes, takes it again.
   std::optional<Turn> vacant_turn_;
   std::vector<engine::WaitingLane> woken_;
+  DamagedOwners damaged_;
 };
 
 }  // namespace safegate::store

@@ -29,12 +29,13 @@ void scan_group(Cursor& cursor, std::optional<Row> row, std::optional<Row> (Curs
   }
 }
 
+uint64_t& marks_in(Ledger& ledger, Queue queue, std::string_view output) {
+  engine::ComponentTotals& totals = ledger.component(output).totals;
+  return queue == Queue::failed ? totals.failed_queue : totals.failed_archive;
+}
+
 void index_mark(Transaction& txn, Ledger& ledger, const FailureMark& mark, uint64_t root, int change) {
-  engine::ComponentTotals& totals = ledger.component(mark.output).totals;
   const auto key_in = [&](Queue queue) { return failure_key({queue, mark.output, mark.cause}, {mark.time, root}); };
-  const auto count_of = [&](Queue queue) -> uint64_t& {
-    return queue == Queue::failed ? totals.failed_queue : totals.failed_archive;
-  };
 
   MarkHolders holders;
   for (const Queue queue : {Queue::failed, Queue::failed_archive}) {
@@ -42,7 +43,7 @@ void index_mark(Transaction& txn, Ledger& ledger, const FailureMark& mark, uint6
     if (const auto stored = txn.get(Table::failures, key)) {
       holders = from_bytes<MarkHolders>(*stored);
       txn.erase(Table::failures, key);
-      --count_of(queue);
+      --marks_in(ledger, queue, mark.output);
       break;
     }
   }
@@ -50,7 +51,7 @@ void index_mark(Transaction& txn, Ledger& ledger, const FailureMark& mark, uint6
   if (holders.waiting == 0 && holders.done == 0) return;
   const Queue queue = holders.waiting > 0 ? Queue::failed : Queue::failed_archive;
   txn.put(Table::failures, key_in(queue), bytes_of(holders));
-  ++count_of(queue);
+  ++marks_in(ledger, queue, mark.output);
 }
 
 }  // namespace
@@ -82,6 +83,23 @@ void scan_failures_down(const Transaction& txn, const FailureGroup& group, Failu
 
 void erase_failure(Transaction& txn, const FailureGroup& group, FailureEntry entry) {
   txn.erase(Table::failures, failure_key(group, entry));
+}
+
+void erase_failures_of(Transaction& txn, Ledger& ledger, const DamagedOwners& damaged) {
+  for (const Queue queue : {Queue::error, Queue::failed, Queue::failed_archive}) {
+    const std::set<uint64_t>& owners = queue == Queue::error ? damaged.copies : damaged.roots;
+    for (const FailureGroup& group : failure_groups(txn, queue)) {
+      std::vector<FailureEntry> theirs;
+      scan_failures_up(txn, group, [&](const FailureEntry& entry) {
+        if (owners.contains(entry.sequence)) theirs.push_back(entry);
+        return true;
+      });
+      for (const FailureEntry& entry : theirs) {
+        erase_failure(txn, group, entry);
+        if (queue != Queue::error) --marks_in(ledger, queue, group.component);
+      }
+    }
+  }
 }
 
 void index_failures(Transaction& txn, Ledger& ledger, const Copy& copy, uint64_t sequence, uint64_t root, int change) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,15 @@ void scan_failures_down(const Transaction& txn, const FailureGroup& group, Failu
                         const FailureVisitor& visit);
 
 void erase_failure(Transaction& txn, const FailureGroup& group, FailureEntry entry);
+
+// Copies whose state is too damaged to say which entries are theirs, and the roots of their messages.
+struct DamagedOwners {
+  std::set<uint64_t> copies;
+  std::set<uint64_t> roots;
+};
+
+// Takes the copies out of the Error Queue, and their messages out of the others. It reads the whole index.
+void erase_failures_of(Transaction& txn, Ledger& ledger, const DamagedOwners& damaged);
 
 // Adds the entries that follow from a copy's state, or with -1 takes them away, and keeps the ledger's counts in step.
 void index_failures(Transaction& txn, Ledger& ledger, const Copy& copy, uint64_t sequence, uint64_t root, int change);

@@ -14,7 +14,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "store/ledger.h"
-#include "store/lmdb.h"
 
 namespace safegate::store {
 namespace {
@@ -23,8 +22,10 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kStorePrefix = "store-";
 
-fs::path store_path(const fs::path& folder, size_t number) {
-  return folder / fmt::format("{}{}", kStorePrefix, number);
+Status lock_file(const fs::path& path, int kind, const char* if_taken, Descriptor& holder) {
+  holder = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (holder && flock(holder.get(), kind | LOCK_NB) == 0) return Ok{};
+  return Error{errno == EWOULDBLOCK ? if_taken : errno_text(errno)};
 }
 
 size_t count_stores(const fs::path& folder) {
@@ -49,7 +50,7 @@ Status make_folder(const fs::path& path, mode_t mode) {
 Status check_format(const fs::path& folder) {
   const fs::path file = folder / "format";
   if (!fs::exists(file)) {
-    if (count_stores(folder) > 0) return Error{"it has stores, but its file `format` is missing"};
+    if (count_stores(folder) > 0) return Error{"it has stores, but its file `format` is missing, as in a backup that did not finish"};
     return write_durably(file, fmt::format("{}\n", Folder::kFormat));
   }
   std::string line;
@@ -93,10 +94,23 @@ Ledger ledger_of(const Environment& store) { return Ledger(Transaction(store, Tr
 }  // namespace
 
 Result<std::unique_ptr<Folder>> Folder::open(const std::string& path, size_t least_stores) {
+  return opened_by(path, [&](Folder& folder) { return folder.open_stores(least_stores); });
+}
+
+Result<std::unique_ptr<Folder>> Folder::read_beside_gateway(const std::string& path) {
+  return opened_by(path, [](Folder& folder) { return folder.read_stores(false); });
+}
+
+Result<std::unique_ptr<Folder>> Folder::read_alone(const std::string& path) {
+  return opened_by(path, [](Folder& folder) { return folder.read_stores(true); });
+}
+
+Result<std::unique_ptr<Folder>> Folder::opened_by(const std::string& path, const std::function<Status(Folder&)>& open) {
   std::unique_ptr<Folder> folder(new Folder);
   std::string reason;
   try {
-    const Status opened = folder->open_stores(fs::absolute(path), least_stores);
+    folder->path_ = (fs::absolute(path) / "").lexically_normal().parent_path();
+    const Status opened = open(*folder);
     if (opened) return folder;
     reason = opened.error().message;
   } catch (const fs::filesystem_error& error) {
@@ -109,36 +123,65 @@ Result<std::unique_ptr<Folder>> Folder::open(const std::string& path, size_t lea
 
 Folder::~Folder() = default;
 
-Status Folder::open_stores(const std::string& path, size_t least_stores) {
-  const fs::path folder = (fs::path(path) / "").lexically_normal().parent_path();
-  if (Status made = make_folder(folder, 0700); !made) return made;
-  directory_ = Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!directory_) return Error{errno_text(errno)};
-  if (flock(directory_.get(), LOCK_EX | LOCK_NB) != 0) {
-    return Error{errno == EWOULDBLOCK ? "it is in use by another safegate process" : errno_text(errno)};
-  }
-  if (Status format = check_format(folder); !format) return format;
+fs::path Folder::store_path(size_t number) const { return path_ / fmt::format("{}{}", kStorePrefix, number); }
 
-  const auto placement = read_placement(folder, least_stores);
+Status Folder::lock() {
+  return lock_file(path_, LOCK_EX, "it is in use by another safegate process; stop that first", directory_);
+}
+
+Status Folder::open_stores(size_t least_stores) {
+  if (Status made = make_folder(path_, 0700); !made) return made;
+  if (Status locked = lock(); !locked) return locked;
+  if (Status format = check_format(path_); !format) return format;
+
+  const auto placement = read_placement(path_, least_stores);
   if (!placement) return placement.error();
   placement_ = *placement;
 
-  const size_t existing = count_stores(folder);
+  const size_t existing = count_stores(path_);
   for (size_t number = 0; number < std::max<size_t>({existing, least_stores, placement_.stores}); ++number) {
-    const fs::path store = store_path(folder, number);
     if (number >= existing) {
-      if (Status made = make_store(store); !made) return made;
-    }
-    // LMDB would quietly start an empty store in place of a lost one.
-    if (!fs::exists(store / "data.mdb") || fs::is_empty(store / "data.mdb")) {
-      return Error{fmt::format("{}{}/data.mdb is missing or empty", kStorePrefix, number)};
+      if (Status made = make_store(store_path(number)); !made) return made;
     }
     // Also for a store that exists: the run that named it may have been killed before this point.
-    if (Status synced = sync_folder(folder); !synced) return synced;
-    auto environment = std::make_unique<Environment>(store, number);
-    ledger_of(*environment);
-    environments_.push_back(std::move(environment));
+    if (Status synced = sync_folder(path_); !synced) return synced;
+    if (Status added = add_store(Environment::Use::write); !added) return added;
+    fs::remove_all(draft_path(number));
   }
+  return Ok{};
+}
+
+Status Folder::read_stores(bool alone) {
+  const size_t existing = fs::exists(path_) ? count_stores(path_) : 0;
+  if (existing == 0) return Error{"there is no store in it; give the gateway's --data or --config"};
+  if (Status locked = alone ? lock() : Status(Ok{}); !locked) return locked;
+  if (Status format = check_format(path_); !format) return format;
+  // The gateway has the folder's own lock. This one keeps `compact` from replacing a file that a backup reads.
+  if (Status locked = lock_file(path_ / "format", alone ? LOCK_EX : LOCK_SH,
+                                "a backup, verify or compact is reading it; try again when that ends", format_lock_);
+      !locked) {
+    return locked;
+  }
+
+  const auto placement = read_placement(path_, existing);
+  if (!placement) return placement.error();
+  placement_ = *placement;
+  while (stores() < std::max<size_t>(existing, placement_.stores)) {
+    if (Status added = add_store(alone ? Environment::Use::read_alone : Environment::Use::read_beside); !added)
+      return added;
+  }
+  return Ok{};
+}
+
+Status Folder::add_store(Environment::Use use) {
+  const fs::path store = store_path(stores());
+  // LMDB would quietly start an empty store in place of a lost one.
+  if (!fs::exists(store / "data.mdb") || fs::is_empty(store / "data.mdb")) {
+    return Error{fmt::format("{}{}/data.mdb is missing or empty", kStorePrefix, stores())};
+  }
+  auto environment = std::make_unique<Environment>(store, stores(), use);
+  ledger_of(*environment);
+  environments_.push_back(std::move(environment));
   return Ok{};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,12 +10,11 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "engine/placement.h"
+#include "store/lmdb.h"
 
 namespace safegate::store {
 
-class Environment;
-
-// The data folder, locked against other processes for as long as this lasts.
+// The data folder. Its locks last as long as this does.
 class Folder {
  public:
   static constexpr uint64_t kFormat = 1;
@@ -21,11 +22,22 @@ class Folder {
   // Makes whatever is missing, in an order that a power cut at any point leaves fit to open. Stores are never taken
   // away, so there may be more than were asked for.
   static Result<std::unique_ptr<Folder>> open(const std::string& path, size_t least_stores);
+  // These make and change nothing. The first works beside a running gateway, and the second keeps out everything else.
+  static Result<std::unique_ptr<Folder>> read_beside_gateway(const std::string& path);
+  static Result<std::unique_ptr<Folder>> read_alone(const std::string& path);
   ~Folder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path store_path(size_t number) const;
+  // Where a store is written anew. What is there is never needed, and goes at the next start.
+  std::filesystem::path draft_path(size_t number) const { return store_path(number) / "compacting"; }
 
   int descriptor() const { return directory_.get(); }
   size_t stores() const { return environments_.size(); }
   const Environment& store(size_t number) const { return *environments_[number]; }
+
+  // For one whose file has been replaced. It must not be asked for again.
+  void close_store(size_t number) { environments_[number].reset(); }
 
   const engine::Placement& placement() const { return placement_; }
 
@@ -36,9 +48,15 @@ class Folder {
 
  private:
   Folder() = default;
-  Status open_stores(const std::string& path, size_t least_stores);
+  static Result<std::unique_ptr<Folder>> opened_by(const std::string& path, const std::function<Status(Folder&)>& open);
+  Status lock();
+  Status open_stores(size_t least_stores);
+  Status read_stores(bool alone);
+  Status add_store(Environment::Use use);
 
+  std::filesystem::path path_;
   Descriptor directory_;
+  Descriptor format_lock_;
   engine::Placement placement_;
   std::vector<std::unique_ptr<Environment>> environments_;
 };

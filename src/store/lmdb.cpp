@@ -1,5 +1,8 @@
 #include "store/lmdb.h"
 
+#include <sys/resource.h>
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <utility>
@@ -42,7 +45,11 @@ void exit_on(const LmdbError& error) {
   std::_Exit(1);
 }
 
-Environment::Environment(const std::string& folder, uint32_t number) : number_(number) {
+std::string_view name_of(Table table) { return kTableNames[static_cast<size_t>(table)]; }
+
+Environment::Environment(const std::string& folder, uint32_t number, Use use) : number_(number) {
+  const unsigned access = use == Use::write ? 0 : MDB_RDONLY;
+  const unsigned locking = use == Use::read_alone ? MDB_NOLOCK : 0;
   // Some kernels, and many stores, leave less address space than the largest map needs.
   int code = ENOMEM;
   for (uint64_t map = kLargestMap; (code == ENOMEM || code == EINVAL) && map >= kSmallestMap; map /= 4) {
@@ -51,14 +58,14 @@ Environment::Environment(const std::string& folder, uint32_t number) : number_(n
     env_.reset(env);
     must(mdb_env_set_mapsize(env, map));
     must(mdb_env_set_maxdbs(env, kTables));
-    code = mdb_env_open(env, folder.c_str(), MDB_NOTLS, 0600);
+    code = mdb_env_open(env, folder.c_str(), MDB_NOTLS | access | locking, 0600);
   }
   must(code);
 
   MDB_txn* txn = nullptr;
-  must(mdb_txn_begin(env_.get(), nullptr, 0, &txn));
+  must(mdb_txn_begin(env_.get(), nullptr, access, &txn));
   for (size_t i = 0; i < kTables && code == MDB_SUCCESS; ++i) {
-    code = mdb_dbi_open(txn, kTableNames[i], MDB_CREATE, &tables_[i]);
+    code = mdb_dbi_open(txn, kTableNames[i], use == Use::write ? MDB_CREATE : 0, &tables_[i]);
   }
   if (code != MDB_SUCCESS) mdb_txn_abort(txn);
   must(code);
@@ -72,6 +79,16 @@ uint64_t Environment::file_bytes() const {
 }
 
 uint64_t Environment::map_bytes() const { return info_of(env_.get()).me_mapsize; }
+
+bool Environment::is_at_file_size_limit() const {
+  int file = -1;
+  struct stat status {};
+  rlimit limit{};
+  return mdb_env_get_fd(env_.get(), &file) == MDB_SUCCESS && fstat(file, &status) == 0 &&
+         getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(status.st_size) >= limit.rlim_cur;
+}
+
+void Environment::forget_dead_readers() const { must(mdb_reader_check(env_.get(), nullptr)); }
 
 Transaction::Transaction(const Environment& environment, Access access) : environment_(environment) {
   must(mdb_txn_begin(environment.env_.get(), nullptr, access == Access::read ? MDB_RDONLY : 0, &txn_));
@@ -110,6 +127,12 @@ uint64_t Transaction::used_bytes() const {
     bytes += (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages) * stat.ms_psize;
   }
   return bytes;
+}
+
+uint64_t Transaction::rows(Table table) const {
+  MDB_stat stat{};
+  must(mdb_stat(txn_, handle(table), &stat));
+  return stat.ms_entries;
 }
 
 Cursor::Cursor(const Transaction& txn, Table table) { must(mdb_cursor_open(txn.txn_, txn.handle(table), &cursor_)); }

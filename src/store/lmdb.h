@@ -38,15 +38,27 @@ auto or_exit(const Work& work) {
 // docs/storage.md gives each one's keys and values.
 enum class Table : uint8_t { meta, log, ranges, slots, lanes, queue, families, failures, order, turns, claims, dedup };
 inline constexpr size_t kTables = 12;
+std::string_view name_of(Table table);
 
 // One store's file. Any thread may read it, and one at a time may write.
 class Environment {
  public:
-  Environment(const std::string& folder, uint32_t number);
+  enum class Use {
+    write,
+    read_beside,  // Another process may be writing.
+    read_alone,   // The caller keeps other processes out, and no file is changed.
+  };
+
+  Environment(const std::string& folder, uint32_t number, Use use = Use::write);
 
   uint32_t number() const { return number_; }
   uint64_t file_bytes() const;
   uint64_t map_bytes() const;
+  // Whether the file has grown to what this process may write (RLIMIT_FSIZE).
+  bool is_at_file_size_limit() const;
+
+  // A process that is killed while it reads, as a backup may be, would keep freed pages from use for ever.
+  void forget_dead_readers() const;
 
  private:
   friend class Transaction;
@@ -84,6 +96,7 @@ class Transaction {
 
   // The pages of all tables.
   uint64_t used_bytes() const;
+  uint64_t rows(Table table) const;
   uint32_t store_number() const { return environment_.number(); }
 
  private:

@@ -171,7 +171,7 @@ bool Reclaimer::expire_errors(Edit& edit, Duration retention) {
       return expired.size() < left;
     });
     for (const FailureEntry& entry : expired) {
-      // The entry of a damaged copy cannot be worked out from it, and may have outlived it.
+      // An entry that has outlived its copy would otherwise be met again and again.
       erase_failure(edit.txn(), group, entry);
       if (edit.slot(entry.sequence).state == CopyState::error) edit.expire_error(entry.sequence);
     }

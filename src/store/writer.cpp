@@ -1,7 +1,7 @@
 #include "store/writer.h"
 
+#include <algorithm>
 #include <cerrno>
-#include <span>
 #include <thread>
 
 #include "base/prefetch.h"
@@ -36,9 +36,9 @@ void warm_up_ahead(std::span<const Step> rest) {
   if (rest.size() > 1 && rest[1].kind == Step::Kind::accept) rest[1].copy->content->warm_up();
 }
 
-bool means_full(int code, const Space& space) {
+bool means_full(int code, const Space& space, const Environment& environment) {
   // LMDB reports a short write as EIO, and a disk that fills up makes a short write.
-  if (code == EIO) return space.free_on_disk() < kMiB;
+  if (code == EIO) return space.free_on_disk() < kMiB || environment.is_at_file_size_limit();
   return code == ENOSPC || code == EDQUOT || code == EFBIG || code == MDB_MAP_FULL;
 }
 
@@ -57,11 +57,18 @@ void Writer::commit(engine::Batch& batch) {
   const Instant began = clock_.read().instant;
   uint64_t wanted = 0;
   for (const Step& step : batch.steps) wanted += room_needed(step);
-  uint64_t room = claim_room(wanted);
+  batch.woken.clear();
+  batch.written = write(batch.steps, batch.switches, claim_room(wanted), batch.woken) || write_in_parts(batch);
+  batch.took = clock_.read().instant - began;
+}
 
-  batch.written = transact([&](Edit& edit, const Retention& retention) {
-    for (Step& step : batch.steps) {
-      warm_up_ahead({&step, batch.steps.data() + batch.steps.size()});
+// One transaction. New messages may take `room` bytes.
+bool Writer::write(std::span<Step> steps, std::span<const engine::Switch> switches, uint64_t room,
+                   std::vector<engine::WaitingLane>& woken) {
+  std::vector<engine::WaitingLane> woken_here;
+  const bool written = transact([&](Edit& edit, const Retention& retention) {
+    for (Step& step : steps) {
+      warm_up_ahead({&step, steps.data() + steps.size()});
       if (const auto repeat = edit.verdict_on_repeat(step)) {
         step.verdict = *repeat;
         continue;
@@ -74,15 +81,35 @@ void Writer::commit(engine::Batch& batch) {
         room -= needed;
       }
     }
-    for (const engine::Switch& change : batch.switches) edit.apply(change);
-    batch.woken = std::move(edit.woken());
+    for (const engine::Switch& change : switches) edit.apply(change);
+    woken_here = std::move(edit.woken());
     return reclaimer_.keep_within_size(edit, retention) || maintenance_left_;
   });
-  if (!batch.written) {
-    batch.woken.clear();
-    for (Step& step : batch.steps) step.verdict = Verdict::full;
+  if (written) {
+    std::ranges::move(woken_here, std::back_inserter(woken));
+  } else {
+    for (Step& step : steps) step.verdict = Verdict::full;
   }
-  batch.took = clock_.read().instant - began;
+  return written;
+}
+
+// Outcomes that the disk refused together may fit a few at a time, and each part frees pages for the next. New messages
+// get no room meanwhile. It stops at the first step that does not fit alone, so that steps stay in order.
+bool Writer::write_in_parts(engine::Batch& batch) {
+  const auto is_new = [](const Step& step) { return step.kind == Step::Kind::accept; };
+  if (std::ranges::all_of(batch.steps, is_new)) return false;
+  std::span<Step> rest = batch.steps;
+  for (size_t size = rest.size() / 2; !rest.empty();) {
+    if (size == 0) return false;
+    size = std::min(size, rest.size());
+    if (write(rest.first(size), {}, 0, batch.woken)) {
+      rest = rest.subspan(size);
+      size *= 2;
+    } else {
+      size /= 2;
+    }
+  }
+  return batch.switches.empty() || write({}, batch.switches, 0, batch.woken);
 }
 
 // History gives way, in every store, before a message is refused.
@@ -104,6 +131,7 @@ uint64_t Writer::claim_room(uint64_t wanted) {
 }
 
 bool Writer::maintain() {
+  environment_.forget_dead_readers();
   transact([&](Edit& edit, const Retention& retention) {
     edit.books().dedup.reap(edit.txn(), edit.now().instant, kKeysReapedPerMaintenance);
     const bool more = reclaimer_.keep_within_age(edit, retention);
@@ -122,7 +150,7 @@ bool Writer::transact(const std::function<bool(Edit&, const Retention&)>& work) 
     maintenance_left_ = work(edit, retention);
     edit.commit();
   } catch (const LmdbError& error) {
-    if (!means_full(error.code(), space_)) throw;
+    if (!means_full(error.code(), space_, environment_)) throw;
     // LMDB writes its root last, so a commit that ran out of room before that has changed nothing. If it was the root
     // that failed, this next transaction throws.
     books_.restore(Transaction(environment_, Transaction::Access::read));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "engine/store.h"
@@ -36,6 +37,9 @@ class Writer {
   std::vector<engine::WaitingLane> waiting();
 
  private:
+  bool write(std::span<engine::Step> steps, std::span<const engine::Switch> switches, uint64_t room,
+             std::vector<engine::WaitingLane>& woken);
+  bool write_in_parts(engine::Batch& batch);
   uint64_t claim_room(uint64_t wanted);
   bool transact(const std::function<bool(Edit&, const Retention&)>& work);
   void report_usage();

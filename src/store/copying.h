@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/result.h"
+#include "store/folder.h"
+#include "store/progress.h"
+
+// Writes stores anew, without their free pages.
+namespace safegate::store {
+
+struct BackupSummary {
+  uint64_t pending = 0;
+  uint64_t errors = 0;
+  uint64_t finished = 0;
+  uint64_t file_bytes = 0;
+};
+
+// Makes a data folder at `path`, which must be new or empty, of what `from` holds as the call begins. If it is cut
+// short, what it leaves is refused as a data folder.
+Result<BackupSummary> back_up(const Folder& from, const std::string& path, const ProgressReport& report);
+
+struct CompactionSummary {
+  uint64_t bytes_before = 0;
+  uint64_t bytes_after = 0;
+};
+
+// The folder must come from read_alone(). Each store's file is replaced by one rename, so it is whole at every moment.
+Result<CompactionSummary> compact(std::unique_ptr<Folder> folder, const ProgressReport& report);
+
+}  // namespace safegate::store
