@@ -1,6 +1,7 @@
 // /metrics, in Prometheus's text format. Label values come from fixed lists and the configuration, never from senders.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "admin/call.h"
@@ -15,14 +16,16 @@ using Shards = std::span<const ShardMetrics>;
 
 constexpr double kMicrosPerSecond = 1e6;
 
-std::string label(std::string_view name, std::string_view value) {
-  std::string text = fmt::format("{{{}=\"", name);
+std::string label_pair(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{}=\"", name);
   for (const char c : value) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
     text += c == '\n' ? 'n' : c;
   }
-  return text + "\"}";
+  return text + '"';
 }
+
+std::string label(std::string_view name, std::string_view value) { return '{' + label_pair(name, value) + '}'; }
 
 class Exposition {
  public:
@@ -151,6 +154,20 @@ void write_components(Exposition& out, const engine::Totals& totals, const engin
   }
 }
 
+void write_alerts(Exposition& out, const std::vector<engine::Alert>& alerts) {
+  using engine::Alert;
+  out.family("alerts", "Alerts that are raised now.");
+  for (const std::string_view level : Alert::kLevelNames) {
+    out.sample(label("level", level), std::ranges::count(alerts, level, &Alert::level_name));
+  }
+  out.family("alert", "1 for each alert that is raised now.");
+  for (const Alert& alert : alerts) {
+    out.sample(fmt::format("{{{},{},{}}}", label_pair("name", alert.name()), label_pair("component", alert.component),
+                           label_pair("level", alert.level_name())),
+               1);
+  }
+}
+
 }  // namespace
 
 Answer get_metrics(const Services& services, const Call&) {
@@ -163,6 +180,7 @@ Answer get_metrics(const Services& services, const Call&) {
   write_traffic(out, services.control.shard_metrics());
   write_storage(out, totals, services.control.storage_limit());
   write_components(out, totals, services.control);
+  write_alerts(out, services.control.alerts());
   return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "admin/alert_calls.h"
 #include "admin/destination_calls.h"
 #include "admin/query.h"
 #include "http/url.h"
@@ -51,6 +52,9 @@ std::span<const Route> routes() {
         {"GET", "/api/openapi.json", "getOpenApi", "This description", get_openapi, Shape::document}),
       needing(kReadMessages,
         {"GET", "/api/status", "getStatus", "Version, counts and storage", get_status, Shape::data, "Status"}),
+      needing(kReadMessages | kControl,
+        {"GET", "/api/alerts", "listAlerts", "The alerts that are raised, alarms first",
+         list_alerts, Shape::list, "Alert"}),
       {"POST", "/api/reload", "reload", "Reads the configuration file again",
        reload_configuration, Shape::data, "Reloaded"},
       needing(kReadMessages,

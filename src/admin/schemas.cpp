@@ -23,6 +23,13 @@ std::string_view schemas_text() {
     "file_bytes": {"type": "integer"},
     "history_bytes": {"type": "integer"},
     "limit_bytes": {"type": "integer"}}},
+  "Alert": {"type": "object", "properties": {
+    "name": {"type": "string", "enum": ["failed_queue", "error_queue", "backlog", "stopped", "storage"]},
+    "component": {"type": "string", "nullable": true},
+    "level": {"type": "string", "enum": ["warning", "alarm"]},
+    "state": {"type": "string", "enum": ["raised"]},
+    "since": {"type": "string", "description": "When the trouble began.", "format": "date-time"},
+    "text": {"type": "string"}}},
   "Reloaded": {"type": "object", "properties": {
     "warnings": {"type": "array", "items": {"type": "string"}}}},
   "MessageSummary": {"type": "object", "properties": {

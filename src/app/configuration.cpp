@@ -159,6 +159,7 @@ Result<Loaded, std::vector<std::string>> load_configuration(const Options& optio
       std::make_shared<config::Graph>(config::read_graph(root, component_registry(), configuration->state));
   inputs::check_tcp_ports(root["input"].table(), *configuration->graph,
                           {{"ingress.listen", configuration->listen}, {"admin.listen", configuration->admin.listen}});
+  configuration->alerts = read_alert_settings(root, *configuration->graph);
   read_users(root["user"].table(), *configuration->graph, configuration->admin);
 
   config::Findings findings = document->finish();

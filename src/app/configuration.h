@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "admin/settings.h"
+#include "app/alerts/settings.h"
 #include "base/log.h"
 #include "base/result.h"
 #include "base/time.h"
@@ -60,6 +61,7 @@ struct Configuration {
   Duration shutdown_grace = 35s;
 
   store::Settings storage;
+  AlertSettings alerts;
   engine::Destinations destinations;
   std::shared_ptr<const outputs::AccessTable> access;
   std::shared_ptr<const config::Graph> graph;

@@ -83,6 +83,7 @@ Status Gateway::open() {
   settings.tcp_sockets = *tcp_sockets;
   make_shards(settings);
   desk_.emplace(*archive_, shards_, folder_->stores());
+  watch_.emplace(AlertWatch::Sources{*folder_, *space_, *archive_, *this, *desk_, [this] { return configuration(); }});
 
   // An early reload waits here until the shards run.
   const std::lock_guard lock(reload_mutex_);
@@ -92,6 +93,7 @@ Status Gateway::open() {
   admin_ = std::move(*admin);
   for (size_t i = 0; i < shards_.size(); ++i)
     shards_[i]->start(std::move(intake->sockets[i]), shards_, folder_->placement());
+  watch_->start();
   log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
                                            intake->address.text(), admin_address_.text(), given.shards, given.data));
   return Ok{};
@@ -194,7 +196,8 @@ void Gateway::stop_threads() {
     const std::lock_guard no_reload_is_under_way(reload_mutex_);
     stopping_ = true;
   }
-  // Its calls wait for the shards, so it goes first.
+  // These wait for the shards, so they go first.
+  if (watch_) watch_->stop();
   admin_.reset();
   for (const auto& shard : shards_) shard->stop();
   for (const auto& shard : shards_) shard->close_stores();

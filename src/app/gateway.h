@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "admin/server.h"
+#include "app/alerts/watch.h"
 #include "app/configuration.h"
 #include "app/operator_desk.h"
 #include "engine/control.h"
@@ -41,6 +42,7 @@ class Gateway final : public engine::Control {
   }
   std::span<const engine::ShardMetrics> shard_metrics() const override { return metrics_; }
   uint64_t storage_limit() const override { return space_->limit(); }
+  std::vector<engine::Alert> alerts() const override { return watch_->raised(); }
   std::vector<engine::ActionResult> apply(const engine::Action& action,
                                           std::span<const engine::Subject> subjects) override;
   Status flip(const std::string& component, engine::Switch::Kind kind) override;
@@ -70,6 +72,7 @@ class Gateway final : public engine::Control {
   std::vector<engine::ShardMetrics> metrics_;
   std::vector<std::unique_ptr<shard::Shard>> shards_;
   std::optional<OperatorDesk> desk_;
+  std::optional<AlertWatch> watch_;
   std::unique_ptr<admin::Server> admin_;
 };
 

@@ -114,6 +114,12 @@ std::vector<Verdict> OperatorDesk::commit(std::vector<Step> steps) const {
   return verdicts.wait();
 }
 
+bool OperatorDesk::admit(Step step) const {
+  std::vector<Step> steps;
+  steps.push_back(std::move(step));
+  return commit(std::move(steps)).front() == Verdict::stored;
+}
+
 Status OperatorDesk::flip(const std::string& component, engine::Switch::Kind kind) const {
   // Each store has its own counts. For stopping and starting, the latest word of any store holds.
   const size_t stores = kind == engine::Switch::Kind::reset_counts ? stores_ : 1;

@@ -29,6 +29,8 @@ class OperatorDesk {
   std::vector<engine::ActionResult> apply(const config::Graph& graph, const engine::Action& action,
                                           std::span<const engine::Subject> subjects) const;
   Status flip(const std::string& component, engine::Switch::Kind kind) const;
+  // Stores a message of the gateway's own. False if there is no room for it.
+  bool admit(engine::Step step) const;
 
  private:
   std::vector<engine::Verdict> commit(std::vector<engine::Step> steps) const;

@@ -4,14 +4,11 @@
 
 #include "app/serve.h"
 #include "base/log.h"
+#include "base/rough.h"
 #include "base/text.h"
 
 namespace safegate::cli {
 namespace {
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 int report_mistakes(const std::vector<std::string>& mistakes) {
   for (const std::string& mistake : mistakes) fmt::print(stderr, "{}\n", mistake);

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <unordered_set>
 
+#include "config/alert_input.h"
 #include "config/breaker_reader.h"
 #include "config/choosers.h"
 #include "config/connector_reader.h"
@@ -63,7 +64,7 @@ void declare_all(const Table& section, Role role, bool filters, const Registry& 
                  std::vector<Declared>& all) {
   for (const auto& [name, value] : section.entries()) {
     if (role == Role::output && !filters && name == kForward) continue;
-    if (name == kHttpSafe || name == kForward || name == kCallback || name == kErrorQueue) {
+    if (name == kHttpSafe || name == kForward || name == kCallback || name == kErrorQueue || name == kAlertInput) {
       value.mistake("this name is reserved; choose another");
       continue;
     }
@@ -192,7 +193,7 @@ void warn_of_unknown_router_inputs(const std::vector<Declared>& all, const std::
 
 void warn_of_unreachable(const Graph& graph, const std::vector<Declared>& all,
                          std::vector<std::string_view> router_inputs) {
-  std::vector<std::string_view> to_visit = {kHttpSafe};
+  std::vector<std::string_view> to_visit = {kHttpSafe, kAlertInput};
   std::unordered_set<const Component*> open_routers;
   for (const auto& [component, table, type] : all) {
     if (type->role == Role::input && !type->fed_by_routers) to_visit.push_back(component->name);
@@ -235,6 +236,10 @@ Graph read_graph(const Table& root, const Registry& registry, const std::shared_
   declare_all(inputs, Role::input, false, registry, graph, all);
   declare_all(outputs, Role::output, false, registry, graph, all);
   declare_all(root["filter"].table(), Role::output, true, registry, graph, all);
+  const Table alerts = root["alerts"].table();
+  Component* alert_input = alerts["to"].present() ? &add_component(graph, kAlertInput, Role::input, "alerts") : nullptr;
+  const state::Locker alert_locker = read_locker(alerts["locker"]);
+  if (alert_input) alert_input->state.locker = alert_locker;
   const auto scripting = registry.read_scripting ? registry.read_scripting(root["scripts"].table()) : nullptr;
   for (auto& [name, component] : graph.components) {
     component.state.store = state;
@@ -244,6 +249,7 @@ Graph read_graph(const Table& root, const Registry& registry, const std::shared_
   ConnectorReader connectors(graph, registry);
   const TrackingSchemes schemes = read_tracking_schemes(root["tracking"].table());
   for (const Declared& declared : all) read_component(declared, schemes, connectors);
+  if (alert_input) alert_input->onward = connectors.read(alerts["to"], *alert_input);
 
   const Table forward_table = outputs[kForward].table();
   http_safe.onward = {Rule{.to = {std::string(kForward)}}};

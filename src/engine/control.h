@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "config/graph.h"
 #include "engine/action.h"
+#include "engine/alert.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "engine/store.h"
@@ -41,6 +42,8 @@ class Control : public Readiness {
   virtual std::span<const ShardMetrics> shard_metrics() const = 0;
   // The most that the stores may use now: storage.max_size, or what the disk allows.
   virtual uint64_t storage_limit() const = 0;
+  // Those that are raised now.
+  virtual std::vector<Alert> alerts() const = 0;
 
   // These return once the change is on disk. There is a result for each subject, in their order.
   virtual std::vector<ActionResult> apply(const Action& action, std::span<const Subject> subjects) = 0;

@@ -98,6 +98,7 @@ TEST_F(Rights, HoldForEveryCall) {
       {"startComponent", {"control"}},
       {"stopComponent", {"control"}},
       {"resetCounts", {"control"}},
+      {"listAlerts", {"see", true}},
       {"listDestinations", {"see", true}},
       {"pauseDestination", {"everywhere"}},
       {"resumeDestination", {"everywhere"}},

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+
+namespace safegate::engine {
+
+// Something that needs an operator. There is at most one of a kind for each component.
+struct Alert {
+  enum class Kind : uint8_t { failed_queue, error_queue, backlog, stopped, storage };
+  enum class Level : uint8_t { warning, alarm };
+  static constexpr std::array<std::string_view, 5> kNames = {"failed_queue", "error_queue", "backlog", "stopped",
+                                                             "storage"};
+  static constexpr std::array<std::string_view, 2> kLevelNames = {"warning", "alarm"};
+
+  std::string_view name() const { return kNames[static_cast<size_t>(kind)]; }
+  std::string_view level_name() const { return kLevelNames[static_cast<size_t>(level)]; }
+  std::string_view state_name() const { return cleared ? "cleared" : "raised"; }
+
+  Kind kind = Kind::failed_queue;
+  // Empty if it is about the whole gateway.
+  std::string component;
+  Level level = Level::warning;
+  bool cleared = false;
+  // When the trouble began, which is before the alert did.
+  WallTime since;
+  std::string text;
+};
+
+}  // namespace safegate::engine
