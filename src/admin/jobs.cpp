@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "message/message_parts.h"
 
 namespace safegate::admin {
 namespace {
@@ -122,9 +123,11 @@ Jobs::Slice Jobs::run_slice(Running& job) {
   const auto graph = control_.graph();
   for (const Message& message : page->messages) {
     const size_t before = subjects.size();
+    const MessageParts parts(message);
     for (std::string& suffix : suffixes_to_act_on(job.order, message)) {
-      if (may_apply(*job.user, *graph, action, message, suffix))
-        subjects.push_back({message.root().id, std::move(suffix)});
+      const bool is_allowed = suffix.empty() ? may_apply(*job.user, *graph, action, message, suffix)
+                                             : may_apply(*job.user, *graph, action, parts.within(suffix), suffix);
+      if (is_allowed) subjects.push_back({message.root().id, std::move(suffix)});
     }
     if (subjects.size() > before) ends.push_back(subjects.size());
   }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "engine/operator_steps.h"
+#include "message/message_parts.h"
 #include "shard/shard.h"
 
 namespace safegate::app {
@@ -49,11 +50,38 @@ class Verdicts final : public engine::Waiter {
   size_t missing_;
 };
 
+// Works out the steps for subjects, among which those of one message stand together. It reads that message once.
+class Planner {
+ public:
+  Planner(const engine::Archive& archive, const config::Graph& graph, const engine::Action& action)
+      : archive_(archive), graph_(graph), action_(action) {}
+
+  Result<std::vector<Step>, ActionResult> steps_for(const engine::Subject& subject) {
+    const bool is_same = message_ && message_->root().id == subject.id;
+    if (!is_same) {
+      parts_.reset();
+      const bool edits = action_.kind == engine::Action::Kind::edit;
+      message_ = archive_.find(subject.id, edits ? engine::Depth::whole : engine::Depth::without_bodies);
+    }
+    if (!message_) return ActionResult{ActionResult::Kind::not_found, "There is no such message."};
+    if (!is_same) return engine::steps_for(graph_, action_, *message_, subject.suffix, Clock().read());
+    // A job may name thousands of the copies of one fan-out, and each needs only its own branch.
+    if (!parts_) parts_.emplace(*message_);
+    return engine::steps_for(graph_, action_, parts_->within(subject.suffix), subject.suffix, Clock().read());
+  }
+
+ private:
+  const engine::Archive& archive_;
+  const config::Graph& graph_;
+  const engine::Action& action_;
+  std::optional<Message> message_;
+  std::optional<MessageParts> parts_;
+};
+
 }  // namespace
 
 std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const engine::Action& action,
                                               std::span<const engine::Subject> subjects) const {
-  const auto depth = action.kind == engine::Action::Kind::edit ? engine::Depth::whole : engine::Depth::without_bodies;
   std::vector<ActionResult> results(subjects.size());
   std::vector<bool> changed(subjects.size());
   std::vector<size_t> open(subjects.size());
@@ -63,10 +91,9 @@ std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const 
   for (int round = 0; round < kMostRounds && !open.empty(); ++round) {
     std::vector<Step> steps;
     std::vector<size_t> subject_of_step;
+    Planner planner(archive_, graph, action);
     for (const size_t index : std::exchange(open, {})) {
-      const std::optional<Message> message = archive_.find(subjects[index].id, depth);
-      auto planned = message ? engine::steps_for(graph, action, *message, subjects[index].suffix, Clock().read())
-                             : ActionResult{ActionResult::Kind::not_found, "There is no such message."};
+      auto planned = planner.steps_for(subjects[index]);
       if (planned) {
         // Doing it again to a copy that was changed in an earlier round would send that copy twice.
         if (changed[index] && repeats_on_changed_copies(action.kind)) {

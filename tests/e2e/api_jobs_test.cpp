@@ -79,6 +79,18 @@ TEST(ApiJobs, OnOneOutputLeaveTheCopiesAtAnotherAlone) {
   EXPECT_TRUE(b.stays_at(10));
 }
 
+TEST(ApiJobs, PickThousandsOfCopiesOutOfOneFanOut) {
+  std::string fan_out = "['spared'";
+  for (int i = 0; i < 3000; ++i) fan_out += ", 'picked'";
+  Gateway gateway(
+      {.config = orders_to(fan_out + "]") + "[output.spared]\ntype = 'sink'\n[output.picked]\ntype = 'sink'"});
+  for (const std::string name : {"spared", "picked"}) gateway.api("/api/components/" + name + "/stop", "POST");
+  gateway.post("/in/orders");
+  gateway.api("/api/jobs", "POST", R"({"action": "cancel", "filter": {"output": "picked"}})");
+  await_component(gateway, "picked", "queued", 0);
+  EXPECT_EQ(component(gateway, "spared").at("queued"), 1);
+}
+
 TEST(ApiJobs, RefuseAnEmptyOrMisspeltOrder) {
   Gateway gateway;
   const auto offer = [&](const char* order) { return gateway.admin("/api/jobs", "POST", order); };
