@@ -32,7 +32,7 @@ layer(admin engine http nlohmann_json::nlohmann_json)
 
 layer(app shard admin)
 
-layer(cli app CLI11::CLI11)
+layer(cli app CLI11::CLI11 dep::curl)
 
 # Every message passes through these. By default GCC stops inlining once a unity file has grown by 40%, which leaves even
 # string_view's functions as calls.

@@ -2,6 +2,7 @@
 rule_files: [rules.yml]
 tests:
   - name: the gateway's own alerts
+    interval: 1m
     input_series:
       - series: safegate_alert{instance="a", name="backlog", component="upload", level="warning"}
         values: 1x5
@@ -20,6 +21,7 @@ tests:
             exp_annotations: { summary: storage on a }
 
   - name: storage that grows, beside storage that is only large
+    interval: 1m
     input_series:
       - { series: 'safegate_storage_used_bytes{instance="a"}', values: 0+5x60 }
       - { series: 'safegate_storage_history_bytes{instance="a"}', values: 0x60 }
@@ -35,6 +37,7 @@ tests:
             exp_annotations: { summary: At this rate the storage of a is full within 4 hours }
 
   - name: most attempts fail at one gateway, and few at another
+    interval: 1m
     input_series:
       - { series: 'safegate_attempts_total{instance="a", result="sent"}', values: 0+1x30 }
       - { series: 'safegate_attempts_total{instance="a", result="connection_error"}', values: 0+9x30 }

@@ -6,6 +6,7 @@
 
 #include "app/cores.h"
 #include "app/destination_reader.h"
+#include "app/doorplate.h"
 #include "app/registry.h"
 #include "app/shared_settings.h"
 #include "config/graph_reader.h"
@@ -120,6 +121,8 @@ void read_listeners(config::Document& document, const Options& options, Configur
   to.policy = read_policy(root["targets"].table(), root["callbacks"].table());
   to.admin.token = read_token(admin["token"]);
   to.admin.tls = inputs::read_server_tls(admin["tls"]);
+  if (to.ingress.server.tls) to.ingress_pin = key_pin(ingress["tls"].table()["cert"].pem().value_or(""));
+  if (to.admin.tls) to.admin_pin = key_pin(admin["tls"].table()["cert"].pem().value_or(""));
 
   const Value listen = read_overridable(document, ingress["listen"], options.listen, to.listen, read_address);
   const Value admin_listen =

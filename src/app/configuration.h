@@ -56,6 +56,9 @@ struct Configuration {
   // Empty for the system's.
   std::vector<net::Address> dns_servers;
   admin::Settings admin;
+  // Of the two listeners' certificates, by key_pin().
+  std::string ingress_pin;
+  std::string admin_pin;
 
   Duration shutdown_delay = 0s;
   Duration shutdown_grace = 35s;

@@ -70,6 +70,7 @@ Status Gateway::open() {
   if (!intake) return Error{"ingress.listen: " + intake.error().message};
   auto admin_socket = net::listen_on(given.admin.listen);
   if (!admin_socket) return Error{"admin.listen: " + admin_socket.error().message};
+  intake_address_ = intake->address;
   admin_address_ = admin_socket->address;
   const auto tcp_sockets = inputs::open_tcp_sockets(*given.graph, nullptr);
   if (!tcp_sockets) return tcp_sockets.error();
@@ -94,9 +95,15 @@ Status Gateway::open() {
   for (size_t i = 0; i < shards_.size(); ++i)
     shards_[i]->start(std::move(intake->sockets[i]), shards_, folder_->placement());
   watch_->start();
+  doorplate_.emplace(folder_->path());
+  show_doors(given);
   log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
                                            intake->address.text(), admin_address_.text(), given.shards, given.data));
   return Ok{};
+}
+
+void Gateway::show_doors(const Configuration& configuration) {
+  doorplate_->show({{intake_address_, configuration.ingress_pin}, {admin_address_, configuration.admin_pin}});
 }
 
 void Gateway::make_shards(const shard::Settings& settings) {
@@ -171,6 +178,7 @@ Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
   wanted.state->configure(wanted.state_limits, wall_now());
   commons_.configure(*wanted.graph, wanted.destinations);
   for (const auto& shard : shards_) shard->configure(settings);
+  show_doors(wanted);
   {
     const std::lock_guard swapping(configuration_mutex_);
     configuration_ = loaded->configuration;

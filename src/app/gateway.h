@@ -10,6 +10,7 @@
 #include "admin/server.h"
 #include "app/alerts/watch.h"
 #include "app/configuration.h"
+#include "app/doorplate.h"
 #include "app/operator_desk.h"
 #include "engine/control.h"
 #include "shard/shard.h"
@@ -53,6 +54,7 @@ class Gateway final : public engine::Control {
   Status open();
   void make_shards(const shard::Settings& settings);
   shard::Settings shard_settings(const Configuration& configuration) const;
+  void show_doors(const Configuration& configuration);
   void stop_threads();
 
   const Options options_;
@@ -62,10 +64,12 @@ class Gateway final : public engine::Control {
   std::shared_ptr<const Configuration> configuration_;
   std::mutex reload_mutex_;
   std::atomic<bool> stopping_{false};
+  net::Address intake_address_;
   net::Address admin_address_;
   uint64_t descriptors_per_shard_ = 0;
 
   std::unique_ptr<store::Folder> folder_;
+  std::optional<Doorplate> doorplate_;
   std::optional<store::FolderArchive> archive_;
   std::optional<store::Space> space_;
   mutable shard::Commons commons_;

@@ -1,8 +1,9 @@
 #include "cli/command_line.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <cctype>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -12,123 +13,154 @@
 namespace safegate::cli {
 namespace {
 
-struct Flag {
-  const char* name;
-  const char* variable;
-  const char* placeholder;
-  const char* help;
-  std::optional<app::Override> app::Options::*option;
-};
-
-constexpr Flag kConfigFlag = {"--config", "SAFEGATE_CONFIG", "FILE", "A TOML file of settings and routes"};
-constexpr Flag kSettingFlags[] = {
-    {"--listen", "SAFEGATE_LISTEN", "IP:PORT", "Where senders submit; default 127.0.0.1:55672", &app::Options::listen},
-    {"--admin-listen", "SAFEGATE_ADMIN_LISTEN", "IP:PORT", "The API and metrics; default 127.0.0.1:9672",
-     &app::Options::admin_listen},
-    {"--data", "SAFEGATE_DATA", "FOLDER", "Where messages are kept; default ./safegate-data", &app::Options::data},
-    {"--shards", "SAFEGATE_SHARDS", "N", "Event loops; default one for each usable core", &app::Options::shards},
-    {"--log-level", "SAFEGATE_LOG_LEVEL", "LEVEL", "debug, info (default), warn or error", &app::Options::log_level},
-    {"--log-format", "SAFEGATE_LOG_FORMAT", "FORMAT", "text (default) or json", &app::Options::log_format},
-};
-
 constexpr const char* kOverview = R"(Examples:
-  safegate serve                          Run with the defaults
-  safegate serve --config safegate.toml   Run with settings and routes
-  safegate check --config safegate.toml   Report every mistake in a file
+  safegate serve --config safegate.toml       Run with settings and routes
+  safegate send https://example.com/ -d hi    Deliver a request through it
+  safegate status                             See what is failing
+  safegate messages list --queue error        See the Error Queue
+  safegate messages reprocess --queue error   Send all of it again
+  safegate console                            Get a link that logs in to the console
 
 'safegate COMMAND --help' lists a command's flags.)";
 
-constexpr const char* kServeFooter = R"(A flag beats its variable, which beats the file. Port 0 picks a free port.
-SIGHUP reloads the file, and SIGTERM stops the gateway cleanly.
-
-Example:
-  safegate serve --data /var/lib/safegate &
-  curl -i http://127.0.0.1:55672/http-safe/in -d hello \
-    -H 'X-SAFE-Target-URI: http://127.0.0.1:8080/hook' -H 'X-SAFE-Accept-Regex: ^2')";
-
-constexpr const char* kCheckFooter = R"(It takes the flags and variables of serve, and judges them with the file.
-The exit code is 2 if there is a mistake, and 0 if there are only warnings.
-
-Example:
-  safegate check --config safegate.toml)";
-
-void add_flag(CLI::App& command, const Flag& flag) {
-  command.add_option(flag.name)
-      ->description(fmt::format("{} [{}]", flag.help, flag.variable))
-      ->type_name(flag.placeholder)
-      ->take_last();
+Command whole_program() {
+  return {
+      .name = "safegate",
+      .summary = "A store-and-forward HTTP gateway: what it answers with 204 is on disk, and gets delivered.",
+      .footer = kOverview,
+      .subcommands = {serve_command(), check_command(), send_command(), status_command(), alerts_command(),
+                      messages_command(), jobs_command(), components_command(), destinations_command(), state_command(),
+                      reload_command(), console_command(), backup_command(), verify_command(), compact_command()}};
 }
 
-CLI::App& add_command(CLI::App& program, const char* name, const char* help, const char* footer) {
-  CLI::App& command = *program.add_subcommand(name, help);
-  command.footer(footer);
-  add_flag(command, kConfigFlag);
-  for (const Flag& flag : kSettingFlags) add_flag(command, flag);
-  return command;
+// The library is told of no operands, since it would take one such as [1,2] for a list.
+class HelpWithOperands final : public CLI::Formatter {
+ public:
+  explicit HelpWithOperands(std::string usage) : usage_(std::move(usage)) { column_width(32); }
+  std::string make_usage(const CLI::App*, std::string) const override { return usage_; }
+
+ private:
+  std::string usage_;
+};
+
+std::string usage_of(const Command& command, const std::string& path) {
+  std::string usage = "Usage: " + path;
+  if (!command.subcommands.empty()) usage += command.run ? " [COMMAND]" : " COMMAND";
+  if (!command.operands.text.empty()) usage += " " + command.operands.text;
+  return usage + " [FLAGS]";
 }
 
-// The variable is read here and not by the library, so that a mistake can say where its value came from.
-std::optional<app::Override> value_of(const CLI::App& command, const Flag& flag) {
-  const CLI::Option& option = *command.get_option(flag.name);
-  if (option.count() > 0) return app::Override{flag.name, option.results().back()};
-  const char* variable = std::getenv(flag.variable);
-  if (!variable || trim(variable).empty()) return std::nullopt;
-  return app::Override{flag.variable, std::string(trim(variable))};
-}
-
-app::Options options_of(const CLI::App& command) {
-  app::Options options;
-  if (const auto config = value_of(command, kConfigFlag)) options.config = config->text;
-  for (const Flag& flag : kSettingFlags) options.*flag.option = value_of(command, flag);
-  return options;
-}
-
-std::string describe_stray(const CLI::App& program, std::string_view argument) {
-  std::vector<std::string_view> names;
-  if (program.get_subcommands().empty()) {
-    if (argument.starts_with('-')) return "a command comes before its flags, as in 'safegate serve --shards 2'";
-    for (const CLI::App* command : program.get_subcommands({})) names.push_back(command->get_name());
-    return fmt::format("unknown command '{}'; the nearest right one is '{}'", argument, nearest_name(argument, names));
+void declare(CLI::App& parser, const Command& command, const std::string& path) {
+  parser.footer(command.footer);
+  parser.formatter(std::make_shared<HelpWithOperands>(usage_of(command, path) + '\n'));
+  parser.require_subcommand(0, 1);
+  parser.allow_extras();
+  for (const Flag& flag : command.flags) {
+    const std::string names = flag.alias.empty() ? flag.name : flag.alias + ',' + flag.name;
+    CLI::Option* option = flag.placeholder.empty() ? parser.add_flag(names)->disable_flag_override()
+                                                   : parser.add_option(names)->type_name(flag.placeholder)->take_all();
+    option->description(flag.variable.empty() ? flag.help : fmt::format("{} [{}]", flag.help, flag.variable));
+    option->group(flag.group);
   }
-  if (!argument.starts_with('-'))
-    return fmt::format("unexpected argument '{}'; a file is given as --config FILE", argument);
-  argument = argument.substr(0, argument.find('='));
-  names.push_back(kConfigFlag.name);
-  for (const Flag& flag : kSettingFlags) names.push_back(flag.name);
-  return fmt::format("unknown flag '{}'; the nearest right one is '{}'", argument, nearest_name(argument, names));
+  for (const Command& inner : command.subcommands) {
+    declare(*parser.add_subcommand(inner.name, inner.summary)->group("Commands"), inner, path + ' ' + inner.name);
+  }
 }
 
-int refuse_arguments(std::string_view why) {
-  fmt::print(stderr, "safegate: {}\nSee 'safegate --help'.\n", printable(why));
-  return kMistakeExit;
+template <typename Named>
+std::string unknown_word(std::string_view kind, std::string_view word, const std::vector<Named>& known) {
+  std::vector<std::string_view> names;
+  for (const Named& each : known) names.push_back(each.name);
+  if (names.empty()) return "a command comes before its flags, as in 'safegate serve --shards 2'";
+  return fmt::format("unknown {} '{}'; the nearest right one is '{}'", kind, word, nearest_name(word, names));
+}
+
+bool looks_like_flag(std::string_view word) {
+  return word.size() > 1 && word.front() == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+// Adds what was given to one command on the way to the one that runs.
+void gather(const CLI::App& parser, const Command& command, Arguments& arguments) {
+  for (const Flag& flag : command.flags) {
+    for (const std::string& value : parser.get_option(flag.name)->results()) {
+      arguments.flags.try_emplace(flag.name, Arguments::Given{flag.name}).first->second.values.push_back(value);
+    }
+  }
+  for (const std::string& word : parser.remaining()) {
+    if (looks_like_flag(word)) throw Mistake(unknown_word("flag", word.substr(0, word.find('=')), command.flags));
+    arguments.operands.push_back(word);
+  }
+}
+
+// The variables are read here and not by the library, so that a mistake can say where its value came from.
+void add_variables(const Command& command, Arguments& arguments) {
+  for (const Flag& flag : command.flags) {
+    const char* text = flag.variable.empty() ? nullptr : std::getenv(flag.variable.c_str());
+    if (text == nullptr || trim(text).empty()) continue;
+    arguments.flags.try_emplace(flag.name, Arguments::Given{flag.variable, {std::string(trim(text))}});
+  }
+}
+
+void check_operands(const Command& command, const std::vector<std::string>& operands) {
+  if (operands.size() < command.operands.least) throw Mistake(fmt::format("it needs {}", command.operands.text));
+  if (operands.size() <= command.operands.most) return;
+  if (!command.subcommands.empty()) throw Mistake(unknown_word("command", operands.front(), command.subcommands));
+  throw Mistake(fmt::format("unexpected argument '{}'; {}", operands[command.operands.most],
+                            command.operands.most == 0 ? "it takes only flags, and a file is given as --config FILE"
+                                                       : "it takes " + command.operands.text));
+}
+
+int report(const Failure& failure, const std::string& path) {
+  std::fflush(stdout);
+  std::string_view prefix = "safegate: ";
+  for (const std::string& line : CLI::detail::split(failure.what(), '\n')) {
+    fmt::print(stderr, "{}{}\n", std::exchange(prefix, ""), printable(line));
+  }
+  if (failure.exit_code == kMistakeExit) fmt::print(stderr, "See '{} --help'.\n", path);
+  return failure.exit_code;
 }
 
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  CLI::App program("A store-and-forward HTTP gateway: what it answers with 204 is on disk, and gets delivered.",
-                   "safegate");
-  program.set_version_flag("--version", fmt::format("safegate {}", version()));
-  program.footer(kOverview);
-  program.require_subcommand(0, 1);
-  program.allow_extras();
-  const CLI::App& serve = add_command(program, "serve", "Run the gateway", kServeFooter);
-  const CLI::App& check = add_command(program, "check", "Validate a configuration file and exit", kCheckFooter);
+  const Command program = whole_program();
+  CLI::App root(program.summary, program.name);
+  declare(root, program, program.name);
+  root.set_version_flag("--version", fmt::format("safegate {}", version()));
+  const char* const* const end_of_flags = std::find(argv + 1, argv + argc, std::string_view("--"));
 
+  std::string path = program.name;
   try {
-    program.parse(argc, argv);
+    root.parse(static_cast<int>(end_of_flags - argv), argv);
+    const CLI::App* parser = &root;
+    const Command* command = &program;
+    Arguments arguments;
+    for (gather(*parser, *command, arguments); !parser->get_subcommands().empty();) {
+      check_operands(*command, arguments.operands);
+      parser = parser->get_subcommands().front();
+      command = &*std::ranges::find(command->subcommands, parser->get_name(), &Command::name);
+      path += ' ' + command->name;
+      gather(*parser, *command, arguments);
+    }
+    if (end_of_flags != argv + argc) arguments.operands.insert(arguments.operands.end(), end_of_flags + 1, argv + argc);
+    add_variables(*command, arguments);
+    check_operands(*command, arguments.operands);
+    if (!command->run) {
+      fmt::print(stderr, "{}", parser->help());
+      return kMistakeExit;
+    }
+    const int exit_code = command->run(arguments);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw Failure("cannot write all of the output");
+    return exit_code;
   } catch (const CLI::Success& request) {
-    return program.exit(request);
+    return root.exit(request);
   } catch (const CLI::ParseError& error) {
-    return refuse_arguments(error.what());
+    return report(Mistake(error.what()), path);
+  } catch (const Failure& failure) {
+    return report(failure, path);
+  } catch (const std::exception& error) {
+    return report(Failure(error.what()), path);
   }
-  if (const std::vector<std::string> strays = program.remaining(true); !strays.empty()) {
-    return refuse_arguments(describe_stray(program, strays.front()));
-  }
-  if (serve.parsed()) return serve_command(options_of(serve));
-  if (check.parsed()) return check_command(options_of(check));
-  fmt::print(stderr, "{}", program.help());
-  return kMistakeExit;
 }
 
 }  // namespace safegate::cli

@@ -1,14 +1,30 @@
 #pragma once
 
-#include "app/configuration.h"
+#include "cli/command.h"
 
-// Each command returns the process's exit code.
+// Each is defined in the file of its name, or of its kind.
 namespace safegate::cli {
 
-// For a mistake in the arguments, the environment or the configuration file.
-inline constexpr int kMistakeExit = 2;
+// serve_commands.cpp
+Command serve_command();
+Command check_command();
 
-int serve_command(const app::Options& options);
-int check_command(const app::Options& options);
+// gateway_commands.cpp
+Command status_command();
+Command alerts_command();
+Command reload_command();
+Command console_command();
+
+// folder_commands.cpp
+Command backup_command();
+Command verify_command();
+Command compact_command();
+
+Command send_command();
+Command messages_command();
+Command jobs_command();
+Command components_command();
+Command destinations_command();
+Command state_command();
 
 }  // namespace safegate::cli

@@ -50,7 +50,8 @@ Status make_folder(const fs::path& path, mode_t mode) {
 Status check_format(const fs::path& folder) {
   const fs::path file = folder / "format";
   if (!fs::exists(file)) {
-    if (count_stores(folder) > 0) return Error{"it has stores, but its file `format` is missing, as in a backup that did not finish"};
+    if (count_stores(folder) > 0)
+      return Error{"it has stores, but its file `format` is missing, as in a backup that did not finish"};
     return write_durably(file, fmt::format("{}\n", Folder::kFormat));
   }
   std::string line;

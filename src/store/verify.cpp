@@ -63,9 +63,9 @@ class Inspection {
       found_({txn_.store_number(), copy.id.run == 0 ? "" : copy.id_text(), std::string(name_of(slot.state)), what});
     };
     if (copy.damaged) {
-      report_copy(snapshot.state(sequence, slot).damaged   ? "its state and events fail their checksum"
-                  : copy.content->arrival.input.empty() ? "its method, headers and target fail their checksum"
-                                                          : "its body fails its checksum");
+      report_copy(snapshot.state(sequence, slot).damaged ? "its state and events fail their checksum"
+                  : copy.content->arrival.input.empty()  ? "its method, headers and target fail their checksum"
+                                                         : "its body fails its checksum");
     }
     if (!slot.is_queued() || sequence >= ledger_.watermark) return;
     ++queue_keys_;

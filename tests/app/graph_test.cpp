@@ -93,7 +93,7 @@ TEST(Graph, RefusesBadNamesAndTypes) {
   EXPECT_THAT(load_route("[output.x]\nurl = 'a'").mistakes, one_line_with("output.x.type: missing"));
   EXPECT_THAT(load_route("[input.x]\ntype = 'http'").mistakes, one_line_with("input.x.to: missing"));
   EXPECT_THAT(load_route("[output.forward]\nurl = 'a'").mistakes,
-              one_line_with("takes: breaker, on_failure, on_success"));
+              one_line_with("takes: alerts, breaker, on_failure, on_success"));
 }
 
 TEST(Graph, WarnsOfWhatIsNeverUsed) {

@@ -6,8 +6,9 @@ namespace safegate {
 namespace {
 
 TEST(Rough, DurationsHaveAtMostTwoUnits) {
-  const std::pair<Duration, const char*> cases[] = {{-5s, "0s"},   {250ms, "250ms"},  {59'999ms, "59s"}, {119s, "1m"},
-                                                    {60min, "1h"}, {185min, "3h 5m"}, {52h + 1min, "2d 4h"}};
+  const std::pair<Duration, const char*> cases[] = {{-5s, "0s"},          {250ms, "250ms"}, {59'999ms, "59s"},
+                                                    {119s, "1m"},         {60min, "1h"},    {185min, "3h 5m"},
+                                                    {52h + 1min, "2d 4h"}};
   for (const auto& [duration, text] : cases) EXPECT_EQ(rough_duration(duration), text);
 }
 

@@ -69,7 +69,7 @@ TEST(Alerts, AFailedQueueIsRaisedOnceAndClearedOnceOverARestart) {
 }
 
 TEST(Alerts, AMessageThatAnOrderedOutputRejectsIsOneAlert) {
-  Target books([](Exchange& exchange) { exchange.reply(exchange.request.body == "bad" ? 503 : 200); }), pager;
+  Target books([](Exchange&exchange) { exchange.reply(exchange.request.body == "bad" ? 503 : 200); }), pager;
   Gateway gateway({.config = "alerts.to = 'pager'\n" + orders_to("'books'") + http_output("pager", pager) +
                              "[output.books]\ntype = 'http'\nordered = true\nurl = '" + books.url() +
                              "'\nretry = { max = 20, interval = '10ms' }\n"});
@@ -95,9 +95,10 @@ TEST(Alerts, RetriesMakeAnOldBacklogAndADelayDoesNot) {
 TEST(Alerts, OneThatCannotBeSentRaisesNoOther) {
   Target refusing(answer(500));
   Gateway gateway(
-      {.config = "[alerts]\nto = ['fails', 'falls_back', 'stops']\nbacklog.warning = '0s'\nfailed_queue.warning = '0s'\n" +
-                 http_output("fails", refusing) + http_output("falls_back", refusing, "on_failure = 'retries'") +
-                 retrying_output("retries", refusing) + http_output("stops", refusing, "retries_exceeded = 'stop'")});
+      {.config =
+           "[alerts]\nto = ['fails', 'falls_back', 'stops']\nbacklog.warning = '0s'\nfailed_queue.warning = '0s'\n" +
+           http_output("fails", refusing) + http_output("falls_back", refusing, "on_failure = 'retries'") +
+           retrying_output("retries", refusing) + http_output("stops", refusing, "retries_exceeded = 'stop'")});
   gateway.api("/api/components/forward/stop", "POST");
   await_component(gateway, "fails", "errors", 1);
   await_component(gateway, "falls_back", "failed_queue", 1);

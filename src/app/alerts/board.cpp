@@ -91,11 +91,11 @@ class AlertBoard::Look {
     if (!level && most > 0 && before_.raised_.contains(key)) level = Alert::Level::warning;
     const bool may_be_more = vitals.new_errors >= most;
     call_for(key, level, vitals.first_new_error,
-             fmt::format("The Error Queue is growing: {}{} from {} in the last {}, most recently {}.",
-                         may_be_more ? "at least " : "", counted(vitals.new_errors, "message"), name,
-                         rough_duration(own.error_window),
-                         vitals.last_cause == Cause::none ? "by a rule"
-                                                          : fmt::format("for {}", name_of(vitals.last_cause))));
+             fmt::format(
+                 "The Error Queue is growing: {}{} from {} in the last {}, most recently {}.",
+                 may_be_more ? "at least " : "", counted(vitals.new_errors, "message"), name,
+                 rough_duration(own.error_window),
+                 vitals.last_cause == Cause::none ? "by a rule" : fmt::format("for {}", name_of(vitals.last_cause))));
   }
 
   void judge_stop(const std::string& name) {
@@ -164,8 +164,9 @@ std::vector<Alert> AlertBoard::update(const AlertSettings& settings, const Obser
 std::vector<Alert> AlertBoard::raised() const {
   std::vector<Alert> alerts;
   for (const auto& [key, alert] : raised_) alerts.push_back(alert);
-  std::ranges::stable_sort(
-      alerts, [](const Alert& a, const Alert& b) { return a.level != b.level ? a.level > b.level : a.since < b.since; });
+  std::ranges::stable_sort(alerts, [](const Alert& a, const Alert& b) {
+    return a.level != b.level ? a.level > b.level : a.since < b.since;
+  });
   return alerts;
 }
 

@@ -15,10 +15,11 @@ engine::Step alert_message(const config::Graph& graph, const engine::Alert& news
   // As an operator's step, it is checked against the shard's own graph, which a reload may just have changed.
   engine::Step step{.kind = engine::Step::Kind::accept, .copy = std::make_unique<Copy>(), .by_operator = true};
   Copy& copy = *step.copy;
-  copy.content = std::make_shared<Content>(Content{.arrival = {std::string(config::kAlertInput), now.wall},
-                                                   .method = "POST",
-                                                   .headers = "Content-Type: application/json\r\n",
-                                                   .body = fields.dump(-1, ' ', false, admin::Json::error_handler_t::replace)});
+  copy.content =
+      std::make_shared<Content>(Content{.arrival = {std::string(config::kAlertInput), now.wall},
+                                        .method = "POST",
+                                        .headers = "Content-Type: application/json\r\n",
+                                        .body = fields.dump(-1, ' ', false, admin::Json::error_handler_t::replace)});
   for (const auto& [name, value] : fields.get_ref<const admin::Json::object_t&>()) {
     copy.properties.push_back({"alert:" + name, value.is_null() ? "" : value.get<std::string>()});
   }

@@ -54,7 +54,8 @@ AlertRecord AlertRecord::load(const std::string& data_folder) {
 
 Status AlertRecord::save(const std::string& data_folder) const {
   const Json record = {{"raised", list_of(raised)}, {"unsent", list_of(unsent)}};
-  return write_durably(alert_record_path(data_folder), record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  return write_durably(alert_record_path(data_folder),
+                       record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace safegate::app

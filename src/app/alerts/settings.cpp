@@ -73,7 +73,11 @@ AlertSettings read_alert_settings(const Table& root, const config::Graph& graph)
     if (root[section].kind() != Value::Kind::table) continue;
     for (const auto& [name, value] : root[section].table().entries()) {
       const config::Component* component = graph.find(name);
-      if (component == nullptr || value.kind() != Value::Kind::table) continue;
+      // A table whose name is reserved or taken has its mistake already.
+      if (component == nullptr || component->role != config::Role::output || name == config::kCallback ||
+          (component->duty == config::Duty::filter) != (section == "filter") || value.kind() != Value::Kind::table) {
+        continue;
+      }
       const Table table = value.table();
       table.refuse("failed_queue", "an alert's settings go under `alerts`; write alerts.failed_queue");
       const Value own = table["alerts"];

@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/settings.h"
+#include "cli/show.h"
+
+namespace safegate::cli {
+namespace {
+
+int list_destinations(const Arguments& arguments) {
+  const Json destinations = Api(arguments).list("/destinations?limit=1000");
+  if (printed_as_json(arguments, destinations)) return 0;
+  if (destinations.empty()) {
+    advise("No destination has a backlog, is paused or has had traffic lately.");
+    return 0;
+  }
+  Table table({"DESTINATION", "BACKLOG", "OLDEST", "IN FLIGHT", "PAUSED", "BREAKER", "LAST ERROR"});
+  for (const Json& each : destinations) {
+    table.add({cell(each, "destination"), cell(each, "backlog"), age_cell(each, "oldest_received_at"),
+               cell(each, "in_flight"), cell(each, "paused"), cell(each, "breaker"),
+               each.at("last_error").is_null()
+                   ? "-"
+                   : fmt::format("{} ago: {}", age_cell(each, "last_error_at"), cell(each, "last_error"))});
+  }
+  table.print();
+  return 0;
+}
+
+Command destination_switch(const std::string& verb, const char* summary) {
+  const auto run = [=](const Arguments& arguments) {
+    const Json row =
+        Api(arguments).call("POST", "/destinations/" + verb, {{"destination", arguments.operands.front()}});
+    if (!printed_as_json(arguments, row)) {
+      fmt::print("{} is {}d, with a backlog of {}.\n", cell(row, "destination"), verb, cell(row, "backlog"));
+    }
+    return 0;
+  };
+  return {verb,           summary, fmt::format("Example:\n  safegate destinations {} https://api.example.com", verb),
+          client_flags(), run,     {"ORIGIN", 1, 1}};
+}
+
+}  // namespace
+
+Command destinations_command() {
+  return {"destinations",
+          "List, pause and resume the origins that messages go to",
+          R"(Without a command it lists them.
+
+Examples:
+  safegate destinations
+  safegate destinations pause https://api.example.com)",
+          client_flags(),
+          list_destinations,
+          {},
+          {{"list", "List them, with their backlogs and last errors", "Example:\n  safegate destinations list --json",
+            client_flags(), list_destinations},
+           destination_switch("pause", "Start no more attempts to one, also over a restart; intake goes on"),
+           destination_switch("resume", "Send its backlog")}};
+}
+
+}  // namespace safegate::cli

@@ -1,0 +1,169 @@
+// The subcommands of `messages` that only read.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/message_actions.h"
+#include "cli/search.h"
+#include "cli/settings.h"
+#include "cli/show.h"
+#include "http/headers.h"
+
+namespace safegate::cli {
+namespace {
+
+constexpr uint64_t kUsualListLength = 50;
+constexpr size_t kLongestDetailListed = 100;
+
+uint64_t list_length(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.value("--limit");
+  if (!text) return kUsualListLength;
+  if (equal_ignoring_case(trim(*text), "all")) return UINT64_MAX - 1;
+  const uint64_t limit = parse_unsigned(trim(*text)).value_or(0);
+  if (limit == 0) throw Mistake("--limit takes a number from 1, or all");
+  return std::min(limit, UINT64_MAX - 1);
+}
+
+Table::Row listed_message(const Json& row) {
+  const char* about = !row.at("error_detail").is_null() ? "error_detail"
+                      : !row.at("target").is_null()     ? "target"
+                                                        : "destination";
+  return {cell(row, "id"),        cell(row, "state"),    age_cell(row, "received_at"),
+          cell(row, "component"), cell(row, "attempts"), shortened(cell(row, about), kLongestDetailListed)};
+}
+
+// JSON and ids are printed as they come, so that a list of any length fits in memory.
+int list_messages(const Arguments& arguments) {
+  const uint64_t limit = list_length(arguments);
+  const std::string path = search_path(filter_of(arguments), limit + 1);
+  const bool as_ids = arguments.has("--ids"), as_json = arguments.has("--json") && !as_ids;
+  Table table({"ID", "STATE", "AGE", "COMPONENT", "ATTEMPTS", "ERROR OR TARGET"});
+  uint64_t found = 0;
+  Api(arguments).each(path, [&](const Json& row) {
+    if (++found > limit) return false;
+    if (as_ids) {
+      fmt::print("{}\n", cell(row, "id"));
+    } else if (as_json) {
+      fmt::print("{}\n{}", found == 1 ? '[' : ',', row.dump());
+    } else {
+      table.add(listed_message(row));
+    }
+    return true;
+  });
+  if (as_json) {
+    fmt::print("{}\n", found == 0 ? "[]" : "\n]");
+  } else if (!as_ids) {
+    found == 0 ? advise("No message matches.") : table.print();
+  }
+  if (found > limit && (!as_json || !arguments.has("--limit"))) {
+    advise(fmt::format("These are the newest {}. For more, give --limit N or --limit all.", limit));
+  }
+  return 0;
+}
+
+std::string story_of(const Json& event) {
+  std::string story;
+  if (event.at("type") == "attempt") story = fmt::format("#{} {}", cell(event, "attempt"), cell(event, "result"));
+  for (const char* field : {"status", "cause", "detail"}) {
+    if (!event.value(field, Json()).is_null()) story.append(story.empty() ? "" : ": ").append(cell(event, field));
+  }
+  return story;
+}
+
+// What follows the message's id in a copy's.
+std::string copy_cell(const Json& message, const Json& object, const char* field) {
+  const std::string id = cell(message, "id"), copy = cell(object, field);
+  return copy.starts_with(id) ? "ID" + copy.substr(id.size()) : copy;
+}
+
+void print_parts(const Json& message) {
+  Table properties({"PROPERTY", "VALUE"});
+  for (const auto& [name, values] : message.at("properties").get_ref<const Json::object_t&>()) {
+    for (const Json& value : values) properties.add({name, value});
+  }
+  Table copies({"COPY", "STATE", "COMPONENT", "ATTEMPTS", "NEXT ATTEMPT"});
+  for (const Json& copy : message.at("copies")) {
+    copies.add({copy_cell(message, copy, "id"), cell(copy, "state"), cell(copy, "component"), cell(copy, "attempts"),
+                cell(copy, "due")});
+  }
+  Table events({"TIME", "COPY", "COMPONENT", "EVENT", "DETAIL"});
+  for (const Json& event : message.at("events")) {
+    events.add({cell(event, "time"), copy_cell(message, event, "copy"), cell(event, "component"), cell(event, "type"),
+                story_of(event)});
+  }
+  fmt::print("\n{}\n{}\n{}", properties.text(), copies.text(), events.text());
+}
+
+int show_message(const Arguments& arguments) {
+  const Json message = Api(arguments).get("/messages" + segment(arguments.operands.front()));
+  if (printed_as_json(arguments, message)) return 0;
+  Table table;
+  for (const auto& [field, value] : message.get_ref<const Json::object_t&>()) {
+    if (!value.is_structured() && !value.is_null() && field != "copy") table.add({field, cell(message, field.c_str())});
+  }
+  table.print();
+  print_parts(message);
+  if (message.at("state") == "error") {
+    advise("");
+    advise("To try it again: safegate messages reprocess " + cell(message, "id"));
+  }
+  return 0;
+}
+
+int print_body(const Arguments& arguments) {
+  const WebAnswer answer =
+      Api(arguments).exchange({.path = "/messages" + segment(arguments.operands.front()) + "/body" +
+                                       (arguments.has("--original") ? "?original=true" : "")});
+  if (::isatty(STDOUT_FILENO) == 0) {
+    std::fwrite(answer.body.data(), 1, answer.body.size(), stdout);
+  } else {
+    std::istringstream lines(answer.body);
+    for (std::string line; std::getline(lines, line);) fmt::print("{}\n", for_terminal(line));
+  }
+  if (!http::find_header(answer.headers, "X-SAFE-Damaged")) return 0;
+  throw Failure(
+      "this body fails its checksum, so it is not the one that was sent\n"
+      "Replace it with 'safegate messages edit ID --body @FILE'.");
+}
+
+}  // namespace
+
+Command messages_command() {
+  const Flags listing = {{"--limit", "N", "How many, or all; default 50"}, {"--ids", "", "Print only their ids"}};
+  std::vector<Command> commands = {
+      {"list", "Search, newest first", R"(Every flag of the search that is given must hold.
+
+Examples:
+  safegate messages list --queue error --since 2h
+  safegate messages list --output upload --outcome failed --text 'order 17'
+  safegate messages list --state pending --limit all --json)",
+       listing + search_flags() + client_flags(), list_messages},
+      {"show",
+       "Show one with its properties, copies and events",
+       "Example:\n  safegate messages show $(safegate messages list --queue error --ids --limit 1)",
+       client_flags(),
+       show_message,
+       {"ID", 1, 1}},
+      {"body",
+       "Print a body",
+       R"(A file or a pipe gets the exact bytes. At a terminal, control characters are escaped.
+
+Example:
+  safegate messages body $ID > order.json)",
+       Flags{{"--original", "", "As it arrived, before any edit or filter"}} + client_flags(),
+       print_body,
+       {"ID", 1, 1}}};
+  for (Command& action : message_actions()) commands.push_back(std::move(action));
+  return {
+      "messages",         "Find messages, read them, and send them again", R"(Examples:
+  safegate messages list --queue error
+  safegate messages show $ID
+  safegate messages edit $ID --body @mended.json && safegate messages reprocess $ID
+  safegate messages reprocess --queue error --output upload)", client_flags(), nullptr, {},
+      std::move(commands)};
+}
+
+}  // namespace safegate::cli

@@ -1,0 +1,51 @@
+#include "cli/search.h"
+
+#include <fmt/core.h>
+
+#include "cli/input.h"
+#include "http/url.h"
+
+namespace safegate::cli {
+
+Flags search_flags() {
+  Flags flags = {
+      {"--queue", "QUEUE", "error, failed or failed_archive"},
+      {"--state", "STATE", "pending, error, finished, cancelled or discarded"},
+      {"--output", "NAME", "It waits at this output or has been there; with --queue, it failed there"},
+      {"--outcome", "OUTCOME", "sent or failed, at --output or else anywhere"},
+      {"--cause", "CAUSE", "It failed with this cause, such as connection.retries_exceeded"},
+      {"--destination", "ORIGIN", "It is addressed to this origin, such as https://api.example.com"},
+      {"--since", "WHEN", "It arrived (with --queue: failed) from then on: a time, or a duration ago such as 2h"},
+      {"--until", "WHEN", "The same, before then"},
+      {"--text", "TEXT", "A body holds exactly this"},
+      {"--property", "NAME=VALUE", "A property has exactly this value; may be repeated"},
+  };
+  for (Flag& flag : flags) flag.group = "Search";
+  return flags;
+}
+
+Json filter_of(const Arguments& arguments) {
+  Json filter = Json::object();
+  for (const Flag& flag : search_flags()) {
+    const std::string name = flag.name.substr(2);
+    const std::vector<std::string> values = arguments.values(flag.name);
+    if (values.empty()) continue;
+    // Letting the last one count would act on other messages than were meant.
+    if (values.size() > 1 && name != "property") throw Mistake(flag.name + " may be given only once");
+    filter[name] =
+        flag.placeholder == "WHEN" ? Json::array({time_argument(flag.name, values.front(), -1)}) : Json(values);
+  }
+  return filter;
+}
+
+std::string search_path(const Json& filter, uint64_t page_size) {
+  constexpr uint64_t kLargestPage = 1000;
+  std::string path = fmt::format("/messages?limit={}", std::min(page_size, kLargestPage));
+  for (const auto& [name, values] : filter.get_ref<const Json::object_t&>()) {
+    for (const Json& value : values)
+      path += fmt::format("&{}={}", name, http::percent_encode(value.get<std::string>()));
+  }
+  return path;
+}
+
+}  // namespace safegate::cli

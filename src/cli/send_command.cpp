@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <thread>
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/settings.h"
+#include "cli/show.h"
+#include "http/headers.h"
+
+namespace safegate::cli {
+namespace {
+
+constexpr Duration kLongestOutcomePoll = 1s;
+
+// A flag that stands for a header of the protocol.
+struct Term {
+  const char* flag;
+  const char* header;
+  const char* placeholder;
+  const char* help;
+};
+
+constexpr Term kTerms[] = {
+    {"--accept", "X-SAFE-Accept-Regex", "REGEX", "The statuses that mean success; default ^2"},
+    {"--reject", "X-SAFE-Reject-Regex", "REGEX", "The statuses that are not worth a retry"},
+    {"--retries", "X-SAFE-Max-Retries", "N", "Attempts after the first; default 0"},
+    {"--interval", "X-SAFE-Retry-Interval", "DURATION", "The wait between them; default 10s"},
+    {"--backoff", "X-SAFE-Retry-Backoff", "KIND", "fixed (default) or exponential"},
+    {"--timeout", "X-SAFE-Timeout", "DURATION", "For one attempt; default 30s"},
+    {"--callback", "X-SAFE-Callback-URI", "URL", "Where to report the outcome"},
+    {"--delay", "X-SAFE-Delay", "DURATION", "The wait before the first attempt"},
+    {"--expires-in", "X-SAFE-Expires-In", "DURATION", "No attempt starts later"},
+    {"--dedup-key", "X-SAFE-Dedup-Key", "KEY", "A repeat with this key is stored once"},
+    {"--order-key", "X-SAFE-Order-Key", "KEY", "Messages with this key go one at a time"},
+};
+
+void add_unless_given(WebRequest& request, std::string_view name, std::string_view value) {
+  const auto has_the_name = [&](std::string_view line) {
+    return equal_ignoring_case(line.substr(0, line.find_first_of(":;")), name);
+  };
+  if (std::ranges::none_of(request.headers, has_the_name))
+    request.headers.push_back(fmt::format("{}: {}", name, value));
+}
+
+std::string method_of(const Arguments& arguments, bool has_body) {
+  std::string method(trim(arguments.value("--request").value_or(has_body ? "POST" : "GET")));
+  const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  if (method.empty() || !std::ranges::all_of(method, fits)) throw Mistake("-X takes a method, such as PUT");
+  for (char& c : method) c = static_cast<char>(std::toupper(c));
+  return method;
+}
+
+WebRequest submission_of(const Arguments& arguments, const Whereabouts& gateway) {
+  if (arguments.has("--input") == !arguments.operands.empty()) {
+    throw Mistake("give either the URL to deliver to, or --input NAME");
+  }
+  if (arguments.values("--body").size() > 1) throw Mistake("-d may be given only once; join the parts yourself");
+  WebRequest request{.headers = arguments.values("--header")};
+  if (const auto body = arguments.value("--body")) request.body = text_or_file(*body);
+  request.method = method_of(arguments, request.body.has_value());
+  for (const std::string& line : request.headers) {
+    if (line.find(':') == line.npos && !line.ends_with(';')) throw Mistake("-H takes 'Name: value'");
+  }
+  for (const Term& term : kTerms) {
+    const std::optional<std::string> value = arguments.value(term.flag);
+    if (value && trim(*value).empty()) throw Mistake(fmt::format("{} is empty; is a shell variable unset?", term.flag));
+    if (value) request.headers.push_back(fmt::format("{}: {}", term.header, *value));
+  }
+  if (const auto token = gateway.ingress_token()) add_unless_given(request, "X-SAFE-Token", *token);
+  // An empty header keeps libcurl from adding its own.
+  add_unless_given(request, "Accept", "");
+  if (const auto input = arguments.value("--input")) {
+    request.path = "/in" + segment(*input);
+    return request;
+  }
+  request.path = "/http-safe/in";
+  add_unless_given(request, "X-SAFE-Target-URI", arguments.operands.front());
+  add_unless_given(request, "X-SAFE-Accept-Regex", "^2");
+  if (arguments.has("--retries")) add_unless_given(request, "X-SAFE-Retry-Interval", "10s");
+  return request;
+}
+
+Failure refusal_of_submission(const WebAnswer& answer) {
+  const char* advice = answer.status == 401   ? "\nSet SAFEGATE_TOKEN to one of ingress.tokens."
+                       : answer.status == 404 ? "\n'safegate components' lists the inputs."
+                       : answer.status == 503
+                           ? "\n'safegate status' may say why. Nothing was stored: send it again later."
+                           : "";
+  return Failure(fmt::format("the gateway refused it with {}: {}{}", answer.status, trim(answer.body), advice),
+                 answer.status == 400 ? kMistakeExit : kFailureExit);
+}
+
+Json await_outcome(Api& api, const std::string& id) {
+  for (Duration pause = 10ms;; pause = std::min(pause * 2, kLongestOutcomePoll)) {
+    Json message = api.get("/messages" + segment(id));
+    if (message.at("state") != "pending") return message;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+int send_request(const Arguments& arguments) {
+  // curl's --data is the body. Taken for a folder, it would send a request without one.
+  std::error_code ignored;
+  if (const auto data = arguments.flags.find("--data");
+      data != arguments.flags.end() && data->second.source == "--data") {
+    for (const std::string& folder : data->second.values) {
+      if (!std::filesystem::is_directory(folder, ignored)) {
+        throw Mistake("--data is the gateway's data folder, and there is no such folder; a body is given with -d");
+      }
+    }
+  }
+  const Whereabouts gateway(arguments);
+  const WebRequest request = submission_of(arguments, gateway);
+  // First, so that nothing is sent if the outcome could not be asked for.
+  std::optional<Api> api;
+  if (arguments.has("--wait")) api.emplace(gateway).get("/errorqueue/count");
+
+  const WebAnswer answer = WebClient(gateway.ingress()).exchange(request);
+  const std::string id(http::find_header(answer.headers, "X-SAFE-Correlation-Id").value_or(""));
+  if (answer.status != 204 || id.empty()) throw refusal_of_submission(answer);
+  if (!arguments.has("--json")) fmt::print("{}\n", for_terminal(id));
+  if (!api) {
+    printed_as_json(arguments, {{"id", id}});
+    return 0;
+  }
+  std::fflush(stdout);
+  const Json message = await_outcome(*api, id);
+  printed_as_json(arguments, message);
+  if (message.at("state") == "finished") return 0;
+  throw Failure(fmt::format("it was not delivered: {}\n'safegate messages show {}' has its events.",
+                            cell(message, message.at("error_detail").is_null() ? "state" : "error_detail"), id));
+}
+
+}  // namespace
+
+Command send_command() {
+  Flags flags = {
+      {"--request", "METHOD", "Default GET, or POST with a body", "", "-X"},
+      {"--header", "'NAME: VALUE'", "A header; may be repeated", "", "-H"},
+      {"--body", "TEXT", "The body, or @FILE, or @- for standard input; byte for byte", "", "-d,--data-binary"},
+      {"--input", "NAME", "Submit to this http input, in place of a URL"},
+      {"--wait", "", "Wait until it has ended, and exit with 1 unless it finished"}};
+  for (const Term& term : kTerms) flags.push_back({term.flag, term.placeholder, term.help, "", "", "Delivery"});
+  for (Flag flag : client_flags()) {
+    if (flag.name == "--listen") flag.group = kFindingGroup;
+    flags.push_back(std::move(flag));
+  }
+  return {"send",
+          "Submit a request, in the manner of curl",
+          R"(It prints the message's id once that is on disk.
+If the gateway has ingress.tokens, the token is SAFEGATE_TOKEN or else the first in --config.
+
+Examples:
+  safegate send https://api.example.com/orders -H 'Content-Type: application/json' -d @order.json --retries 5
+  safegate send --input orders -d 'order 17' --wait)",
+          std::move(flags),
+          send_request,
+          {"[URL]", 0, 1}};
+}
+
+}  // namespace safegate::cli

@@ -1,0 +1,63 @@
+// The commands that read the whole configuration.
+#include <fmt/core.h>
+
+#include "app/serve.h"
+#include "base/log.h"
+#include "base/rough.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/settings.h"
+
+namespace safegate::cli {
+namespace {
+
+int report_mistakes(const std::vector<std::string>& mistakes) {
+  for (const std::string& mistake : mistakes) fmt::print(stderr, "{}\n", mistake);
+  fmt::print(stderr, "safegate: the configuration has {}\n", counted(mistakes.size(), "mistake"));
+  return kMistakeExit;
+}
+
+int run_gateway(const Arguments& arguments) {
+  const app::Options options = options_of(arguments);
+  const auto loaded = app::load_configuration(options);
+  if (!loaded) return report_mistakes(loaded.error());
+  log::configure(loaded->configuration->log_level, loaded->configuration->log_format);
+  for (const std::string& warning : loaded->warnings) log::warn("{}", warning);
+  return app::serve(options, loaded->configuration);
+}
+
+int check_file(const Arguments& arguments) {
+  const app::Options options = options_of(arguments);
+  if (!options.config) throw Mistake("there is no file to check; give --config FILE, or set SAFEGATE_CONFIG");
+  const auto loaded = app::load_configuration(options);
+  if (!loaded) return report_mistakes(loaded.error());
+  for (const std::string& warning : loaded->warnings) fmt::print(stderr, "warning: {}\n", warning);
+  fmt::print("{}: ok{}\n", printable(*options.config),
+             loaded->warnings.empty() ? "" : ", with " + counted(loaded->warnings.size(), "warning"));
+  return 0;
+}
+
+}  // namespace
+
+Command serve_command() {
+  return {"serve", "Run the gateway", R"(A flag beats its variable, which beats the file. Port 0 picks a free port.
+SIGHUP reloads the file, and SIGTERM stops the gateway cleanly.
+
+Example:
+  safegate serve --data /var/lib/safegate &
+  curl -i http://127.0.0.1:55672/http-safe/in -d hello \
+    -H 'X-SAFE-Target-URI: http://127.0.0.1:8080/hook' -H 'X-SAFE-Accept-Regex: ^2')",
+          setting_flags(), run_gateway};
+}
+
+Command check_command() {
+  return {"check", "Validate a configuration file and exit",
+          R"(It takes the flags and variables of serve, and judges them with the file.
+The exit code is 2 if there is a mistake, and 0 if there are only warnings.
+
+Example:
+  safegate check --config safegate.toml)",
+          setting_flags(), check_file};
+}
+
+}  // namespace safegate::cli

@@ -1,0 +1,32 @@
+#include "cli/show.h"
+
+#include <fmt/core.h>
+
+#include "base/rough.h"
+
+namespace safegate::cli {
+
+bool printed_as_json(const Arguments& arguments, const Json& data) {
+  if (!arguments.has("--json")) return false;
+  fmt::print("{}\n", data.dump(2, ' ', false, Json::error_handler_t::replace));
+  return true;
+}
+
+std::string cell(const Json& object, const char* field) {
+  const auto value = object.find(field);
+  if (value == object.end() || value->is_null()) return "-";
+  if (value->is_boolean()) return value->get<bool>() ? "yes" : "no";
+  return value->is_string() ? value->get<std::string>() : value->dump();
+}
+
+std::string age_cell(const Json& object, const char* field) {
+  const std::optional<WallTime> time = parse_time(cell(object, field));
+  return time ? rough_duration(std::chrono::floor<std::chrono::seconds>(wall_now() - *time)) : "-";
+}
+
+void advise(std::string_view line) {
+  std::fflush(stdout);
+  fmt::print(stderr, "{}\n", for_terminal(line));
+}
+
+}  // namespace safegate::cli
