@@ -59,8 +59,7 @@ void Lane::push_front(std::unique_ptr<Copy> copy) {
 }
 
 std::unique_ptr<Copy> Lane::pop() {
-  std::unique_ptr<Copy> copy = std::move(waiting_.front());
-  waiting_.pop_front();
+  std::unique_ptr<Copy> copy = waiting_.pop_front();
   count_out(footprint(*copy));
   if (size() > 2) prefetch(waiting_[2].get());
   if (size() > 1) prefetch(waiting_[1]->content.get());
@@ -69,7 +68,7 @@ std::unique_ptr<Copy> Lane::pop() {
 }
 
 void Lane::drop_superseded(const Versions& versions) {
-  std::erase_if(waiting_, [&](const std::unique_ptr<Copy>& copy) {
+  waiting_.erase_if([&](const std::unique_ptr<Copy>& copy) {
     if (!is_superseded(*copy, versions)) return false;
     count_out(footprint(*copy));
     return true;

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/fifo.h"
 #include "base/timer_wheel.h"
 #include "engine/output.h"
 #include "engine/store.h"
@@ -46,7 +47,7 @@ class Lane {
   bool empty() const { return waiting_.empty(); }
   size_t size() const { return waiting_.size(); }
   uint64_t waiting_bytes() const { return waiting_bytes_; }
-  const Copy& front() const { return *waiting_.front(); }
+  const Copy& front() const { return *waiting_[0]; }
   void push(std::unique_ptr<Copy> copy);
   void push_front(std::unique_ptr<Copy> copy);
   std::unique_ptr<Copy> pop();
@@ -123,7 +124,7 @@ class Lane {
 
   Budget& budget_;
   OutageLog& outages_;
-  std::deque<std::unique_ptr<Copy>> waiting_;
+  Fifo<std::unique_ptr<Copy>> waiting_;
   // Those that are expected count too.
   uint64_t waiting_bytes_ = 0;
   uint32_t expected_ = 0;

@@ -1,6 +1,7 @@
 #include "store/due_queue.h"
 
 #include <algorithm>
+#include <map>
 
 #include "store/codec.h"
 #include "store/lane_row.h"
@@ -11,6 +12,7 @@ namespace {
 // The newest copies are probably being sent, so a raised watermark stays this far below them.
 constexpr uint64_t kSparedNewest = 4096;
 constexpr size_t kFewLanes = 256;
+constexpr uint64_t kEveryLane = UINT64_MAX;
 
 Key<3> queue_key(uint32_t lane, Instant time, uint64_t sequence) { return Key(lane, micros_of(time), sequence); }
 
@@ -20,14 +22,14 @@ bool has_queue_key(const Transaction& txn, uint64_t sequence, const Slot& slot) 
   return txn.get(Table::queue, queue_key(slot.lane, slot.time, sequence)).has_value();
 }
 
-DueQueue::DueQueue(const Transaction& txn, uint64_t watermark) : watermark_(watermark), raised_watermark_(watermark) {
+DueQueue::DueQueue(const Transaction& txn, Watermark watermark) : watermark_(watermark), raised_watermark_(watermark) {
   Cursor cursor(txn, Table::lanes);
   for (auto row = cursor.first(); row; row = cursor.next()) {
     const auto number = static_cast<uint32_t>(key_part(row->key));
     insert(std::make_unique<Lane>(Lane{number, std::string(row->value), decode_lane(row->value)}));
     next_number_ = number + 1;
   }
-  scan_slots_up(txn, watermark, [&](uint64_t sequence, const Slot& slot) {
+  scan_slots_up(txn, watermark.level, [&](uint64_t sequence, const Slot& slot) {
     if (slot.is_queued()) apply({Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
     return true;
   });
@@ -70,13 +72,13 @@ uint32_t DueQueue::lane_for(Transaction& txn, std::string_view component, std::s
 }
 
 void DueQueue::add(Transaction& txn, uint64_t sequence, const Slot& slot, bool held) {
-  if (sequence < watermark_) txn.put(Table::queue, queue_key(slot.lane, slot.time, sequence), "");
+  if (watermark_.covers(slot.lane, sequence)) txn.put(Table::queue, queue_key(slot.lane, slot.time, sequence), "");
   changes_.push_back(
       {held ? Change::Kind::add_held : Change::Kind::add, &lane_numbered(slot.lane), {slot.time, sequence}});
 }
 
 void DueQueue::remove(Transaction& txn, uint64_t sequence, const Slot& slot) {
-  if (sequence < watermark_) txn.erase(Table::queue, queue_key(slot.lane, slot.time, sequence));
+  if (watermark_.covers(slot.lane, sequence)) txn.erase(Table::queue, queue_key(slot.lane, slot.time, sequence));
   changes_.push_back({Change::Kind::remove, &lane_numbered(slot.lane), {slot.time, sequence}});
 }
 
@@ -98,27 +100,36 @@ void DueQueue::forget_empty_lanes(Transaction& txn) {
   sweep_above_ = 2 * lanes_.size();
 }
 
-uint64_t DueQueue::raise_watermark(Transaction& txn, uint64_t next_sequence) {
-  if (next_sequence - watermark_ <= kMostUnkeyed) return watermark_;
-  raised_watermark_ = next_sequence - kSparedNewest;
-  std::vector<std::pair<uint32_t, Entry>> keys;
-  scan_slots_up(txn, watermark_, [&](uint64_t sequence, const Slot& slot) {
-    if (sequence >= raised_watermark_) return false;
-    if (slot.is_queued()) keys.push_back({slot.lane, {slot.time, sequence}});
+Watermark DueQueue::raise_watermark(Transaction& txn, uint64_t next_sequence) {
+  if (!watermark_.is_rising() && next_sequence - watermark_.level <= kMostUnkeyed) return watermark_;
+  const uint64_t next_level = watermark_.is_rising() ? watermark_.next_level : next_sequence - kSparedNewest;
+  // It keeps ahead of batches in which every copy has a new lane.
+  const size_t most_lanes = std::max(kLanesRaisedAtOnce, 2 * made_.size());
+  std::map<uint32_t, std::vector<Entry>> lowest_lanes;
+  uint64_t first_left = kEveryLane;
+  scan_slots_up(txn, watermark_.level, [&](uint64_t sequence, const Slot& slot) {
+    if (sequence >= next_level) return false;
+    if (!slot.is_queued() || slot.lane < watermark_.lanes_raised || slot.lane >= first_left) return true;
+    lowest_lanes[slot.lane].emplace_back(slot.time, sequence);
+    if (lowest_lanes.size() > most_lanes) first_left = lowest_lanes.extract(std::prev(lowest_lanes.end())).key();
     return true;
   });
-  std::ranges::sort(keys);
-  for (const auto& [lane, entry] : keys) {
-    txn.put(Table::queue, queue_key(lane, entry.first, entry.second), "");
-    changes_.push_back({Change::Kind::give_key, &lane_numbered(lane), entry});
+  for (auto& [lane, entries] : lowest_lanes) {
+    std::ranges::sort(entries);
+    for (const Entry& entry : entries) {
+      txn.put(Table::queue, queue_key(lane, entry.first, entry.second), "");
+      changes_.push_back({Change::Kind::give_key, &lane_numbered(lane), entry});
+    }
   }
+  raised_watermark_ = first_left == kEveryLane ? Watermark{next_level, next_level, 0}
+                                               : Watermark{watermark_.level, next_level, first_left};
   return raised_watermark_;
 }
 
 void DueQueue::apply(const Change& change) {
   Lane& lane = *change.lane;
   const uint64_t sequence = change.entry.second;
-  if (sequence < watermark_) {
+  if (watermark_.covers(lane.number, sequence)) {
     if (change.kind == Change::Kind::add_held) held_.insert(sequence);
     if (change.kind == Change::Kind::remove) held_.erase(sequence);
     return;

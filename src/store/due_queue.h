@@ -12,6 +12,7 @@
 #include "engine/store.h"
 #include "store/lmdb.h"
 #include "store/slots.h"
+#include "store/watermark.h"
 
 namespace safegate::store {
 
@@ -27,10 +28,12 @@ bool has_queue_key(const Transaction& txn, uint64_t sequence, const Slot& slot);
 // Changes reach memory only in committed(), so that a failed commit leaves no trace.
 class DueQueue {
  public:
-  // The most copies that may be above the watermark, which bounds both memory and the scan at a start.
+  // With more copies above it, the watermark rises. That bounds both memory and the scan at a start.
   static constexpr uint64_t kMostUnkeyed = 65'536;
+  // LMDB holds a commit's dirty pages in memory, and never gives that memory back.
+  static constexpr size_t kLanesRaisedAtOnce = 512;
 
-  DueQueue(const Transaction& txn, uint64_t watermark);
+  DueQueue(const Transaction& txn, Watermark watermark);
 
   // Within a transaction that writes.
   uint32_t lane_for(Transaction& txn, std::string_view component, std::string_view destination);
@@ -40,7 +43,7 @@ class DueQueue {
   // Call it first in a transaction.
   void forget_empty_lanes(Transaction& txn);
   // Call it last, with the slots flushed. It gives the watermark to store.
-  uint64_t raise_watermark(Transaction& txn, uint64_t next_sequence);
+  Watermark raise_watermark(Transaction& txn, uint64_t next_sequence);
   void committed();
   void aborted();
 
@@ -74,7 +77,7 @@ class DueQueue {
   std::unique_ptr<Lane> extract(uint32_t number);
   void apply(const Change& change);
 
-  uint64_t watermark_;
+  Watermark watermark_;
   std::unordered_map<uint32_t, std::unique_ptr<Lane>> lanes_;
   TextMap<Lane*> lanes_by_row_;
   Lane* latest_ = nullptr;
@@ -88,7 +91,7 @@ class DueQueue {
   std::vector<Change> changes_;
   std::vector<uint32_t> made_;
   std::vector<std::unique_ptr<Lane>> forgotten_;
-  uint64_t raised_watermark_;
+  Watermark raised_watermark_;
 };
 
 }  // namespace safegate::store

@@ -13,9 +13,12 @@ constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/
 constexpr size_t kFewComponents = 8;
 
 // In the order in which they are stored.
-constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence, &Ledger::log_end,        &Ledger::watermark,
-                                               &Ledger::first_pending, &Ledger::pending,        &Ledger::errors,
-                                               &Ledger::finished,      &Ledger::errors_expired, &Ledger::history_bytes};
+constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence,  &Ledger::log_end,      &Ledger::first_pending,
+                                               &Ledger::pending,        &Ledger::errors,       &Ledger::finished,
+                                               &Ledger::errors_expired, &Ledger::history_bytes};
+
+constexpr uint64_t Watermark::*kWatermarkFields[] = {&Watermark::level, &Watermark::next_level,
+                                                     &Watermark::lanes_raised};
 
 template <typename Record, typename Fields>
 std::string encode_numbers(int64_t first, int64_t second, const Record& record, const Fields& fields) {
@@ -38,6 +41,7 @@ Ledger::Ledger(const Transaction& txn) {
     Decoder in(*stored);
     saved = {Instant(Duration(in.number())), WallTime(Duration(in.number()))};
     for (const auto field : kLedgerFields) this->*field = in.number();
+    for (const auto field : kWatermarkFields) watermark.*field = in.number();
     require_whole(in);
   }
   Cursor cursor(txn, Table::meta);
@@ -63,8 +67,10 @@ ComponentRow& Ledger::component(std::string_view name) {
 
 void Ledger::save(Transaction& txn, Moment moment) {
   saved = moment;
-  txn.put(Table::meta, kLedgerKey,
-          encode_numbers(micros_of(saved.instant), micros_of(saved.wall), *this, kLedgerFields));
+  std::string bytes = encode_numbers(micros_of(saved.instant), micros_of(saved.wall), *this, kLedgerFields);
+  Encoder out(bytes);
+  for (const auto field : kWatermarkFields) out.number(watermark.*field);
+  txn.put(Table::meta, kLedgerKey, out.flush());
   for (auto& [name, component] : components_) {
     if (!std::exchange(component.changed, false)) continue;
     txn.put(Table::meta, std::string(kComponentPrefix) + name,

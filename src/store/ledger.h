@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "engine/archive.h"
 #include "store/lmdb.h"
+#include "store/watermark.h"
 
 namespace safegate::store {
 
@@ -37,8 +38,7 @@ class Ledger {
 
   uint64_t next_sequence = 1;
   uint64_t log_end = 0;
-  // A queued copy has a key in `queue` if, and only if, its sequence is below this.
-  uint64_t watermark = 1;
+  Watermark watermark;
   // No copy below this is pending.
   uint64_t first_pending = 1;
 

@@ -67,7 +67,7 @@ class Inspection {
                   : copy.content->arrival.input.empty()  ? "its method, headers and target fail their checksum"
                                                          : "its body fails its checksum");
     }
-    if (!slot.is_queued() || sequence >= ledger_.watermark) return;
+    if (!slot.is_queued() || !ledger_.watermark.covers(slot.lane, sequence)) return;
     ++queue_keys_;
     if (!has_queue_key(txn_, sequence, slot)) report_copy("it is in no queue, so it will not be sent");
   }

@@ -41,6 +41,26 @@ TEST(Writer, HandsOutACopyOnceOnEitherSideOfTheWatermark) {
   EXPECT_EQ(store.totals().pending, held.size() + parked - 1);
 }
 
+TEST(Writer, HandsOutACopyOnceWhileTheWatermarkRisesThroughManyLanes) {
+  constexpr size_t kLanes = 3 * DueQueue::kLanesRaisedAtOnce;
+  TestStore store;
+  std::vector<Step> steps;
+  for (size_t lane = 0; lane < 2 * kLanes; ++lane) steps.push_back(store.arrival("x", std::to_string(lane / 2), false));
+  const std::vector<Step> parked = store.commit(std::move(steps));
+  store.accept(DueQueue::kMostUnkeyed, 1);
+
+  // The first lanes have their keys by now, and the last have not.
+  store.finish({*parked.front().copy, *parked[parked.size() - 2].copy});
+  for (int restarts = 0; restarts < 2; ++restarts) {
+    store.reopen();
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      ASSERT_EQ(store.take(10, std::to_string(lane)).copies.size(), lane == 0 || lane == kLanes - 1 ? 1 : 2) << lane;
+      ASSERT_TRUE(store.take(10, std::to_string(lane)).copies.empty()) << lane;
+    }
+    store.accept(1, 1);
+  }
+}
+
 TEST(Writer, ATakeLeavesWhatIsNotDueAndSaysWhenItIs) {
   TestStore store;
   Step later = store.arrival("later", "a", false);
