@@ -13,7 +13,7 @@ layer(state base)
 
 layer(config state dep::toml)
 layer(message base)
-layer(net base dep::cares dep::curl dep::event)
+layer(net base dep::cares dep::curl dep::event dep::rabbitmq)
 
 layer(engine config message)
 layer(http config message net dep::llhttp)
@@ -24,7 +24,7 @@ set_source_files_properties(script/duktape_build.c PROPERTIES
   COMPILE_OPTIONS "-O2;-g1;-w;-fno-sanitize=all" SKIP_UNITY_BUILD_INCLUSION ON)
 
 layer(inputs engine http)
-layer(outputs script dep::pq dep::pugixml dep::rabbitmq dep::sqlite)
+layer(outputs script dep::pq dep::pugixml dep::sqlite)
 layer(store engine dep::lmdb)
 
 layer(shard inputs outputs store)

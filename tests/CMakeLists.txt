@@ -36,3 +36,4 @@ endif()
 
 add_subdirectory(support)
 add_subdirectory(e2e)
+add_subdirectory(peers)

@@ -1,6 +1,8 @@
 #include "outputs/context.h"
 
+#include "net/resolver.h"
 #include "outputs/callback_sender.h"
+#include "outputs/peers/blocking/worker_pool.h"
 #include "script/pool.h"
 
 namespace safegate::outputs {
@@ -10,11 +12,20 @@ Context::Context(net::Loop& loop, const http::ClientSettings& settings)
       client_(loop, settings),
       callbacks_(std::make_unique<CallbackSender>(loop, settings)),
       scripts_(std::make_unique<script::Pool>(loop)),
+      resolver_(std::make_unique<net::Resolver>(loop, settings.name_servers)),
       policy_(std::make_shared<const net::AddressPolicy>()) {}
 
 Context::~Context() = default;
 
-void Context::stop_workers() { scripts_.reset(); }
+void Context::stop_workers() {
+  scripts_.reset();
+  for (const auto& pool : pools_) pool->stop();
+}
+
+void Context::adopt(std::shared_ptr<WorkerPool> pool) {
+  std::erase_if(pools_, [](const auto& earlier) { return earlier->is_spent(); });
+  pools_.push_back(std::move(pool));
+}
 
 void Context::configure(std::shared_ptr<const net::AddressPolicy> policy, uint64_t max_reply) {
   policy_ = std::move(policy);

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+#include <vector>
 
 #include "base/units.h"
 #include "http/client.h"
@@ -10,6 +11,10 @@
 #include "net/loop.h"
 #include "outputs/courier.h"
 #include "outputs/exchange.h"
+
+namespace safegate::net {
+class Resolver;
+}
 
 namespace safegate::script {
 class Pool;
@@ -20,6 +25,7 @@ namespace safegate::outputs {
 class CallbackSender;
 class StrayReplies;
 class TcpClient;
+class WorkerPool;
 
 // What the outputs of one shard share, and what lasts over a reload: connections and threads. It belongs to the loop's
 // thread. It adds a hook to the loop, so make it before the loop runs, and destroy it only when the loop has stopped
@@ -49,12 +55,16 @@ class Context {
   Courier& courier() { return courier_; }
   http::UrlCache& urls() { return urls_; }
   CallbackSender& callbacks() { return *callbacks_; }
+  // For the outputs that are not HTTP.
+  net::Resolver& resolver() { return *resolver_; }
   script::Pool& scripts() { return *scripts_; }
   const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
   uint64_t max_reply() const { return max_reply_; }
 
   // Takes over the exchanges of an output that is destroyed, since the clients still point to them.
   void adopt(std::list<Exchange>& exchanges) { orphans_.splice(orphans_.end(), exchanges); }
+  // Sees to it that the pool's threads have ended when stop_workers() returns, even if its outputs have gone by then.
+  void adopt(std::shared_ptr<WorkerPool> pool);
 
  private:
   net::Loop& loop_;
@@ -64,6 +74,8 @@ class Context {
   http::UrlCache urls_;
   std::unique_ptr<CallbackSender> callbacks_;
   std::unique_ptr<script::Pool> scripts_;
+  std::unique_ptr<net::Resolver> resolver_;
+  std::vector<std::shared_ptr<WorkerPool>> pools_;
   std::shared_ptr<const net::AddressPolicy> policy_;
   uint64_t max_reply_ = kMiB;
   StrayReplies* strays_ = nullptr;

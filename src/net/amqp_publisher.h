@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "net/amqp_connection.h"
+
+namespace safegate::net {
+
+// Publishes persistent, mandatory messages over one connection, and says of each whether the broker has taken it.
+//
+// Each message in flight has a channel to itself. A broker refuses a message by closing its channel, and neither that
+// nor a return says which message was meant.
+class AmqpPublisher final : public Disposable, AmqpConnection::Observer {
+ public:
+  struct Message {
+    // Each fits kLongestAmqpName. An empty content type is left out.
+    std::string exchange, routing_key, id, content_type;
+    // It must stay in place until the verdict.
+    std::string_view body;
+  };
+
+  struct Verdict {
+    enum class Kind {
+      confirmed,
+      refused,   // No queue would get it, or the broker closed its channel. `code` and `loss.reason` say why.
+      declined,  // The broker could not take it now, as when a queue is full.
+      lost,      // The connection ended, so it may or may not have been taken.
+    };
+
+    Kind kind = Kind::confirmed;
+    uint16_t code = 0;
+    AmqpLoss loss;
+  };
+  using Done = std::function<void(const Verdict&)>;
+
+  AmqpPublisher(Loop& loop, Resolver& resolver, Connector::Target target, AmqpLogin login)
+      : connection_(loop, resolver, std::move(target), std::move(login), *this) {}
+
+  // Not once it is closed. `done` is called once and later, unless the publisher is destroyed first. It may publish,
+  // but must leave the publisher's destruction to Loop::dispose. The caller bounds the messages, and their time.
+  void publish(Message message, Done done);
+
+  // Closes the connection, and every message in flight is lost for this reason.
+  void abandon(std::string reason);
+
+  bool is_open() const { return connection_.is_open(); }
+  bool is_closed() const { return connection_.is_closed(); }
+  bool is_idle() const { return waiting_.empty() && free_.size() == channels_.size(); }
+
+ private:
+  struct Channel {
+    bool is_open = false;
+    // Null while it is free.
+    Done done;
+    // A message that is returned is confirmed too, afterwards.
+    Verdict on_confirm;
+  };
+
+  void on_open() override { publish_waiting(); }
+  void on_frame(const amqp_frame_t& frame) override;
+  void on_lost(const AmqpLoss& loss) override;
+  void publish_waiting();
+  void publish_on(amqp_channel_t number, const Message& message);
+  void settle(amqp_channel_t number, const Verdict& verdict);
+
+  std::deque<std::pair<Message, Done>> waiting_;
+  // Their numbers begin at 1.
+  std::vector<Channel> channels_;
+  std::vector<amqp_channel_t> free_;
+  AmqpConnection connection_;
+};
+
+}  // namespace safegate::net

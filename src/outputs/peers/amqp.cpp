@@ -1,0 +1,189 @@
+// Publishes a message to RabbitMQ, from the shard's own loop.
+#include <fmt/core.h>
+
+#include "net/amqp_publisher.h"
+#include "outputs/client_tls.h"
+#include "outputs/context.h"
+#include "outputs/dynamic_setting.h"
+#include "outputs/lookup.h"
+#include "outputs/peers/peer_blueprint.h"
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+namespace {
+
+constexpr PeerScheme kAmqpSchemes[] = {{"amqp", 5672}, {"amqps", 5671}};
+constexpr size_t kLongestAmqpLogin = 3 * kKiB;
+// A connection that has had no message from one sweep to the next is closed. With more than this, every idle one is.
+constexpr Duration kBrokerSweepPeriod = 30s;
+constexpr size_t kMostIdleBrokers = 64;
+
+Result<std::string> parse_amqp_name(std::string_view text) {
+  if (text.size() > net::kLongestAmqpName)
+    return Error{fmt::format("it is longer than {} bytes", net::kLongestAmqpName)};
+  // RabbitMQ drops line ends from an exchange's name, and would then find another.
+  if (has_control_character(text)) return Error{"it has a line end or another control character"};
+  return std::string(text);
+}
+
+class AmqpBlueprint final : public PeerBlueprint {
+ public:
+  AmqpBlueprint(const config::Table& table, config::Component& component) {
+    const std::optional<Peer> sample =
+        read_peer(table, component, {.example_url = "amqps://broker.example.com/vhost", .concurrency = 64});
+    exchange_ = read_dynamic<std::string>(table["exchange"], parse_amqp_name, {});
+    routing_key_ = read_dynamic<std::string>(table["routing_key"], parse_amqp_name, {});
+    if (exchange_.is_constant() && exchange_.fallback().empty())
+      table["routing_key"].required(R"("the name of a queue", or name an exchange)");
+    heartbeat_ = std::chrono::ceil<std::chrono::seconds>(table["heartbeat"].duration(1s, 1h).value_or(heartbeat_));
+    if (table["tls"].present()) tls_ = read_client_tls(table["tls"]).context;
+    if (table["tls"].present() && sample && sample->scheme == "amqp")
+      table["tls"].mistake("amqp:// is not encrypted; write amqps://");
+  }
+
+  std::unique_ptr<engine::Output> open(Context& context) const override;
+
+  Result<net::AmqpPublisher::Message> message_for(const Copy& copy, const Peer& peer) const {
+    const config::Template::Lookup lookup = lookup_for(copy);
+    Result<std::string> exchange = exchange_.resolve(lookup), routing_key = routing_key_.resolve(lookup);
+    if (!exchange || !routing_key) return (exchange ? routing_key : exchange).error();
+    Result<std::string> type = parse_amqp_name(content_type_of(copy).value_or(""));
+    if (!type) return Error{"its Content-Type: " + type.error().message};
+    Result<std::string> id = parse_amqp_name(copy.id_text());
+    if (!id) return Error{"its id: " + id.error().message};
+    if (peer.user.size() + peer.password.size() > kLongestAmqpLogin) return Error{"the login is longer than 3KiB"};
+    return net::AmqpPublisher::Message{std::move(*exchange), std::move(*routing_key), std::move(*id), std::move(*type),
+                                       copy.content->body};
+  }
+
+  std::unique_ptr<net::AmqpPublisher> connect(Context& context, const PeerCall& call, Instant deadline) const {
+    const Peer& peer = call.peer;
+    net::Connector::Target target{peer.host, peer.port, nullptr, context.policy(), call.purpose, deadline};
+    if (peer.scheme == "amqps") target.tls = tls_ ? tls_ : net::TlsContext::default_client();
+    net::AmqpLogin login{.virtual_host = peer.realm, .heartbeat = heartbeat_};
+    if (!peer.user.empty()) login.user = peer.user;
+    if (!peer.user.empty() || !peer.password.empty()) login.password = peer.password;
+    return std::make_unique<net::AmqpPublisher>(context.loop(), context.resolver(), std::move(target),
+                                                std::move(login));
+  }
+
+ private:
+  Result<Peer> parse_url(std::string_view url) const override {
+    Result<Peer> peer = parse_peer_url(url, kAmqpSchemes);
+    if (!peer) return peer;
+    if (peer->path.size() > net::kLongestAmqpName) return Error{"its virtual host is longer than 255 bytes"};
+    peer->realm = peer->path.empty() ? "/" : peer->path;
+    return peer;
+  }
+
+  config::Dynamic<std::string> exchange_;
+  config::Dynamic<std::string> routing_key_;
+  Duration heartbeat_ = net::AmqpLogin().heartbeat;
+  net::TlsContext::Shared tls_;
+};
+
+class AmqpOutput final : public engine::Output {
+ public:
+  AmqpOutput(Context& context, const AmqpBlueprint& blueprint)
+      : context_(context), loop_(context.loop()), blueprint_(blueprint) {}
+
+  void send(engine::Attempt& attempt) override {
+    Result<PeerCall, engine::Outcome> call = blueprint_.call_for(attempt.copy());
+    if (!call) return attempt.finish(engine::Outcome(call.error()));
+    Result<net::AmqpPublisher::Message> message = blueprint_.message_for(attempt.copy(), call->peer);
+    if (!message) return attempt.finish(cannot_send(message.error()));
+    Publication& publication = publications_.emplace_back(attempt, std::move(*call), std::move(*message));
+    publication.place = std::prev(publications_.end());
+    loop_.timers().set(publication.timer, publication.deadline);
+    publish(publication, true);
+  }
+
+ private:
+  using Verdict = net::AmqpPublisher::Verdict;
+
+  struct Publication {
+    Publication(engine::Attempt& sending, PeerCall&& resolved, net::AmqpPublisher::Message&& made)
+        : attempt(sending), call(std::move(resolved)), message(std::move(made)), deadline(now() + call.timeout) {}
+
+    // A message cannot be taken back from a connection, and must not turn up behind later ones.
+    void give_up() { publisher->abandon("The connection was given up, since another message on it timed out."); }
+
+    engine::Attempt& attempt;
+    PeerCall call;
+    net::AmqpPublisher::Message message;
+    Instant deadline;
+    net::AmqpPublisher* publisher = nullptr;
+    Timer timer{[this] { give_up(); }};
+    std::list<Publication>::iterator place;
+  };
+  struct Broker {
+    std::unique_ptr<net::AmqpPublisher> publisher;
+    bool was_used = false;
+  };
+
+  // A connection that was open may have been closed by the broker just before, so its loss earns one more try.
+  void publish(Publication& publication, bool is_first_try) {
+    if (brokers_.size() > kMostIdleBrokers) drop_idle(true);
+    Broker& broker = brokers_[publication.call.peer.key()];
+    if (broker.publisher && broker.publisher->is_closed()) loop_.dispose(std::move(broker.publisher));
+    if (!broker.publisher) broker.publisher = blueprint_.connect(context_, publication.call, publication.deadline);
+    broker.was_used = true;
+    if (!sweeping_.armed()) loop_.timers().set(sweeping_, loop_.now() + kBrokerSweepPeriod);
+
+    publication.publisher = broker.publisher.get();
+    const bool may_try_again = is_first_try && broker.publisher->is_open();
+    broker.publisher->publish(publication.message, [this, &publication, may_try_again](const Verdict& verdict) {
+      const bool is_lost = verdict.kind == Verdict::Kind::lost;
+      const bool is_late = is_lost && (!publication.timer.armed() || loop_.now() >= publication.deadline);
+      if (is_lost && !is_late && may_try_again) return publish(publication, false);
+      engine::Outcome outcome = is_late ? publication.call.timed_out() : judge(verdict, publication.call);
+      engine::Attempt& attempt = publication.attempt;
+      publications_.erase(publication.place);
+      attempt.finish(std::move(outcome));
+    });
+  }
+
+  static engine::Outcome judge(const Verdict& verdict, const PeerCall& call) {
+    if (verdict.kind == Verdict::Kind::confirmed) return {};
+    if (verdict.kind == Verdict::Kind::declined) {
+      return {.kind = Kind::connection_error, .detail = "The broker did not take the message; a queue may be full."};
+    }
+    if (verdict.kind == Verdict::Kind::refused) {
+      return {.kind = Kind::message_error,
+              .detail = fmt::format("The broker answered {} {}", verdict.code, peer_words(verdict.loss.reason)),
+              .status = verdict.code,
+              .properties = {{"amqp:ReplyCode", std::to_string(verdict.code)}}};
+    }
+    if (verdict.loss.connect_failure == net::ConnectFailure::Kind::denied) return denied(verdict.loss.reason);
+    engine::Outcome outcome = call.unreachable(peer_words(verdict.loss.reason));
+    if (verdict.loss.connect_failure == net::ConnectFailure::Kind::no_descriptor) outcome.kind = Kind::postponed;
+    return outcome;
+  }
+
+  void drop_idle(bool even_if_used) {
+    for (auto each = brokers_.begin(); each != brokers_.end();) {
+      Broker& broker = each->second;
+      const bool stays = !broker.publisher->is_idle() || (std::exchange(broker.was_used, false) && !even_if_used);
+      if (!stays) loop_.dispose(std::move(broker.publisher));
+      each = stays ? std::next(each) : brokers_.erase(each);
+    }
+    if (!brokers_.empty()) loop_.timers().set(sweeping_, loop_.now() + kBrokerSweepPeriod);
+  }
+
+  Context& context_;
+  net::Loop& loop_;
+  const AmqpBlueprint& blueprint_;
+  std::list<Publication> publications_;
+  TextMap<Broker> brokers_;
+  Timer sweeping_{[this] { drop_idle(false); }};
+};
+
+std::unique_ptr<engine::Output> AmqpBlueprint::open(Context& context) const {
+  return std::make_unique<AmqpOutput>(context, *this);
+}
+
+}  // namespace
+
+config::ComponentType amqp_type() { return {.name = "amqp", .read = read_blueprint<AmqpBlueprint>, .sends = true}; }
+
+}  // namespace safegate::outputs

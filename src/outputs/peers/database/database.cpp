@@ -1,0 +1,218 @@
+// Runs a statement for each message: the operator's own, or an INSERT that is made from a table of columns.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "outputs/dynamic_setting.h"
+#include "outputs/http_settings.h"
+#include "outputs/peers/database/sql_connection.h"
+#include "outputs/peers/database/sql_text.h"
+#include "outputs/types.h"
+
+namespace safegate::outputs {
+namespace {
+
+constexpr size_t kLongestSqlReason = 1000;
+
+bool state_is_among(std::string_view state, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return state.starts_with(start); });
+}
+
+// The connection is lost, or is to a server that is going down, has become a standby, or cannot use its disk.
+bool ends_connection(std::string_view state) { return state_is_among(state, {"08", "25006", "57P", "58"}); }
+// A deadlock, a lock that is held, a lack of resources or a cancellation: not the message's fault.
+bool may_pass(std::string_view state) { return state_is_among(state, {"40", "53", "55P03", "57"}); }
+
+class DatabaseBlueprint : public BlockingBlueprint {
+ public:
+  std::unique_ptr<Session> new_session(const Peer& peer, Tether& tether) const final;
+
+  Result<SqlQuery> query_for(const config::Template::Lookup& lookup) const {
+    Result<std::string> sql = sql_for(lookup);
+    if (!sql) return sql.error();
+    SqlQuery query{std::move(*sql)};
+    for (const auto& [key, setting] : values_) {
+      Result<std::string> value = setting.expand(lookup);
+      if (!value) return Error{fmt::format("{}: {}", key, value.error().message)};
+      query.values.push_back(std::move(*value));
+    }
+    return query;
+  }
+
+  Properties properties_of(const SqlFailure& failure) const {
+    return {{prefix_ + ":SQLState", failure.state},
+            {prefix_ + ":ErrorCode", std::to_string(failure.code)},
+            {prefix_ + ":ErrorReason", std::string(trim(failure.reason).substr(0, kLongestSqlReason))}};
+  }
+
+  const config::Dynamic<Kind>& message_errors() const { return message_errors_; }
+
+ protected:
+  DatabaseBlueprint(const config::Table& table, config::Component& component, std::string prefix)
+      : prefix_(std::move(prefix)), folder_(table.self().folder()) {
+    const std::optional<Peer> sample =
+        read_peer(table, component,
+                  {.example_url = "postgresql://lab@db.example.com/reports", .concurrency = 8, .has_replies = true});
+    message_errors_ = read_error_kind(table["message_errors"], Kind::message_error);
+    if (!sample || sample->scheme != "sqlite") return;
+    for (const char* key : {"user", "password"}) table.refuse(key, "SQLite has no login; remove it");
+    // It has one writer at a time, and the others would only poll for the lock.
+    if (!table["concurrency"].present()) component.concurrency = 1;
+  }
+
+  virtual Result<std::string> sql_for(const config::Template::Lookup& lookup) const = 0;
+
+  // As the next parameter.
+  void add_value(const config::Value& value) {
+    values_.emplace_back(value.name(), config::read_secret_template(value).value_or(config::Template()));
+  }
+
+ private:
+  Result<Peer> parse_url(std::string_view url) const final {
+    if (starts_with_ignoring_case(url, "postgresql://") || starts_with_ignoring_case(url, "postgres://")) {
+      Result<Peer> peer = parse_postgres_url(url, message_gives_whole_url());
+      if (peer && peer->host.empty() && message_chooses_host()) return Error{"a message may choose only a single host"};
+      return peer;
+    }
+    if (!starts_with_ignoring_case(url, "sqlite:")) return Error{"it does not begin with postgresql:// or sqlite:"};
+    if (message_chooses_host())
+      return Error{"a message may choose a file's name, as in sqlite:${name}.db, but not a whole path"};
+    return parse_sqlite_url(url, folder_);
+  }
+
+  std::string prefix_;
+  std::string folder_;
+  config::Dynamic<Kind> message_errors_;
+  std::vector<std::pair<std::string, config::Template>> values_;
+};
+
+class DatabaseSession final : public Session {
+ public:
+  DatabaseSession(const DatabaseBlueprint& blueprint, std::unique_ptr<SqlConnection> connection)
+      : blueprint_(blueprint), connection_(std::move(connection)) {}
+
+  engine::Outcome send(const Errand& errand) override {
+    const config::Template::Lookup lookup = blueprint_.lookup_for(errand.copy);
+    const Result<SqlQuery> query = blueprint_.query_for(lookup);
+    if (!query) return cannot_send(query.error());
+    const Result<Kind> when_refused = blueprint_.message_errors().resolve(lookup);
+    if (!when_refused) return cannot_send(when_refused.error());
+
+    JsonRows rows(errand.max_reply);
+    const bool wants_rows = errand.call.response_timeout.has_value();
+    SqlStatus status = is_open_ ? Ok{} : connection_->open(errand);
+    is_open_ = static_cast<bool>(status);
+    if (is_open_) status = connection_->run(*query, errand, wants_rows ? &rows : nullptr);
+    if (status) return wants_rows ? reply_with(rows, errand) : engine::Outcome();
+    engine::Outcome outcome = failure(status.error(), errand, *when_refused);
+    outcome.properties = blueprint_.properties_of(status.error());
+    return outcome;
+  }
+
+ private:
+  engine::Outcome failure(const SqlFailure& error, const Errand& errand, Kind when_refused) {
+    const std::string words = peer_words(error.reason);
+    if (!is_open_) return broken(errand, "Cannot connect to the database: " + words);
+    if (ends_connection(error.state)) return broken(errand, "The connection to the database failed: " + words);
+    return {.kind = may_pass(error.state) ? Kind::connection_error : when_refused,
+            .detail = fmt::format("The database answered {}: {}", error.state, words)};
+  }
+
+  static engine::Outcome reply_with(JsonRows& rows, const Errand& errand) {
+    if (rows.is_too_large()) {
+      return unsendable(fmt::format("The statement has run, but its rows are larger than ingress.max_body ({}).",
+                                    format_size(errand.max_reply)));
+    }
+    return {.reply = std::make_shared<Content>(
+                Content{.headers = "Content-Type: application/json\r\n", .body = rows.finish()})};
+  }
+
+  const DatabaseBlueprint& blueprint_;
+  std::unique_ptr<SqlConnection> connection_;
+  bool is_open_ = false;
+};
+
+std::unique_ptr<Session> DatabaseBlueprint::new_session(const Peer& peer, Tether& tether) const {
+  return std::make_unique<DatabaseSession>(
+      *this, peer.scheme == "sqlite" ? new_sqlite_connection(tether) : new_postgres_connection(tether));
+}
+
+class StatementBlueprint final : public DatabaseBlueprint {
+ public:
+  StatementBlueprint(const config::Table& table, config::Component& component)
+      : DatabaseBlueprint(table, component, "database") {
+    const config::Value sql = table["sql"].required(R"x("INSERT INTO reports (body) VALUES (:body)")x");
+    const config::Table params = table["params"].table();
+    const std::optional<NumberedSql> statement = sql.parsed<NumberedSql>(NumberedSql::parse);
+    if (!statement) {
+      params.ignore_rest();
+      return;
+    }
+    if (statement->text.find("${") != std::string::npos) {
+      sql.warn("${name} stays as it is here; for a value, write :name without quotes, and give it in `params`");
+    }
+    sql_ = statement->text;
+    for (const std::string& name : statement->names)
+      add_value(params[name].required(fmt::format(R"("${{{}}}")", name)));
+  }
+
+ private:
+  Result<std::string> sql_for(const config::Template::Lookup&) const override { return sql_; }
+
+  std::string sql_;
+};
+
+class InsertBlueprint final : public DatabaseBlueprint {
+ public:
+  InsertBlueprint(const config::Table& table, config::Component& component)
+      : DatabaseBlueprint(table, component, "databaseInsertion") {
+    table_ = read_dynamic<std::string>(table["table"].required(R"("reports")"), quote_sql_table, {});
+    const config::Value columns = table["columns"].required(R"({ id = "${id}", body = "${body}" })");
+    std::string names, parameters;
+    int count = 0;
+    for (const auto& [column, value] : columns.table().entries()) {
+      const Result<std::string> name = quote_sql_name(column);
+      if (!name) value.mistake(name.error().message);
+      const char* comma = count == 0 ? "" : ", ";
+      names += comma + (name ? *name : "");
+      parameters += fmt::format("{}${}", comma, ++count);
+      add_value(value);
+    }
+    if (count == 0 && columns.kind() == config::Value::Kind::table)
+      columns.mistake(R"(expected at least one column, as in { body = "${body}" })");
+    // In out-in mode the reply is the row as it was stored, with its defaults.
+    rest_ = fmt::format("({}) VALUES ({}){}", names, parameters,
+                        component.mode == config::Mode::out_in ? " RETURNING *" : "");
+  }
+
+ private:
+  Result<std::string> sql_for(const config::Template::Lookup& lookup) const override {
+    // A name cannot be bound, so a value may be nothing but a part of one.
+    bool is_unfit = false;
+    const Result<std::string> table = table_.resolve([&](const config::Template::Part& part) {
+      std::optional<std::string> value = lookup(part);
+      is_unfit |= value && (value->size() > kLongestSqlName || !is_plain_sql_name("_" + *value));
+      return value;
+    });
+    if (is_unfit) return Error{"table: a value in its name may have only letters, digits and _, and up to 63 of them"};
+    return table ? fmt::format("INSERT INTO {} {}", *table, rest_) : table;
+  }
+
+  static constexpr size_t kLongestSqlName = 63;
+
+  config::Dynamic<std::string> table_;
+  std::string rest_;
+};
+
+}  // namespace
+
+config::ComponentType database_type() {
+  return {.name = "database", .read = read_blueprint<StatementBlueprint>, .sends = true};
+}
+
+config::ComponentType database_insert_type() {
+  return {.name = "database_insert", .read = read_blueprint<InsertBlueprint>, .sends = true};
+}
+
+}  // namespace safegate::outputs

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "outputs/peers/blocking/session.h"
+#include "outputs/peers/database/json_rows.h"
+
+namespace safegate::outputs {
+
+struct SqlQuery {
+  // With $1, $2 and so on.
+  std::string sql;
+  std::vector<std::string> values;
+};
+
+struct SqlFailure {
+  static constexpr const char* kCannotConnect = "08001";
+  static constexpr const char* kConnectionLost = "08006";
+
+  // The SQLSTATE, by which it is judged.
+  std::string state;
+  std::string reason;
+  // The database's own number, if it has such.
+  int code = 0;
+};
+using SqlStatus = Result<Ok, SqlFailure>;
+
+// A connection to one database. It blocks until its tether is cut.
+class SqlConnection {
+ public:
+  virtual ~SqlConnection() = default;
+
+  // Call it once, first.
+  virtual SqlStatus open(const Errand& errand) = 0;
+  // As a transaction of its own. Rows are dropped if `rows` is null.
+  virtual SqlStatus run(const SqlQuery& query, const Errand& errand, JsonRows* rows) = 0;
+};
+
+// Each URL's error is a clause that quotes nothing of it. The peer's realm is what `open` needs.
+
+// A message may name a server and a database, but no socket, and no file through an option.
+Result<Peer> parse_postgres_url(std::string_view url, bool is_from_message);
+std::unique_ptr<SqlConnection> new_postgres_connection(Tether& tether);
+
+// A relative path starts at `folder`.
+Result<Peer> parse_sqlite_url(std::string_view url, const std::string& folder);
+std::unique_ptr<SqlConnection> new_sqlite_connection(Tether& tether);
+
+}  // namespace safegate::outputs

@@ -1,0 +1,122 @@
+#include "outputs/peers/peer_blueprint.h"
+
+#include <fmt/core.h>
+
+#include "outputs/http_settings.h"
+#include "outputs/lookup.h"
+
+namespace safegate::outputs {
+namespace {
+
+// Each attempt in flight has a thread or a channel of its own.
+constexpr uint32_t kMostPeerConcurrency = 256;
+
+}  // namespace
+
+engine::Outcome PeerCall::timed_out() const {
+  engine::Outcome outcome =
+      unreachable(fmt::format("The attempt took longer than its timeout ({}).", format_duration(timeout)));
+  outcome.timed_out = true;
+  return outcome;
+}
+
+RetryPolicy PeerBlueprint::retry(const Copy& copy) const { return retry_for(retry_, copy, scope_); }
+
+config::Template::Lookup PeerBlueprint::lookup_for(const Copy& copy) const { return lookup_in(copy, scope_); }
+
+std::optional<Peer> PeerBlueprint::read_peer(const config::Table& table, config::Component& component,
+                                             const Traits& traits) {
+  scope_ = component.state;
+  std::optional<Peer> sample = read_url(table["url"], traits.example_url);
+  user_ = config::read_secret_template(table["user"]);
+  if (const std::optional<config::Secret> password = table["password"].secret()) password_ = password->text;
+  if (password_ && has_control_character(*password_)) {
+    table["password"].mistake("it has a line end or another control character; a password is one line");
+  }
+
+  Duration longest_wait{};
+  if (component.mode == config::Mode::out_in) {
+    if (!traits.has_replies)
+      table["mode"].mistake("this type of output gets no reply; remove `mode`, and use on_success");
+    response_timeout_ = config::read_dynamic_duration(table["response_timeout"], 1ms, 24h, 60s);
+    longest_wait = response_timeout_->is_constant() ? response_timeout_->fallback() : 24h;
+  }
+  timeout_ = config::read_dynamic_duration(table["timeout"], 1ms, 24h, longest_wait + 30s);
+  dynamic_connection_failed_ = read_error_kind(table["dynamic_connection_failed"], Kind::connection_error);
+  retry_ = config::read_retry(table["retry"]);
+  if (component.concurrency == 0) component.concurrency = traits.concurrency;
+  if (component.concurrency > kMostPeerConcurrency) {
+    table["concurrency"].mistake(fmt::format("expected 1 to {} for this type of output", kMostPeerConcurrency));
+  }
+  return sample;
+}
+
+std::optional<Peer> PeerBlueprint::read_url(const config::Value& value, std::string_view example) {
+  const std::optional<config::Template> source =
+      config::read_secret_template(value.required(fmt::format("\"{}\"", example)));
+  if (!source) return std::nullopt;
+  url_ = UrlPattern(*source, UrlPattern::Path::file);
+  if (source->is_bare()) return std::nullopt;
+  const auto wrong = [&](std::string_view why) {
+    value.mistake(fmt::format(R"({}; expected a URL such as "{}", or one property such as "$url")", why, example));
+    return std::nullopt;
+  };
+  if (url_.start().find(':') == std::string::npos) return wrong("it does not begin with a scheme");
+  Result<Peer> sample = parse_url(trim(url_.with(UrlPattern::kStandIn)));
+  if (!sample && message_chooses_host()) {
+    Result<Peer> other = parse_url(trim(url_.with(UrlPattern::kStandInForBrackets)));
+    if (other) sample = std::move(other);
+  }
+  if (!sample) return wrong(sample.error().message);
+  if (url_.has_value_in_query())
+    return wrong("its query holds the connection's options, which a message may not choose");
+  if (source->is_constant()) constant_peer_ = *sample;
+  return std::move(*sample);
+}
+
+Result<Peer> PeerBlueprint::peer_for(const config::Template::Lookup& lookup) const {
+  const Result<std::string> url = constant_peer_ ? std::string() : url_.expand(lookup);
+  Result<Peer> peer = constant_peer_ ? Result<Peer>(*constant_peer_) : url ? parse_url(trim(*url)) : url.error();
+  if (!peer) return Error{"url: " + peer.error().message};
+  if (user_) {
+    Result<std::string> user = user_->expand(lookup);
+    if (!user) return Error{"user: " + user.error().message};
+    peer->user = std::move(*user);
+  }
+  if (password_) peer->password = *password_;
+  if (has_control_character(peer->user) || has_control_character(peer->password)) {
+    return Error{"the login would have a line end or another control character"};
+  }
+  return peer;
+}
+
+Result<PeerCall, engine::Outcome> PeerBlueprint::call_for(const Copy& copy) const {
+  const config::Template::Lookup lookup = lookup_for(copy);
+  bool lacks_state = false;
+  const auto failure = [&](const Error& error) {
+    engine::Outcome outcome = cannot_send(error);
+    if (lacks_state) outcome.kind = Kind::connection_error;
+    return outcome;
+  };
+  Result<Peer> peer = peer_for(address_lookup(lookup, lacks_state));
+  if (!peer) return failure(peer.error());
+  const Result<Duration> timeout = timeout_.resolve(lookup);
+  if (!timeout) return failure(timeout.error());
+  const Result<Kind> when_unreachable = dynamic_connection_failed_.resolve(lookup);
+  if (!when_unreachable) return failure(when_unreachable.error());
+  if (const Result<RetryPolicy> policy = retry_.resolve(lookup); !policy) return failure(policy.error());
+
+  PeerCall call{.peer = std::move(*peer), .timeout = *timeout};
+  if (message_chooses_host()) {
+    call.purpose = net::Purpose::target;
+    call.when_unreachable = *when_unreachable;
+  }
+  if (response_timeout_) {
+    const Result<Duration> wait = response_timeout_->resolve(lookup);
+    if (!wait) return failure(wait.error());
+    call.response_timeout = *wait;
+  }
+  return call;
+}
+
+}  // namespace safegate::outputs

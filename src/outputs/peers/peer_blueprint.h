@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/table.h"
+#include "config/template.h"
+#include "net/address_policy.h"
+#include "outputs/blueprint.h"
+#include "outputs/outcomes.h"
+#include "outputs/peers/peer.h"
+#include "outputs/url_pattern.h"
+
+namespace safegate::outputs {
+
+// Where one attempt goes, and how long it may take.
+struct PeerCall {
+  // What the engine is told when no connection could be made or kept.
+  engine::Outcome unreachable(std::string detail) const {
+    return {.kind = when_unreachable, .detail = std::move(detail)};
+  }
+  engine::Outcome timed_out() const;
+
+  Peer peer;
+  net::Purpose purpose = net::Purpose::configured;
+  Kind when_unreachable = Kind::connection_error;
+  Duration timeout{};
+  // In out-in mode.
+  std::optional<Duration> response_timeout;
+};
+
+// What the outputs have in common that log in to a server which a URL names: url, user, password, timeout,
+// response_timeout, retry and dynamic_connection_failed.
+class PeerBlueprint : public Blueprint {
+ public:
+  RetryPolicy retry(const Copy& copy) const final;
+
+  // The error is what came of the attempt.
+  Result<PeerCall, engine::Outcome> call_for(const Copy& copy) const;
+  config::Template::Lookup lookup_for(const Copy& copy) const;
+
+ protected:
+  struct Traits {
+    std::string_view example_url;
+    // Unless the table says otherwise.
+    uint32_t concurrency;
+    bool has_replies = false;
+  };
+
+  // Returns the peer with stand-ins for the message's values, unless the message gives the whole URL or there is a
+  // mistake in it.
+  std::optional<Peer> read_peer(const config::Table& table, config::Component& component, const Traits& traits);
+
+  // The error is a clause that quotes nothing of the URL.
+  virtual Result<Peer> parse_url(std::string_view url) const = 0;
+
+  bool message_gives_whole_url() const { return url_.start().empty(); }
+  bool message_chooses_host() const { return url_.has_value_in_host(); }
+
+ private:
+  std::optional<Peer> read_url(const config::Value& value, std::string_view example);
+  Result<Peer> peer_for(const config::Template::Lookup& lookup) const;
+
+  state::Scope scope_;
+  UrlPattern url_;
+  std::optional<Peer> constant_peer_;
+  std::optional<config::Template> user_;
+  std::optional<std::string> password_;
+  config::Dynamic<Duration> timeout_;
+  std::optional<config::Dynamic<Duration>> response_timeout_;
+  config::Dynamic<Kind> dynamic_connection_failed_;
+  config::Retry retry_;
+};
+
+// A ComponentType's `read`, for a blueprint whose constructor reads the table.
+template <typename Type>
+std::shared_ptr<const config::Settings> read_blueprint(const config::Table& table, config::Component& component) {
+  return std::make_shared<Type>(table, component);
+}
+
+}  // namespace safegate::outputs

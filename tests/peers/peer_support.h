@@ -1,0 +1,79 @@
+#pragma once
+
+#include "e2e/routing_support.h"
+#include "peers/relay.h"
+#include "peers/servers.h"
+
+namespace safegate::test {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::Pair;
+using testing::StartsWith;
+
+inline const std::string kRetryOnce = "retry = { max = 1, interval = '10ms' }\n";
+inline const std::string kKeepRetrying = "retry = { max = -1, interval = '50ms' }\n";
+inline const std::string kLabLogin = "user = 'lab'\npassword = 'lab-secret'\n";
+
+// The input `in`, feeding the output `main`. The body of a message is its property `value` too, since a header could
+// not carry a line end.
+inline std::string peer_route(const std::string& type, const std::string& url, const std::string& more) {
+  return input_to("'tag'") +
+         "[filter.tag]\ntype = 'script'\nto = 'main'\n"
+         "script = 'output.append(input[0]).setProperty(\"value\", input[0].text.slice(0, 500))'\n"
+         "[output.main]\ntype = '" +
+         type + "'\nurl = '" + url + "'\n" + more + "\n";
+}
+
+// Posts a message, and returns its id once it has been sent.
+inline std::string deliver(const Gateway& gateway, const std::string& body = "hello", const Headers& headers = {}) {
+  std::string id = gateway.post("/in/in", body, headers);
+  require(eventually([&] { return gateway.state(id) == "finished" || gateway.state(id) == "error"; }) &&
+              gateway.state(id) == "finished",
+          "it was not sent: " + gateway.admin("/api/messages/" + id).body);
+  return id;
+}
+
+// Posts a message that must fail. Returns "CAUSE after ATTEMPTS [CODE] DETAIL", where the code is a property's value.
+inline std::string failure_of(const Gateway& gateway, const std::string& body = "hello",
+                              const std::string& code_property = "") {
+  const std::string id = gateway.post("/in/in", body);
+  const std::string cause = gateway.await_error(id);
+  const auto attempts = std::ranges::count(components_in(gateway, id, "attempt"), "main");
+  return cause + " after " + std::to_string(attempts) + " [" + gateway.property(id, code_property) + "] " +
+         gateway.property(id, "ErrorDetail");
+}
+
+// What failure_of gives for a message error, and for a connection error under kRetryOnce.
+inline auto is_refusal(const std::string& code, const std::string& words) {
+  return AllOf(StartsWith("transmission.sending after 1 [" + code + "]"), HasSubstr(words));
+}
+inline auto is_outage(const std::string& code, const std::string& words) {
+  return AllOf(StartsWith("connection.retries_exceeded after 2 [" + code + "]"), HasSubstr(words));
+}
+
+// Waits until the output has failed an attempt for the message.
+inline void await_failed_attempt(const Gateway& gateway, const std::string& id) {
+  require(eventually([&] { return std::ranges::count(components_in(gateway, id, "attempt"), "main") > 0; }),
+          "no attempt ended");
+  require(gateway.state(id) != "finished", "the attempt did not fail");
+}
+
+// What `check` says of a configuration that it must refuse.
+inline std::string mistakes_in(const std::string& config) {
+  const Scratch folder;
+  const Outcome outcome = run_safegate({"check", "--config", folder.write("safegate.toml", config)});
+  require(outcome.exit_code != 0, "it was accepted:\n" + config);
+  return outcome.output;
+}
+
+inline std::string every_byte(size_t size) {
+  std::string bytes;
+  while (bytes.size() < size) bytes += static_cast<char>(bytes.size() % 257);
+  return bytes;
+}
+
+}  // namespace safegate::test

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+
+#include "support/socket.h"
+
+namespace safegate::test {
+
+// Passes TCP connections on to a server, and can stop in the middle of what a client sends.
+class Relay {
+ public:
+  explicit Relay(const Endpoint& server);
+  ~Relay();
+
+  int port() const { return port_of(listener_); }
+  size_t connections() const { return connections_; }
+
+  // What clients send beyond this many more bytes never reaches the server.
+  void swallow_after(int64_t bytes) { allowance_ = bytes; }
+  void await_swallowing() const;
+  void pass_all() { allowance_ = INT64_MAX; }
+
+ private:
+  void run();
+  bool pass(int from, int to, bool is_from_client);
+
+  Endpoint server_;
+  Fd listener_;
+  std::atomic<int64_t> allowance_{INT64_MAX};
+  std::atomic<size_t> connections_{0};
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace safegate::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/certificates.h"
+#include "support/process.h"
+#include "support/socket.h"
+
+namespace safegate::test {
+
+// Another project's server, on a loopback port and in a scratch folder, both of which it keeps while it is down. The
+// folder has a cert.pem and a key.pem for 127.0.0.1. Start and stop it on the test's own thread.
+class Server {
+ public:
+  Server(const Server&) = delete;
+  ~Server();
+
+  // Returns when it is ready.
+  void start();
+  // Ends it and its children with no goodbye.
+  void kill();
+  void await_exit() { process_->wait(); }
+
+  int port() const { return port_.number(); }
+  Endpoint endpoint() const { return {.port = port()}; }
+  const Scratch& folder() const { return folder_; }
+  std::string log() const { return read_file(folder_.path("log")); }
+  size_t times_logged(const std::string& text) const;
+
+  // The line of an output's table that makes it trust this server's certificate.
+  std::string trust() const { return "tls = { ca = { file = '" + authority_.ca_file() + "' } }\n"; }
+
+ protected:
+  // It is ready once it has logged `ready_text`.
+  explicit Server(std::string ready_text);
+
+  void run_scratch_server(const std::string& kind, const std::vector<std::string>& more = {});
+  void run_python(const std::string& script, const std::string& security);
+  void signal(int number) { process_->signal(number); }
+
+ private:
+  std::string ready_text_;
+  std::vector<std::string> command_;
+  ReservedPort port_;
+  Scratch folder_;
+  Authority authority_;
+  std::optional<Process> process_;
+};
+
+}  // namespace safegate::test

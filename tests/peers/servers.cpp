@@ -1,0 +1,95 @@
+#include "peers/servers.h"
+
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "support/http.h"
+
+namespace safegate::test {
+
+Files files_of(const Server& server) {
+  const std::string root = server.folder().path("files/");
+  Files files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+    if (entry.is_regular_file()) files[entry.path().string().substr(root.size())] = read_file(entry.path());
+  }
+  return files;
+}
+
+SftpServer::SftpServer() : Server("Server listening on") {
+  std::filesystem::create_directories(folder().path("files/locked"));
+  std::filesystem::permissions(folder().path("files/locked"), std::filesystem::perms(0555));
+  run_scratch_server("sftp");
+}
+
+std::string SftpServer::user() const {
+  const std::string line = read_file(folder().path("user"));
+  return line.substr(0, line.find('\n'));
+}
+
+std::string SftpServer::url(const std::string& path, int through_port) const {
+  return "sftp://" + Endpoint{.port = through_port != 0 ? through_port : port()}.text() +
+         folder().path("files/" + path);
+}
+
+// A line without a port holds for every port, and so for a relay's.
+std::string SftpServer::login() const {
+  return "user = '" + user() + "'\nkey = { file = '" + folder().path("client_key") + "' }\nknown_hosts = '" +
+         folder().write("any_port", "127.0.0.1 " + read_file(folder().path("host_key.pub"))) + "'\n";
+}
+
+std::vector<nlohmann::json> MailServer::mails() const {
+  std::vector<nlohmann::json> all;
+  std::istringstream lines(read_file(folder().path("mails.json")));
+  for (std::string line; std::getline(lines, line);) all.push_back(nlohmann::json::parse(line));
+  return all;
+}
+
+PostgresServer::PostgresServer() : Server("ready to accept connections") {
+  run_scratch_server("postgres", {"-c", "fsync=off"});
+}
+
+// Killed, it would leave a segment of shared memory behind.
+PostgresServer::~PostgresServer() { crash(); }
+
+void PostgresServer::crash() {
+  signal(SIGQUIT);
+  await_exit();
+}
+
+std::string PostgresServer::url(const std::string& host) const {
+  return "postgresql://lab:lab-secret@" + host + ":" + std::to_string(port()) + "/postgres";
+}
+
+std::string PostgresServer::query(const std::string& sql) const {
+  const Outcome outcome = run({{"psql", "-XqAt", "-c", sql, url()}, {{"PGCLIENTENCODING", "UTF8"}}, folder().path()});
+  require(outcome.exit_code == 0, sql + ": " + outcome.output);
+  return outcome.output;
+}
+
+RabbitServer::RabbitServer() : Server("Server startup complete") {
+  std::vector<std::string> ports;
+  for (const ReservedPort* each : {&tls_, &management_, &node_, &port_mapper_})
+    ports.push_back(std::to_string(each->number()));
+  run_scratch_server("rabbitmq", ports);
+}
+
+nlohmann::json RabbitServer::manage(const std::string& method, const std::string& path, const std::string& body) const {
+  const Headers headers = {{"Authorization", "Basic bGFiOmxhYi1zZWNyZXQ="}, {"Content-Type", "application/json"}};
+  const Response response = Client({.port = management_.number()}).exchange({method, "/api/" + path, headers, body});
+  require(response.status / 100 == 2, path + " answered " + std::to_string(response.status) + ": " + response.body);
+  return response.body.empty() ? nlohmann::json() : nlohmann::json::parse(response.body);
+}
+
+void RabbitServer::declare_queue(const std::string& name, const std::string& arguments) const {
+  manage("PUT", "queues/%2F/" + name, R"({"durable": true, "arguments": )" + arguments + "}");
+}
+
+nlohmann::json RabbitServer::take_all(const std::string& queue) const {
+  return manage("POST", "queues/%2F/" + queue + "/get",
+                R"({"count": 1000, "ackmode": "ack_requeue_false", "encoding": "auto"})");
+}
+
+}  // namespace safegate::test

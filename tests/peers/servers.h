@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "peers/server.h"
+
+// Each is running when its constructor returns. Where there is a password, the user is lab and the password lab-secret.
+namespace safegate::test {
+
+// Names, from the served folder on, to contents.
+using Files = std::map<std::string, std::string>;
+Files files_of(const Server& server);
+
+// OpenSSH. Its user may write to the folder `files`, but not to `files/locked`.
+class SftpServer : public Server {
+ public:
+  SftpServer();
+
+  std::string user() const;
+  // `path` starts in the served folder. A port is that of a relay.
+  std::string url(const std::string& path, int through_port = 0) const;
+  // The lines of an output's table that log in.
+  std::string login() const;
+};
+
+// How a server gets to TLS: not at all, by a command, or from the first byte.
+inline constexpr const char *kPlain = "plain", *kExplicitTls = "explicit", *kImplicitTls = "implicit";
+
+// pyftpdlib. It refuses to rename onto a file that exists, or to a name that ends in "forbidden" (553) or "busy" (450).
+class FtpServer : public Server {
+ public:
+  explicit FtpServer(const std::string& security = kPlain) : Server("listening") {
+    run_python("ftp_server.py", security);
+  }
+
+  void die_before_next_rename() const { folder().write("die", ""); }
+};
+
+// aiosmtpd. It refuses mail to unknown@ (550) and busy@ (451), and the subject "spam" (554).
+class MailServer : public Server {
+ public:
+  explicit MailServer(const std::string& security = kPlain) : Server("listening") {
+    run_python("mail_server.py", security);
+  }
+
+  // As Python's own parser reads them.
+  std::vector<nlohmann::json> mails() const;
+  void die_during_next_mail() const { folder().write("die", ""); }
+};
+
+class PostgresServer : public Server {
+ public:
+  PostgresServer();
+  ~PostgresServer();
+
+  std::string url(const std::string& host = "127.0.0.1") const;
+  // By psql: a line for each row, with | between the columns.
+  std::string query(const std::string& sql) const;
+  // Every process exits at once, and the next start has to recover.
+  void crash();
+};
+
+class RabbitServer : public Server {
+ public:
+  RabbitServer();
+
+  int tls_port() const { return tls_.number(); }
+  // Calls the management API, which must answer with a 2xx.
+  nlohmann::json manage(const std::string& method, const std::string& path, const std::string& body = "") const;
+  void declare_queue(const std::string& name, const std::string& arguments = "{}") const;
+  // Empties the queue.
+  nlohmann::json take_all(const std::string& queue) const;
+
+ private:
+  ReservedPort tls_, management_, node_, port_mapper_;
+};
+
+}  // namespace safegate::test
