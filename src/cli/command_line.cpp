@@ -127,11 +127,16 @@ int run(int argc, const char* const* argv) {
   CLI::App root(program.summary, program.name);
   declare(root, program, program.name);
   root.set_version_flag("--version", fmt::format("safegate {}", version()));
-  const char* const* const end_of_flags = std::find(argv + 1, argv + argc, std::string_view("--"));
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && words[1] == std::string_view("help")) {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
+  const auto end_of_flags = std::find(words.begin(), words.end(), std::string_view("--"));
 
   std::string path = program.name;
   try {
-    root.parse(static_cast<int>(end_of_flags - argv), argv);
+    root.parse(static_cast<int>(end_of_flags - words.begin()), words.data());
     const CLI::App* parser = &root;
     const Command* command = &program;
     Arguments arguments;
@@ -142,7 +147,7 @@ int run(int argc, const char* const* argv) {
       path += ' ' + command->name;
       gather(*parser, *command, arguments);
     }
-    if (end_of_flags != argv + argc) arguments.operands.insert(arguments.operands.end(), end_of_flags + 1, argv + argc);
+    if (end_of_flags != words.end()) arguments.operands.insert(arguments.operands.end(), end_of_flags + 1, words.end());
     add_variables(*command, arguments);
     check_operands(*command, arguments.operands);
     if (!command->run) {

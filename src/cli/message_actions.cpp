@@ -119,6 +119,7 @@ int act_on_search(Api& api, const Verb& verb, Json order, const Json& filter, co
     fmt::print("{} {}{}.\n", counted(job.at("done"), "message"), verb.participle,
                was_cancelled ? " before the job was cancelled" : "");
   }
+  if (job.at("matched") == 0) warn_of_unknown_output(api, arguments);
   if (has_failures) {
     advise(fmt::format("safegate: {} could not be; the last was {}", cell(job, "failed"), cell(job, "last_error")));
   }

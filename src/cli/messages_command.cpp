@@ -42,7 +42,8 @@ int list_messages(const Arguments& arguments) {
   const bool as_ids = arguments.has("--ids"), as_json = arguments.has("--json") && !as_ids;
   Table table({"ID", "STATE", "AGE", "COMPONENT", "ATTEMPTS", "ERROR OR TARGET"});
   uint64_t found = 0;
-  Api(arguments).each(path, [&](const Json& row) {
+  Api api(arguments);
+  api.each(path, [&](const Json& row) {
     if (++found > limit) return false;
     if (as_ids) {
       fmt::print("{}\n", cell(row, "id"));
@@ -58,6 +59,7 @@ int list_messages(const Arguments& arguments) {
   } else if (!as_ids) {
     found == 0 ? advise("No message matches.") : table.print();
   }
+  if (found == 0) warn_of_unknown_output(api, arguments);
   if (found > limit && (!as_json || !arguments.has("--limit"))) {
     advise(fmt::format("These are the newest {}. For more, give --limit N or --limit all.", limit));
   }
@@ -67,7 +69,8 @@ int list_messages(const Arguments& arguments) {
 std::string story_of(const Json& event) {
   std::string story;
   if (event.at("type") == "attempt") story = fmt::format("#{} {}", cell(event, "attempt"), cell(event, "result"));
-  for (const char* field : {"status", "cause", "detail"}) {
+  const bool detail_has_status = cell(event, "detail").find(cell(event, "status")) != std::string::npos;
+  for (const char* field : {detail_has_status ? "" : "status", "cause", "detail"}) {
     if (!event.value(field, Json()).is_null()) story.append(story.empty() ? "" : ": ").append(cell(event, field));
   }
   return story;

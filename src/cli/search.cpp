@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/input.h"
+#include "cli/show.h"
 #include "http/url.h"
 
 namespace safegate::cli {
@@ -46,6 +47,14 @@ std::string search_path(const Json& filter, uint64_t page_size) {
       path += fmt::format("&{}={}", name, http::percent_encode(value.get<std::string>()));
   }
   return path;
+}
+
+void warn_of_unknown_output(Api& api, const Arguments& arguments) {
+  try {
+    if (const auto output = arguments.value("--output")) api.get("/components" + segment(*output));
+  } catch (const Refusal& refusal) {
+    if (refusal.status == 404) advise(fmt::format("warning: {}", refusal.what()));
+  }
 }
 
 }  // namespace safegate::cli

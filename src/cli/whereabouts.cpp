@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "app/configuration.h"
 #include "config/file.h"
@@ -54,6 +55,15 @@ Site Whereabouts::site_of(std::string_view section, std::string_view flag, const
   }
   if (door.address.port == 0) {
     throw Failure(fmt::format("no gateway is running on {}, so its port is not known\n{}", data_, how_to_find()));
+  }
+  // Whatever listens at the usual port then is another folder's gateway, and must get neither its token nor its work.
+  std::error_code ignored;
+  if (!known && !arguments_.has(flag) && !table["listen"].present() &&
+      std::filesystem::exists(data_ + "/format", ignored)) {
+    throw Failure(
+        fmt::format("no gateway is running on {}\nStart it with 'safegate serve', or name another with --data "
+                    "or {}.",
+                    data_, flag));
   }
   const bool is_known = known && known->address.port == door.address.port;
   if (!is_known) door.pin = tls.present() ? app::key_pin(tls.table()["cert"].pem().value_or("")) : "";

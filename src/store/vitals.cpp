@@ -60,13 +60,12 @@ void read_new_errors(const Transaction& txn, const FailureGroup& group, WallTime
 
 WallTime wall_time_of(Instant instant, Moment now) { return now.wall + (instant - now.instant); }
 
+// By its events, since some outputs start the count of attempts over.
 WallTime trying_since(const Copy& copy, Moment now) {
-  WallTime since = wall_time_of(copy.queue_time(), now);
-  if (copy.attempts == 0) return since;
+  WallTime since = wall_time_of(copy.due, now);
   for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
-    if (event->type != EventType::attempt) continue;
+    if (event->type != EventType::attempt && event->type != EventType::hurried) break;
     since = std::min(since, event->time);
-    if (event->attempt == 1) break;
   }
   return since;
 }

@@ -84,8 +84,9 @@ TEST(Alerts, AMessageThatAnOrderedOutputRejectsIsOneAlert) {
 TEST(Alerts, RetriesMakeAnOldBacklogAndADelayDoesNot) {
   Target down(answer(503));
   Gateway gateway({.config = "alerts.backlog = { warning = false, alarm = '50ms' }\n" + orders_to("'later'") +
-                             http_output("later", down)});
+                             http_output("later", down, "ordered = true")});
   gateway.post("/in/orders", "x", {{"X-SAFE-Delay", "1h"}});
+  gateway.post("/in/orders", "x", {{"X-SAFE-Delay", "1h"}, {"X-SAFE-Order-Key", "k"}});
   const std::string id = gateway.submit({.target = down.url(), .retries = 1, .interval = "1h"});
   await_alerts(gateway, {"backlog forward alarm raised"});
   act(gateway, id, "cancel");

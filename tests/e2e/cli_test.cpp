@@ -51,7 +51,8 @@ TEST(Cli, FindsMendsAndReprocessesAFailedMessage) {
   EXPECT_THAT(output_of(gateway, {"messages", "list", "--queue", "error", "--since", "1h"}),
               ContainsRegex(id + " +error .* main +1 .*422"));
   EXPECT_THAT(output_of(gateway, {"messages", "show", id}),
-              AllOf(HasSubstr("#1 failure: 422"), HasSubstr("\\u009b2J"), HasSubstr("messages reprocess " + id)));
+              AllOf(HasSubstr("#1 failure: The receiver answered 422"), HasSubstr("\\u009b2J"),
+                    HasSubstr("messages reprocess " + id)));
   EXPECT_EQ(output_of(gateway, {"messages", "body", id}), broken);
 
   output_of(gateway, {"messages", "edit", id, "--body", "mended", "--set", "http:header:x-by=a=b"});
@@ -76,6 +77,7 @@ TEST(Cli, ListsAndActsOnWholeSearches) {
   EXPECT_EQ(json_of(gateway, {"messages", "list", "--output", "main", "--limit", "all"}).size(), 1100U);
   EXPECT_THAT(output_of(gateway, {"messages", "list"}), HasSubstr("--limit all"));
   EXPECT_EQ(output_of(gateway, {"messages", "list", "--output", "forward", "--ids"}), delayed + "\n");
+  EXPECT_THAT(output_of(gateway, {"messages", "cancel", "--output", "mainn"}), HasSubstr("did you mean 'main'"));
   EXPECT_THAT(command(gateway, {"messages", "cancel"}), ExitsWith(2, "--all"));
   EXPECT_THAT(output_of(gateway, {"messages", "cancel", "--all", "--dry-run"}), HasSubstr("1101 messages"));
   EXPECT_THAT(command(gateway, {"messages", "delete", "--output", "forward"}), ExitsWith(1, "cancel it first"));
@@ -143,6 +145,9 @@ TEST(Cli, FindsTheGatewayOrSaysHowTo) {
   EXPECT_THAT(run_safegate({"status", "--admin-listen", closed.endpoint().text()}, {{"SAFEGATE_ADMIN_TOKEN", "x"}}),
               ExitsWith(1, "safegate serve"));
   gateway.kill();
+  // With no token to be had, it could not go on to the usual port even if it were wrong.
+  std::remove(gateway.data("admin.token").c_str());
+  EXPECT_THAT(command(gateway, {"status"}), ExitsWith(1, "no gateway is running on " + gateway.data()));
   EXPECT_THAT(command(gateway, {"status", "--admin-listen", "127.0.0.1:0"}), ExitsWith(1, "no gateway is running"));
 }
 
@@ -181,6 +186,7 @@ TEST(Cli, EveryHelpHasAnExampleAndEveryMistakeAHint) {
   size_t commands = 0;
   expect_examples_in_help({}, commands);
   EXPECT_GE(commands, 40U);
+  EXPECT_THAT(run_safegate({"help", "messages", "list"}), ExitsWith(0, "--limit"));
   const std::pair<Words, std::string> mistakes[] = {{{"messages", "lst"}, "'list'"},
                                                     {{"messages", "list", "--queu=error"}, "'--queue'"},
                                                     {{"messages", "show"}, "needs ID"},
