@@ -8,10 +8,17 @@ import os
 import sys
 
 from pyftpdlib.authorizers import DummyAuthorizer
-from pyftpdlib.handlers import FTPHandler, TLS_FTPHandler
+from pyftpdlib.handlers import FTPHandler, TLS_DTPHandler, TLS_FTPHandler
 from pyftpdlib.servers import FTPServer
 
 port, security = int(sys.argv[1]), sys.argv[2]
+
+
+class EarlyHandshake(TLS_DTPHandler):
+    """libcurl 7.88 begins TLS before it sends STOR, and pyftpdlib would hang up on those bytes."""
+
+    def readable(self):
+        return self._ssl_accepting or super().readable()
 
 
 class Handler(FTPHandler if security == "plain" else TLS_FTPHandler):
@@ -42,6 +49,8 @@ class Handler(FTPHandler if security == "plain" else TLS_FTPHandler):
             super().ftp_RNTO(path)
 
 
+if security != "plain":
+    Handler.dtp_handler = EarlyHandshake
 os.makedirs("files", exist_ok=True)
 Handler.authorizer.add_user("lab", "lab-secret", "files", perm="elrdfw")
 server = FTPServer(("127.0.0.1", port), Handler)

@@ -31,9 +31,8 @@ inline std::string peer_route(const std::string& type, const std::string& url, c
 // Posts a message, and returns its id once it has been sent.
 inline std::string deliver(const Gateway& gateway, const std::string& body = "hello", const Headers& headers = {}) {
   std::string id = gateway.post("/in/in", body, headers);
-  require(eventually([&] { return gateway.state(id) == "finished" || gateway.state(id) == "error"; }) &&
-              gateway.state(id) == "finished",
-          "it was not sent: " + gateway.admin("/api/messages/" + id).body);
+  const bool ended = eventually([&] { return gateway.state(id) == "finished" || gateway.state(id) == "error"; });
+  require(ended && gateway.state(id) == "finished", "it was not sent: " + gateway.admin("/api/messages/" + id).body);
   return id;
 }
 

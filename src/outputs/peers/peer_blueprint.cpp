@@ -34,14 +34,10 @@ std::optional<Peer> PeerBlueprint::read_peer(const config::Table& table, config:
     table["password"].mistake("it has a line end or another control character; a password is one line");
   }
 
-  Duration longest_wait{};
-  if (component.mode == config::Mode::out_in) {
-    if (!traits.has_replies)
-      table["mode"].mistake("this type of output gets no reply; remove `mode`, and use on_success");
-    response_timeout_ = config::read_dynamic_duration(table["response_timeout"], 1ms, 24h, 60s);
-    longest_wait = response_timeout_->is_constant() ? response_timeout_->fallback() : 24h;
-  }
-  timeout_ = config::read_dynamic_duration(table["timeout"], 1ms, 24h, longest_wait + 30s);
+  awaits_reply_ = component.mode == config::Mode::out_in;
+  if (awaits_reply_ && !traits.has_replies)
+    table["mode"].mistake("this type of output gets no reply; remove `mode`, and use on_success");
+  timeouts_ = Timeouts::read(table, component);
   dynamic_connection_failed_ = read_error_kind(table["dynamic_connection_failed"], Kind::connection_error);
   retry_ = config::read_retry(table["retry"]);
   if (component.concurrency == 0) component.concurrency = traits.concurrency;
@@ -100,7 +96,7 @@ Result<PeerCall, engine::Outcome> PeerBlueprint::call_for(const Copy& copy) cons
   };
   Result<Peer> peer = peer_for(address_lookup(lookup, lacks_state));
   if (!peer) return failure(peer.error());
-  const Result<Duration> timeout = timeout_.resolve(lookup);
+  const Result<Duration> timeout = timeouts_.attempt.resolve(lookup);
   if (!timeout) return failure(timeout.error());
   const Result<Kind> when_unreachable = dynamic_connection_failed_.resolve(lookup);
   if (!when_unreachable) return failure(when_unreachable.error());
@@ -111,8 +107,8 @@ Result<PeerCall, engine::Outcome> PeerBlueprint::call_for(const Copy& copy) cons
     call.purpose = net::Purpose::target;
     call.when_unreachable = *when_unreachable;
   }
-  if (response_timeout_) {
-    const Result<Duration> wait = response_timeout_->resolve(lookup);
+  if (awaits_reply_) {
+    const Result<Duration> wait = timeouts_.reply.resolve(lookup);
     if (!wait) return failure(wait.error());
     call.response_timeout = *wait;
   }

@@ -9,6 +9,7 @@
 #include "outputs/blueprint.h"
 #include "outputs/outcomes.h"
 #include "outputs/peers/peer.h"
+#include "outputs/timeouts.h"
 #include "outputs/url_pattern.h"
 
 namespace safegate::outputs {
@@ -66,8 +67,8 @@ class PeerBlueprint : public Blueprint {
   std::optional<Peer> constant_peer_;
   std::optional<config::Template> user_;
   std::optional<std::string> password_;
-  config::Dynamic<Duration> timeout_;
-  std::optional<config::Dynamic<Duration>> response_timeout_;
+  Timeouts timeouts_;
+  bool awaits_reply_ = false;
   config::Dynamic<Kind> dynamic_connection_failed_;
   config::Retry retry_;
 };
