@@ -29,6 +29,7 @@ layer(store engine dep::lmdb)
 
 layer(shard inputs outputs store)
 layer(admin engine http nlohmann_json::nlohmann_json)
+include(admin/console/bundle.cmake)
 
 layer(app shard admin)
 

@@ -40,6 +40,13 @@ std::map<std::string, DestinationRow> destination_rows(const Services& services,
   return rows;
 }
 
+// A failure from before the oldest waiting message arrived says nothing about the present.
+bool is_troubled(const DestinationRow& row) {
+  const engine::DestinationState& state = row.state;
+  return state.paused || state.breaker == engine::BreakerState::open || state.breaker == engine::BreakerState::probing ||
+         (!state.last_error.empty() && state.last_error_time >= row.oldest);
+}
+
 Json destination_json(const std::string& origin, const DestinationRow& row) {
   const engine::DestinationState& state = row.state;
   const bool has_failed = !state.last_error.empty();
@@ -48,6 +55,7 @@ Json destination_json(const std::string& origin, const DestinationRow& row) {
           {"backlog_by_output", row.by_output},
           {"oldest_received_at", row.backlog > 0 ? Json(format_rfc3339(row.oldest)) : Json()},
           {"in_flight", state.in_flight},
+          {"troubled", is_troubled(row)},
           {"paused", state.paused},
           {"breaker", name_of_breaker(state.breaker)},
           {"last_error", has_failed ? Json(mask_userinfo(state.last_error)) : Json()},
@@ -70,10 +78,25 @@ Answer switch_destination(const Services& services, const Call& call, engine::Sw
 
 }  // namespace
 
+std::span<const ParameterInfo> destination_parameters() {
+  static const ParameterInfo kAll[] = {{"troubled", "Only those that are, or are not, troubled.", "boolean"},
+                                       search_parameters().last(2).front(), search_parameters().back()};
+  return kAll;
+}
+
 Answer list_destinations(const Services& services, const Call& call) {
+  constexpr std::string_view kTruths[] = {"false", "true"};
+  std::optional<bool> troubled;
+  for (const auto& [name, text] : call.parameters) {
+    if (name != "troubled") continue;
+    const Result<size_t> choice = read_choice(name, text, kTruths);
+    if (!choice) return error_answer(400, choice.error().message);
+    troubled = *choice == 1;
+  }
   const Result<Search> page = read_search(call.parameters);
   if (!page) return error_answer(400, page.error().message);
-  const auto rows = destination_rows(services, *call.user);
+  auto rows = destination_rows(services, *call.user);
+  if (troubled) std::erase_if(rows, [&](const auto& each) { return is_troubled(each.second) != *troubled; });
   Json items = Json::array();
   auto row = rows.upper_bound(page->cursor);
   for (; row != rows.end() && items.size() < page->limit; ++row)

@@ -5,6 +5,7 @@
 #include "admin/alert_calls.h"
 #include "admin/destination_calls.h"
 #include "admin/query.h"
+#include "admin/summary_calls.h"
 #include "http/url.h"
 
 namespace safegate::admin {
@@ -60,6 +61,14 @@ std::span<const Route> routes() {
       needing(kReadMessages,
         {"GET", "/api/errorqueue/count", "countErrors", "The number of messages in the Error Queue",
          get_error_count, Shape::data, "Count"}),
+      needing(kReadMessages,
+        {"GET", "/api/errorqueue/groups", "listErrorGroups", "The Error Queue by component and cause, largest first",
+         list_error_groups, Shape::list, "ErrorGroup"}),
+      needing(kReadMessages,
+        {"GET", "/api/backlogs", "listBacklogs", "What waits at each output, and why",
+         list_backlogs, Shape::list, "Backlog"}),
+      needing(kAnyUser,
+        {"GET", "/api/user", "getUser", "The caller's name and rights", get_user, Shape::data, "User"}),
 
       needing(kReadMessages,
         {.method = "GET", .path = "/api/messages", .name = "searchMessages", .summary = "Searches, newest first",
@@ -105,7 +114,7 @@ std::span<const Route> routes() {
       needing(kReadMessages | kControl,
         {.method = "GET", .path = "/api/destinations", .name = "listDestinations", .summary = "Destinations, by origin",
          .handle = list_destinations, .shape = Shape::list, .result = "Destination",
-         .parameters = search_parameters().last(2)}),
+         .parameters = destination_parameters()}),
       needing(kControl,
         {"POST", "/api/destinations/{origin}/pause", "pauseDestination", "Starts no more attempts to it",
          pause_destination, Shape::data, "Destination"}),
@@ -119,6 +128,9 @@ std::span<const Route> routes() {
         {"POST", "/api/destinations/resume", "resumeNamedDestination", "Resumes the destination that the body names",
          resume_destination, Shape::data, "Destination", "DestinationOrder"}),
 
+      needing(kReadMessages | kControl,
+        {"GET", "/api/connectors", "listConnectors", "The edges of the route graph",
+         list_connectors, Shape::list, "Connector"}),
       needing(kReadMessages | kControl,
         {"GET", "/api/components", "listComponents", "All components", list_components, Shape::list, "Component"}),
       needing(kReadMessages | kControl,

@@ -115,6 +115,7 @@ std::string_view schemas_text() {
     "backlog_by_output": {"type": "object", "additionalProperties": {"type": "integer"}},
     "oldest_received_at": {"type": "string", "nullable": true, "format": "date-time"},
     "in_flight": {"type": "integer"},
+    "troubled": {"type": "boolean", "description": "Paused, behind a breaker, or failing while messages wait."},
     "paused": {"type": "boolean"},
     "breaker": {"$ref": "#/components/schemas/Breaker"},
     "last_error": {"type": "string", "nullable": true},
@@ -139,6 +140,34 @@ std::string_view schemas_text() {
     "continues_on_success": {"type": "boolean"},
     "continues_on_failure": {"type": "boolean"},
     "throughput": {"$ref": "#/components/schemas/Throughput"}}},
+  "Connector": {"type": "object", "properties": {
+    "from": {"type": "string"},
+    "key": {"type": "string", "enum": ["to", "on_success", "on_reply", "on_failure", "destination"]},
+    "rule": {"type": "integer", "description": "Its rule's place in the connector, from 1."},
+    "if": {"type": "object", "additionalProperties": {"type": "string"}},
+    "script": {"type": "boolean"},
+    "to": {"type": "string", "description": "A component, or error_queue."}}},
+  "Backlog": {"type": "object", "properties": {
+    "output": {"type": "string"},
+    "backlog": {"type": "integer", "description": "Copies that wait there or are being sent."},
+    "oldest_received_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "last_error": {"type": "string", "nullable": true},
+    "last_error_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "last_error_copy": {"type": "string", "nullable": true}}},
+  "ErrorGroup": {"type": "object", "properties": {
+    "component": {"type": "string"},
+    "cause": {"type": "string", "nullable": true},
+    "count": {"type": "integer", "description": "Of copies."},
+    "first_failed_at": {"type": "string", "format": "date-time"},
+    "last_failed_at": {"type": "string", "format": "date-time"},
+    "error_detail": {"type": "string", "description": "That of the last to fail.", "nullable": true}}},
+  "User": {"type": "object", "properties": {
+    "name": {"type": "string"},
+    "superuser": {"type": "boolean"},
+    "lockers": {"type": "array", "items": {"type": "object", "properties": {
+      "id": {"type": "string"},
+      "name": {"type": "string"},
+      "rights": {"type": "array", "items": {"type": "string"}}}}}}},
   "Locker": {"type": "object", "properties": {
     "id": {"type": "string"},
     "name": {"type": "string"}}},

@@ -2,7 +2,10 @@
 
 #include <pthread.h>
 
+#include <ctime>
+
 #include "admin/access.h"
+#include "admin/console_files.h"
 #include "admin/routes.h"
 #include "admin/token.h"
 #include "admin/workers.h"
@@ -22,8 +25,8 @@ constexpr Duration kFarewell = 1s;
 
 constexpr std::string_view kHeadersOfEveryAnswer =
     "Cache-Control: no-store\r\n"
-    "X-Content-Type-Options: nosniff\r\n"
-    "Content-Security-Policy: default-src 'none'; sandbox\r\n";
+    "X-Content-Type-Options: nosniff\r\n";
+constexpr std::string_view kPolicyOfCalls = "Content-Security-Policy: default-src 'none'; sandbox\r\n";
 
 // What a reload can change.
 struct Access {
@@ -52,9 +55,23 @@ Answer ask_for_token() {
   return answer;
 }
 
+std::string headers_of_call(const Answer& answer) {
+  return fmt::format("{}{}{}", answer.headers, kHeadersOfEveryAnswer, kPolicyOfCalls);
+}
+
+double thread_cpu_ms() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
+}
+
 Answer run_call(const Route& route, const Services& services, const Call& call) {
   try {
-    return route.handle(services, call);
+    const double before = thread_cpu_ms();
+    Answer answer = route.handle(services, call);
+    // By this a client that polls, such as the console, can keep to a share of a core however much is stored.
+    answer.headers += fmt::format("Server-Timing: cpu;dur={:.2f}\r\n", thread_cpu_ms() - before);
+    return answer;
   } catch (const std::exception& error) {
     // A library's exception, or an answer too large for memory, must not end deliveries.
     log::error("admin: {} {} failed: {}", route.method, route.path, error.what());
@@ -124,11 +141,15 @@ class Server::Core final : http::Handler {
       const auto match = find_route(request.method, path);
       answer = match ? error_answer(400, "this call takes no body") : match.error();
     }
-    return http::Refusal{answer.status, answer.headers.append(kHeadersOfEveryAnswer), answer.body};
+    return http::Refusal{answer.status, headers_of_call(answer), answer.body};
   }
 
   void on_request(http::Request&& request, http::Ticket ticket) override {
-    auto match = find_route(request.method, http::path_of(request.target));
+    const std::string_view path = http::path_of(request.target);
+    if (const auto file = console_file(request.method, path)) {
+      return http_.respond(ticket, 200, file->headers + std::string(kHeadersOfEveryAnswer), file->body);
+    }
+    auto match = find_route(request.method, path);
     if (!match) return respond(ticket, match.error());
     const Route& route = *match->route;
     Call call{std::move(match->subject), {}, std::move(request.body), access().policy};
@@ -153,7 +174,7 @@ class Server::Core final : http::Handler {
   }
 
   void respond(http::Ticket ticket, const Answer& answer) {
-    http_.respond(ticket, answer.status, answer.headers + std::string(kHeadersOfEveryAnswer), answer.body);
+    http_.respond(ticket, answer.status, headers_of_call(answer), answer.body);
   }
 
   void sample_throughput() {

@@ -12,8 +12,8 @@
 
 namespace safegate::admin {
 
-// The admin listener: health, metrics and the REST API. It runs a loop on a thread of its own, and a few workers for
-// the calls that wait for the disk. The archive and the control must outlive it.
+// The admin listener: health, metrics, the REST API and the console. It runs a loop on a thread of its own, and a few
+// workers for the calls that wait for the disk. The archive and the control must outlive it.
 class Server {
  public:
   // Serves on `socket`, which comes from net::listen_on. The policy judges the targets that operators edit in. It fails

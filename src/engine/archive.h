@@ -77,6 +77,27 @@ struct Totals {
   std::map<std::string, ComponentTotals, std::less<>> components;
 };
 
+// What waits at one output, attempts in flight included.
+struct OutputBacklog {
+  std::string output;
+  uint64_t copies = 0;
+  WallTime oldest_arrival = WallTime::max();
+  // Of the oldest copy in each of its lanes, the one whose attempt failed last, and that attempt.
+  std::string failing_copy;
+  std::optional<Event> last_failure;
+};
+
+// The copies that one component put in the Error Queue for one cause.
+struct ErrorGroup {
+  std::string component;
+  Cause cause = Cause::none;
+  uint64_t copies = 0;
+  WallTime first_failure = WallTime::max();
+  WallTime last_failure;
+  // The ErrorDetail of the last.
+  std::string detail;
+};
+
 // Any thread but a shard's may call, several at once: the calls wait for the disk.
 class Archive {
  public:
@@ -86,8 +107,11 @@ class Archive {
   // Stops at `limit` messages or after `patience`, whichever is first. Fails only on a cursor that is not its own.
   virtual Result<Page> search(const Filter& filter, std::string_view cursor, size_t limit, Duration patience) const = 0;
   virtual Totals totals() const = 0;
-  // It reads the slot of each pending copy.
+  // These two read the slot of each pending copy.
   virtual std::vector<Backlog> backlogs() const = 0;
+  virtual std::vector<OutputBacklog> output_backlogs() const = 0;
+  // It reads each key of the Error Queue's index.
+  virtual std::vector<ErrorGroup> error_groups() const = 0;
 };
 
 }  // namespace safegate::engine

@@ -1,9 +1,11 @@
 #include "store/folder_archive.h"
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
 #include "engine/store.h"
+#include "store/error_groups.h"
 #include "store/ledger.h"
 #include "store/search.h"
 #include "store/snapshot.h"
@@ -38,11 +40,12 @@ void add_store(const Environment& store, engine::Totals& totals) {
   });
 }
 
-using Backlogs = std::map<std::pair<std::string, std::string>, engine::Backlog>;
+// Is shown the oldest copy of a lane, and says where to count that lane's copies.
+using LaneCounter = std::function<uint64_t&(const Copy& first)>;
 
 // Says where to go on, or zero at the end. A short transaction at a time keeps freed pages usable.
-uint64_t count_some_waiting(const Environment& store, uint64_t from,
-                            std::unordered_map<uint32_t, engine::Backlog*>& by_lane, Backlogs& backlogs) {
+uint64_t count_some_waiting(const Environment& store, uint64_t from, std::unordered_map<uint32_t, uint64_t*>& by_lane,
+                            const LaneCounter& counter_of) {
   constexpr uint64_t kSlotsAtATime = 262'144;
   const Transaction txn(store, Transaction::Access::read);
   uint64_t left = kSlotsAtATime;
@@ -50,17 +53,29 @@ uint64_t count_some_waiting(const Environment& store, uint64_t from,
   scan_slots_up(txn, std::max(from, Ledger(txn).first_pending), [&](uint64_t sequence, const Slot& slot) {
     if (left-- == 0) next = sequence;
     if (next != 0 || slot.state != CopyState::pending) return next == 0;
-    engine::Backlog*& backlog = by_lane[slot.lane];
-    if (backlog == nullptr) {
-      const Copy first = Snapshot(txn).copy(sequence, slot, engine::Depth::without_bodies);
-      const engine::Backlog empty{first.destination, first.component, 0, WallTime::max()};
-      backlog = &backlogs.try_emplace({empty.origin, empty.output}, empty).first->second;
-      backlog->oldest_arrival = std::min(backlog->oldest_arrival, first.content->arrival.time);
-    }
-    ++backlog->copies;
+    uint64_t*& count = by_lane[slot.lane];
+    if (count == nullptr) count = &counter_of(Snapshot(txn).copy(sequence, slot, engine::Depth::without_bodies));
+    ++*count;
     return true;
   });
   return next;
+}
+
+void count_waiting(const std::vector<const Environment*>& stores, const LaneCounter& counter_of) {
+  for (const Environment* store : stores) {
+    std::unordered_map<uint32_t, uint64_t*> by_lane;
+    for (uint64_t from = 1; from != 0;)
+      from = or_exit([&] { return count_some_waiting(*store, from, by_lane, counter_of); });
+  }
+}
+
+// Null unless the copy has had an attempt where it now waits, and that failed.
+const Event* last_failed_attempt(const Copy& copy) {
+  for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
+    if (event->component != copy.component || event->type == EventType::reprocessed) break;
+    if (event->type == EventType::attempt) return event->succeeded ? nullptr : &*event;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -91,17 +106,40 @@ engine::Totals FolderArchive::totals() const {
 }
 
 std::vector<engine::Backlog> FolderArchive::backlogs() const {
-  Backlogs found;
-  for (const Environment* store : stores_) {
-    std::unordered_map<uint32_t, engine::Backlog*> by_lane;
-    for (uint64_t from = 1; from != 0;)
-      from = or_exit([&] { return count_some_waiting(*store, from, by_lane, found); });
-  }
+  std::map<std::pair<std::string, std::string>, engine::Backlog> found;
+  count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
+    const engine::Backlog empty{first.destination, first.component, 0, WallTime::max()};
+    engine::Backlog& backlog = found.try_emplace({empty.origin, empty.output}, empty).first->second;
+    backlog.oldest_arrival = std::min(backlog.oldest_arrival, first.content->arrival.time);
+    return backlog.copies;
+  });
   std::vector<engine::Backlog> backlogs;
   for (auto& [name, backlog] : found) {
     if (!backlog.origin.empty()) backlogs.push_back(std::move(backlog));
   }
   return backlogs;
+}
+
+std::vector<engine::OutputBacklog> FolderArchive::output_backlogs() const {
+  std::map<std::string, engine::OutputBacklog> found;
+  count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
+    engine::OutputBacklog& backlog = found[first.component];
+    backlog.output = first.component;
+    if (!first.damaged) backlog.oldest_arrival = std::min(backlog.oldest_arrival, first.content->arrival.time);
+    const Event* failure = last_failed_attempt(first);
+    if (failure != nullptr && (!backlog.last_failure || backlog.last_failure->time < failure->time)) {
+      backlog.last_failure = *failure;
+      backlog.failing_copy = first.id_text();
+    }
+    return backlog.copies;
+  });
+  std::vector<engine::OutputBacklog> backlogs;
+  for (auto& [name, backlog] : found) backlogs.push_back(std::move(backlog));
+  return backlogs;
+}
+
+std::vector<engine::ErrorGroup> FolderArchive::error_groups() const {
+  return or_exit([&] { return count_error_groups(stores_); });
 }
 
 }  // namespace safegate::store

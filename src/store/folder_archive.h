@@ -17,6 +17,8 @@ class FolderArchive final : public engine::Archive {
                               Duration patience) const override;
   engine::Totals totals() const override;
   std::vector<engine::Backlog> backlogs() const override;
+  std::vector<engine::OutputBacklog> output_backlogs() const override;
+  std::vector<engine::ErrorGroup> error_groups() const override;
 
  private:
   std::vector<const Environment*> stores_;

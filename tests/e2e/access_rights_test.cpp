@@ -79,6 +79,10 @@ TEST_F(Rights, HoldForEveryCall) {
       {"reload", {"superuser"}},
       {"getStatus", {"read_messages", true}},
       {"countErrors", {"read_messages", true}},
+      {"listErrorGroups", {"read_messages", true}},
+      {"listBacklogs", {"read_messages", true}},
+      {"getUser", {"any", true}},
+      {"listConnectors", {"see", true}},
       {"searchMessages", {"read_messages", true}},
       {"getMessage", {"read_messages"}},
       {"getBody", {"read_messages"}},
@@ -197,6 +201,21 @@ TEST_F(Rights, ShowADestinationOnlyToTheLockerThatWaitsForIt) {
   gateway.await_events(gateway.post("/in/lab_orders"), "attempt");
   EXPECT_EQ(data_as("insider", "/api/destinations").at(0).at("backlog"), 1);
   EXPECT_EQ(data_as("outsider", "/api/destinations"), Json::array());
+  EXPECT_EQ(data_as("insider", "/api/backlogs").at(0).at("output"), "lab_out");
+  EXPECT_EQ(data_as("outsider", "/api/backlogs"), Json::array());
+}
+
+TEST_F(Rights, AreToldToTheirHolderAndHideAConnectorIntoAnotherLocker) {
+  const Json user = data_as("only_control", "/api/user");
+  EXPECT_EQ(user.at("name"), "only_control");
+  EXPECT_EQ(user.at("superuser"), false);
+  ASSERT_EQ(user.at("lockers").size(), 1U);
+  EXPECT_EQ(user.at("lockers").at(0).at("name"), "lab");
+  EXPECT_EQ(user.at("lockers").at(0).at("rights"), Json::array({"control"}));
+  EXPECT_EQ(gateway.api("/api/user").at("lockers").at(1).at("rights"), Json(kRights));
+
+  EXPECT_THAT(as("everywhere", "/api/connectors").body, HasSubstr(R"("key":"destination")"));
+  EXPECT_THAT(as("outsider", "/api/connectors").body, Not(HasSubstr("landing")));
 }
 
 TEST_F(Rights, LetBothLockersReadAMessageThatCrossedButOnlyItsHolderChangeIt) {

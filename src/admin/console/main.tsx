@@ -1,0 +1,1 @@
+import "./s.css"; import {h} from "preact"; console.log(h);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/archive.h"
+#include "store/lmdb.h"
+
+namespace safegate::store {
+
+// Archive::error_groups over the stores of one folder. It throws LmdbError if a store cannot be read.
+std::vector<engine::ErrorGroup> count_error_groups(std::span<const Environment* const> stores);
+
+}  // namespace safegate::store
