@@ -18,6 +18,14 @@ CTEST = ctest --output-on-failure --no-tests=error -j8
 SINGLE_THREADED = config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
 SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests --exclude-dir=node_modules)
+PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path '*/node_modules/*') \
+	$(shell grep -rlIE '^.!/.*python' .ci tools tests --exclude-dir=node_modules --exclude='*.py')
+# The console and its tests.
+WEB = src/admin/console tests/console
+NPM_INSTALL = [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] || \
+	npm ci --prefix tests --ignore-scripts --no-audit --no-fund
+NPM_BIN = tests/node_modules/.bin
+PRETTIER = $(NPM_BIN)/prettier --print-width 120 --log-level warn $(WEB) tests/eslint.config.mjs
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -47,9 +55,13 @@ test-release: test-packages ## The tests, on an optimised build with warnings as
 	ninja -C build-release -j$(JOBS)
 	$(CTEST) --test-dir build-release
 
-lint: test-packages ## clang-format, shellcheck and clang-tidy
+lint: test-packages ## clang-format, shellcheck, flake8, Prettier, tsc, ESLint and clang-tidy
 	@clang-format --dry-run --Werror $(SOURCES)
 	shellcheck $(SCRIPTS)
+	$(if $(strip $(PYTHON)),flake8 --max-line-length 120 $(PYTHON))
+	$(PRETTIER) --check
+	for project in $(WEB); do $(NPM_BIN)/tsc --project $$project || exit; done
+	$(NPM_BIN)/eslint --config tests/eslint.config.mjs --max-warnings 0 $(WEB)
 	$(CONFIGURE) -B build-lint $(CLANG) -DSAFEGATE_SANITIZE=fuzzer-no-link \
 		-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	tools/tidy build-lint $(JOBS)
@@ -71,9 +83,11 @@ fuzz: asan-tree ## Each fuzzer for a minute; SECONDS=600 for longer, FUZZERS='a 
 	ninja -C build-asan -j$(JOBS) fuzzers
 	tools/sanitized tools/fuzz build-asan $(SECONDS) $(JOBS) $(FUZZERS)
 
-format: ## Rewrite the sources as clang-format wants them
+format: ## Rewrite the sources as clang-format and Prettier want them
 	@tools/install-packages format
 	@clang-format -i $(SOURCES)
+	@$(NPM_INSTALL)
+	@$(PRETTIER) --write
 
 clean: ## Remove every build folder; safegate-data stays
 	rm -rf build build-release build-lint build-asan build-tsan tests/node_modules
@@ -83,8 +97,7 @@ help: ## Show this list
 
 test-packages:
 	@tools/install-packages test
-	@[ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] || \
-		npm ci --prefix tests --ignore-scripts --no-audit --no-fund
+	@$(NPM_INSTALL)
 
 asan-tree: test-packages
 	$(CONFIGURE) -B build-asan $(SANITIZED) -DSAFEGATE_SANITIZE=address,undefined,fuzzer-no-link

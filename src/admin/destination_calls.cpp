@@ -43,7 +43,8 @@ std::map<std::string, DestinationRow> destination_rows(const Services& services,
 // A failure from before the oldest waiting message arrived says nothing about the present.
 bool is_troubled(const DestinationRow& row) {
   const engine::DestinationState& state = row.state;
-  return state.paused || state.breaker == engine::BreakerState::open || state.breaker == engine::BreakerState::probing ||
+  return state.paused || state.breaker == engine::BreakerState::open ||
+         state.breaker == engine::BreakerState::probing ||
          (!state.last_error.empty() && state.last_error_time >= row.oldest);
 }
 
@@ -80,7 +81,8 @@ Answer switch_destination(const Services& services, const Call& call, engine::Sw
 
 std::span<const ParameterInfo> destination_parameters() {
   static const ParameterInfo kAll[] = {{"troubled", "Only those that are, or are not, troubled.", "boolean"},
-                                       search_parameters().last(2).front(), search_parameters().back()};
+                                       search_parameters().last(2).front(),
+                                       search_parameters().back()};
   return kAll;
 }
 

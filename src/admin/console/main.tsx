@@ -1,1 +1,49 @@
-import "./s.css"; import {h} from "preact"; console.log(h);
+import "./styles/base.css";
+import "./styles/shell.css";
+import "./styles/parts.css";
+import "./styles/views.css";
+import "./styles/narrow.css";
+import { h, render } from "preact";
+import { currentAddress, takeLinkedToken } from "./core/address";
+import { beginDrawing, refreshAll } from "./core/live";
+import { drawWith, redraw } from "./core/redraw";
+import { resumeSession, session, signIn } from "./core/session";
+import { followTheme } from "./core/theme";
+import { listenToKeys } from "./keyboard";
+import { closeDialog } from "./parts/dialog";
+import { forgetToasts } from "./parts/toasts";
+import { sectionAt } from "./sections";
+import { Shell } from "./shell";
+import { SignIn } from "./views/sign_in";
+
+let root: Element | undefined;
+let address = currentAddress();
+
+function drawPage(): void {
+  beginDrawing();
+  if (!session.user) forgetToasts();
+  root = render(<div>{session.user ? <Shell address={address} /> : <SignIn />}</div>, document.body, root);
+  const title = session.user ? address.subject || sectionAt(address)?.title : "Sign in";
+  document.title = title ? `${title} · safegate` : "safegate";
+}
+
+function followAddress(): void {
+  const token = takeLinkedToken();
+  if (token !== undefined) void signIn(token);
+  const before = address;
+  address = currentAddress();
+  closeDialog();
+  // A change of filters leaves the user where they are typing.
+  if (address.view === before.view && address.subject === before.subject) return;
+  document.querySelector("main")?.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+drawWith(drawPage);
+followTheme();
+listenToKeys();
+resumeSession(takeLinkedToken());
+address = currentAddress();
+addEventListener("hashchange", followAddress);
+document.addEventListener("visibilitychange", refreshAll);
+redraw();

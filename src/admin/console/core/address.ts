@@ -1,0 +1,48 @@
+// Each view's URL, as #/VIEW/SUBJECT?QUERY.
+import { path } from "./api";
+
+export interface Address {
+  view: string;
+  subject: string;
+  query: URLSearchParams;
+}
+
+export type Query = Record<string, string | null | undefined> | URLSearchParams;
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+export function currentAddress(): Address {
+  const [, view = "", subject = "", query = ""] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  return { view, subject: decoded(subject), query: new URLSearchParams(query) };
+}
+
+/** The token of a link from `safegate console`. It leaves the address bar and the tab's history at once. */
+export function takeLinkedToken(): string | undefined {
+  const token = /^#token=(.*)$/.exec(location.hash)?.[1];
+  if (token === undefined) return undefined;
+  history.replaceState(null, "", "#/");
+  return decoded(token);
+}
+
+export function parametersOf(query: Query): URLSearchParams {
+  const pairs = query instanceof URLSearchParams ? [...query] : Object.entries(query);
+  return new URLSearchParams(pairs.filter((pair): pair is [string, string] => Boolean(pair[1])));
+}
+
+export function linkTo(view: string, query: Query = {}): string {
+  const text = parametersOf(query).toString();
+  return `#/${view}${text && "?"}${text}`;
+}
+
+export const linkToMessage = (id: string) => path`#/messages/${id}`;
+export const linkToComponent = (name: string) => path`#/components/${name}`;
+
+export function go(link: string): void {
+  location.hash = link;
+}

@@ -1,0 +1,72 @@
+export class ApiError extends Error {
+  /** The status is 0 if no answer came. */
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface Answer<T> {
+  data: T;
+  next: string | null;
+  headers: Headers;
+}
+
+interface Order {
+  method?: "GET" | "POST" | "PUT" | "DELETE";
+  body?: object;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+let credentials: { token: string; onRefused: () => void } | undefined;
+
+export function useToken(token: string, onRefused: () => void): void {
+  credentials = { token, onRefused };
+}
+
+/** A template for paths, in which each value stays one segment. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+export function explain(error: unknown): string {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+async function refusalOf(response: Response): Promise<ApiError> {
+  // A proxy in front of the gateway answers in a form of its own.
+  const envelope = (await response.json().catch(() => null)) as { error?: { messages?: string[] } } | null;
+  return new ApiError(response.status, envelope?.error?.messages?.join("\n") ?? `the answer was ${response.status}`);
+}
+
+export async function request(target: string, { method, body, headers, signal }: Order = {}): Promise<Response> {
+  // The browser would resolve such a segment, and so make another call.
+  if (/\/\.\.?(\/|\?|$)/.test(target)) throw new ApiError(400, 'a browser cannot ask for the names "." and ".."');
+  const used = credentials;
+  // The address is relative, so that a proxy may serve the console under any path.
+  const response = await fetch(`api/${target}`, {
+    method,
+    signal,
+    headers: { ...headers, Authorization: `Bearer ${used?.token ?? ""}` },
+    body: body && JSON.stringify(body),
+  }).catch(() => {
+    throw new ApiError(0, "the gateway does not answer");
+  });
+  if (response.status === 401 && used === credentials) used?.onRefused();
+  if (!response.ok) throw await refusalOf(response);
+  return response;
+}
+
+export async function call<T>(target: string, order?: Order): Promise<Answer<T>> {
+  const response = await request(target, order);
+  const envelope = (await response.json()) as { data: T; next?: string | null };
+  return { data: envelope.data, next: envelope.next ?? null, headers: response.headers };
+}
+
+export async function post<T>(target: string, body?: object): Promise<T> {
+  return (await call<T>(target, { method: "POST", body })).data;
+}

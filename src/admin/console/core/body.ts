@@ -1,0 +1,102 @@
+// Reads a message's bytes, and turns them into text and back without changing any.
+import { path, request } from "./api";
+
+export interface Body {
+  /** At most LARGEST_SHOWN of them. */
+  bytes: Uint8Array;
+  size: number;
+  isDamaged: boolean;
+}
+
+export const LARGEST_SHOWN = 1024 * 1024;
+
+export const requestBody = (id: string, original: boolean) =>
+  request(path`messages/${id}/body?original=${String(original)}`);
+
+export async function loadBody(id: string, original = false): Promise<Body> {
+  const response = await requestBody(id, original);
+  const reader = response.body?.getReader();
+  const start = new Uint8Array(LARGEST_SHOWN);
+  let received = 0;
+  while (reader && received <= LARGEST_SHOWN) {
+    const { value } = await reader.read();
+    if (!value) break;
+    start.set(value.subarray(0, LARGEST_SHOWN - received), received);
+    received += value.length;
+  }
+  await reader?.cancel();
+  return {
+    bytes: start.slice(0, received),
+    size: Math.max(received, Number(response.headers.get("Content-Length"))),
+    isDamaged: response.headers.has("X-SAFE-Damaged"),
+  };
+}
+
+export const isWhole = (body: Body) => body.bytes.length === body.size;
+
+/** Null unless it is UTF-8 text. */
+export function textOf(body: Body): string | null {
+  if (body.bytes.includes(0)) return null;
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(body.bytes, { stream: !isWhole(body) });
+  } catch {
+    return null;
+  }
+}
+
+export const hexOf = (bytes: Uint8Array) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join(" ");
+
+export function rowsOf(bytes: Uint8Array, width: number): Uint8Array[] {
+  const length = Math.ceil(bytes.length / width);
+  return Array.from({ length }, (_, row) => bytes.subarray(row * width, (row + 1) * width));
+}
+
+export function bytesOfHex(text: string): Uint8Array {
+  const digits = text.replace(/\s/g, "");
+  if (digits.length % 2 !== 0 || /[^0-9a-f]/i.test(digits)) {
+    throw new Error("the body must be pairs of hex digits, as in 0d 0a");
+  }
+  return Uint8Array.from(digits.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+}
+
+export function base64Of(bytes: Uint8Array): string {
+  const chunks = rowsOf(bytes, 8192).map((chunk) => String.fromCharCode(...chunk));
+  return btoa(chunks.join(""));
+}
+
+/** Null unless it is JSON. It moves only white space: parsing would round long numbers and drop repeated names. */
+export function indentedJson(text: string): string | null {
+  const DEEPEST_INDENT = 40;
+  try {
+    JSON.parse(text);
+  } catch {
+    return null;
+  }
+  let depth = 0;
+  const newLine = (change: number) => `\n${"  ".repeat(Math.min((depth += change), DEEPEST_INDENT))}`;
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+    if (token === "{" || token === "[") return token + newLine(1);
+    if (token === "}" || token === "]") return newLine(-1) + token;
+    if (token === ",") return token + newLine(0);
+    return token === ":" ? ": " : token.trim();
+  });
+}
+
+export interface Segment {
+  name: string;
+  fields: { label: string; value: string }[];
+}
+
+export const isHl7 = (text: string) => /^\s*(MSH|FHS|BHS)[^\w\s]/.test(text);
+
+export function hl7Segments(text: string): Segment[] {
+  const lines = text.trim().split(/[\r\n]+/);
+  const separator = text.trim().charAt(3);
+  return lines.map((line) => {
+    const [name = "", ...values] = line.split(separator);
+    // In a header segment the separator itself counts as the first field.
+    if (isHl7(line)) values.unshift(separator);
+    const fields = values.map((value, index) => ({ label: `${name}-${index + 1}`, value }));
+    return { name, fields: fields.filter((field) => field.value !== "") };
+  });
+}

@@ -1,0 +1,39 @@
+const WHOLE = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+
+export const count = (number: number) => WHOLE.format(number);
+export const compact = (number: number) => COMPACT.format(number);
+export const counted = (number: number, noun: string) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const dateAndTime = (time: string | number) => DATE_AND_TIME.format(new Date(time));
+export const sum = (numbers: number[]) => numbers.reduce((total, each) => total + each, 0);
+export const shortened = (text: string, most: number) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/** "failed_archive" becomes "Failed archive". */
+export const inWords = (name: string) => name.charAt(0).toUpperCase() + name.slice(1).replace(/[_-]/g, " ");
+
+export function size(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 60) return `${Math.round(seconds)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
+
+export function fromNow(time: string): string {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  if (Math.abs(seconds) < 2) return "just now";
+  return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
+}
+
+/** An RFC 3339 time or Unix seconds, as a datetime-local field wants it. */
+export function toLocalField(time: string | null): string {
+  const date = new Date(/^\d+$/.test(time ?? "") ? Number(time) * 1000 : (time ?? ""));
+  if (Number.isNaN(date.getTime())) return "";
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+}
+
+export const fromLocalField = (text: string) => (text ? new Date(text).toISOString() : null);

@@ -1,0 +1,155 @@
+// Places a directed graph in columns, from left to right.
+
+export interface Edge {
+  from: string;
+  to: string;
+}
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Layout<E extends Edge> {
+  width: number;
+  height: number;
+  /** The top left corner of each node. */
+  corners: Map<string, Point>;
+  curves: { edge: E; path: string; labelAt: Point }[];
+}
+
+export const NODE = { width: 184, height: 84 };
+const GAP = { x: 104, y: 22 };
+const MARGIN = 6;
+const LOOP_DEPTH = 44;
+
+/** A node or, with no height, the place where an edge crosses a column. */
+interface Slot {
+  column: number;
+  height: number;
+  middle: number;
+  before: Slot[];
+  after: Slot[];
+}
+
+/** The sets of nodes that edges join, each in the order given. */
+export function connectedParts(nodes: string[], edges: Edge[]): string[][] {
+  const partOf = new Map(nodes.map((node) => [node, [node]]));
+  for (const { from, to } of edges) {
+    const [one, other] = [partOf.get(from), partOf.get(to)];
+    if (!one || !other || one === other) continue;
+    one.push(...other);
+    for (const node of other) partOf.set(node, one);
+  }
+  return [...new Set(partOf.values())].map((part) => nodes.filter((node) => partOf.get(node) === part));
+}
+
+/** Each node is right of all that feed it, but for the edges that close a loop. */
+function columnsOf(nodes: string[], edges: Edge[]): Map<string, number> {
+  const leaving = (node: string) => edges.filter((edge) => edge.from === node);
+  const seen = new Set<string>();
+  const sorted: string[] = [];
+  const visit = (node: string) => {
+    if (seen.has(node)) return;
+    seen.add(node);
+    for (const { to } of leaving(node).reverse()) visit(to);
+    sorted.unshift(node);
+  };
+  const isFed = (node: string) => edges.some((edge) => edge.to === node);
+  [...nodes.filter((node) => !isFed(node)).reverse(), ...nodes].forEach(visit);
+
+  const columns = new Map<string, number>();
+  for (const node of sorted) {
+    const feeders = edges.filter((edge) => edge.to === node).map((edge) => columns.get(edge.from) ?? -1);
+    columns.set(node, Math.max(-1, ...feeders) + 1);
+  }
+  return columns;
+}
+
+/** Puts each slot level with its neighbours on one side, as nearly as the others in its column allow. */
+function align(column: Slot[], side: "before" | "after"): void {
+  const mean = (numbers: number[]) => numbers.reduce((total, each) => total + each, 0) / numbers.length;
+  for (const slot of column) {
+    if (slot[side].length > 0) slot.middle = mean(slot[side].map((other) => other.middle));
+  }
+  column.sort((one, other) => one.middle - other.middle);
+  const wanted = mean(column.map((slot) => slot.middle));
+  let free = -Infinity;
+  for (const slot of column) {
+    slot.middle = Math.max(slot.middle, free + slot.height / 2);
+    free = slot.middle + slot.height / 2 + GAP.y;
+  }
+  const drift = mean(column.map((slot) => slot.middle)) - wanted;
+  for (const slot of column) slot.middle -= drift;
+}
+
+function arrange(slots: Slot[]): void {
+  const columns: Slot[][] = [];
+  for (const slot of slots) (columns[slot.column] ??= []).push(slot);
+  for (const column of columns) align(column, "before");
+  for (const column of [...columns].reverse()) align(column, "after");
+  for (const column of columns) align(column, "before");
+  const top = Math.min(...slots.map((slot) => slot.middle - slot.height / 2));
+  for (const slot of slots) slot.middle += MARGIN - top;
+}
+
+const leftOf = (slot: Slot) => MARGIN + slot.column * (NODE.width + GAP.x);
+
+/** `shift` parts the edges that join the same two nodes. */
+function forwardCurve(from: Slot, onward: Slot[], shift: number): { path: string; labelAt: Point } {
+  const start = { x: leftOf(from) + NODE.width, y: from.middle + shift };
+  let [path, y] = [`M${start.x},${start.y}`, start.y];
+  for (const slot of onward) {
+    const [bend, nextY] = [leftOf(slot) - GAP.x / 2, slot.middle + shift];
+    path += ` C${bend},${y} ${bend},${nextY} ${leftOf(slot) - 8},${nextY} h${slot.height === 0 ? NODE.width + 8 : 7}`;
+    y = nextY;
+  }
+  return { path, labelAt: { x: start.x + GAP.x / 2 - 3, y: (start.y + (onward[0] ?? from).middle + shift) / 2 } };
+}
+
+function loopCurve(from: Slot, to: Slot, floor: number): { path: string; labelAt: Point } {
+  const start = { x: leftOf(from) + NODE.width * 0.75, y: from.middle + NODE.height / 2 };
+  const end = { x: leftOf(to) + NODE.width * 0.25, y: to.middle + NODE.height / 2 + 1 };
+  return {
+    path: `M${start.x},${start.y} C${start.x},${floor} ${end.x},${floor} ${end.x},${end.y}`,
+    labelAt: { x: (start.x + end.x) / 2, y: (start.y + end.y + 6 * floor) / 8 },
+  };
+}
+
+export function layOut<E extends Edge>(nodes: string[], edges: E[]): Layout<E> {
+  const slots: Slot[] = [];
+  const addSlot = (column: number, height: number) => {
+    const slot: Slot = { column, height, middle: 0, before: [], after: [] };
+    slots.push(slot);
+    return slot;
+  };
+  const slotOf = new Map([...columnsOf(nodes, edges)].map(([node, column]) => [node, addSlot(column, NODE.height)]));
+
+  const ways = edges.flatMap((edge) => {
+    const [from, to] = [slotOf.get(edge.from), slotOf.get(edge.to)];
+    if (!from || !to) return [];
+    const onward: Slot[] = [];
+    for (let last = from; last.column < to.column;) {
+      const next = last.column + 1 === to.column ? to : addSlot(last.column + 1, 0);
+      last.after.push(next);
+      next.before.push(last);
+      onward.push((last = next));
+    }
+    return [{ edge, from, to, onward }];
+  });
+  arrange(slots);
+
+  const hasLoop = ways.some((way) => way.onward.length === 0);
+  const height = Math.max(...slots.map((slot) => slot.middle + slot.height / 2)) + (hasLoop ? LOOP_DEPTH : 2 * MARGIN);
+  return {
+    width: Math.max(...slots.map(leftOf)) + NODE.width + MARGIN,
+    height,
+    corners: new Map([...slotOf].map(([node, slot]) => [node, { x: leftOf(slot), y: slot.middle - NODE.height / 2 }])),
+    curves: ways.map((way) => {
+      const { edge, from, to, onward } = way;
+      if (onward.length === 0) return { edge, ...loopCurve(from, to, height) };
+      const twins = ways.filter((other) => other.from === from && other.to === to);
+      return { edge, ...forwardCurve(from, onward, (twins.indexOf(way) - (twins.length - 1) / 2) * 22) };
+    }),
+  };
+}

@@ -1,0 +1,100 @@
+// Keeps the answers that the page shows up to date. A view calls watch() as it draws, and the call is then repeated
+// for as long as some view goes on asking.
+import { type Answer, ApiError, call, explain } from "./api";
+import { redraw } from "./redraw";
+
+export interface Live<T> {
+  /** The last good answer. It outlasts a lost connection, but not a refusal. */
+  readonly data?: T;
+  readonly next?: string | null;
+  readonly error?: ApiError;
+}
+
+// Resting this many times as long as a call took the gateway keeps each to half a percent of one core.
+const REST_FACTOR = 200;
+const LONGEST_REST_MS = 60_000;
+const PATIENCE_MS = 15_000;
+
+const polls = new Map<string, Pick<Poll<unknown>, "refresh" | "stop">>();
+let drawing = 0;
+
+export const changes = new EventTarget();
+
+class Poll<T> implements Live<T> {
+  data?: T;
+  next?: string | null;
+  error?: ApiError;
+  wantedIn = drawing;
+  private timer?: number;
+  private latestCall = 0;
+
+  constructor(
+    private readonly target: string,
+    private readonly everyMs: number,
+    private readonly onData?: (data: T) => void,
+  ) {}
+
+  refresh(): void {
+    clearTimeout(this.timer);
+    if (this.wantedIn !== drawing) this.stop();
+    else if (!document.hidden || this.latestCall === 0) void this.load();
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
+    ++this.latestCall;
+    polls.delete(this.target);
+  }
+
+  private async load(): Promise<void> {
+    const thisCall = ++this.latestCall;
+    const outcome = await call<T>(this.target, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch((error: unknown) =>
+      error instanceof ApiError ? error : new ApiError(0, explain(error)),
+    );
+    if (thisCall !== this.latestCall) return;
+    const restMs = outcome instanceof ApiError ? this.fail(outcome) : this.take(outcome);
+    this.timer = setTimeout(() => this.refresh(), restMs);
+    redraw();
+  }
+
+  private fail(error: ApiError): number {
+    this.error = error;
+    if (error.status >= 400 && error.status < 500) this.data = undefined;
+    return Math.min(this.everyMs, 5000);
+  }
+
+  private take({ data, next, headers }: Answer<T>): number {
+    Object.assign(this, { data, next, error: undefined });
+    this.onData?.(data);
+    const costMs = Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0);
+    return Math.max(this.everyMs, Math.min(costMs * REST_FACTOR, LONGEST_REST_MS));
+  }
+}
+
+export function watch<T>(target: string, everyMs = 2000, onData?: (data: T) => void): Live<T> {
+  let poll = polls.get(target) as Poll<T> | undefined;
+  if (!poll) {
+    polls.set(target, (poll = new Poll(target, everyMs, onData)));
+    poll.refresh();
+  }
+  poll.wantedIn = drawing;
+  return poll;
+}
+
+export function beginDrawing(): void {
+  ++drawing;
+}
+
+export function refreshAll(): void {
+  for (const poll of polls.values()) poll.refresh();
+}
+
+export function forgetAll(): void {
+  for (const poll of polls.values()) poll.stop();
+}
+
+/** To be called after anything that changes the gateway. */
+export function announceChange(): void {
+  refreshAll();
+  changes.dispatchEvent(new Event("change"));
+}

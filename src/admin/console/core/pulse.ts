@@ -1,0 +1,62 @@
+// The last few minutes, as this page has seen them. The gateway itself keeps throughput only by the minute.
+import type { RouteComponent, Status } from "./types";
+
+export interface Rate {
+  sent: number;
+  failed: number;
+}
+
+interface Timed {
+  atMs: number;
+}
+
+export const PULSE_SECONDS = 300;
+// An action refreshes every answer at once, and so short a span would give a wild rate.
+const SHORTEST_SPAN_MS = 1000;
+
+export const trafficPulse: (Timed & { rates: Map<string, Rate> })[] = [];
+export const backlogPulse: (Timed & { pending: number; error: number })[] = [];
+let previous: (Timed & { counts: Map<string, RouteComponent> }) | undefined;
+
+function append<T extends Timed>(samples: T[], sample: T): void {
+  samples.push(sample);
+  samples.splice(
+    0,
+    samples.findIndex((each) => each.atMs >= sample.atMs - PULSE_SECONDS * 1000),
+  );
+}
+
+export function recordBacklog({ pending, error }: Status): void {
+  append(backlogPulse, { atMs: Date.now(), pending, error });
+}
+
+export function recordTraffic(components: RouteComponent[]): void {
+  const atMs = Date.now();
+  if (previous) {
+    const spanMs = atMs - previous.atMs;
+    if (spanMs < SHORTEST_SPAN_MS) return;
+    // A count falls when it is reset.
+    const perSecond = (now: number, before = now) => (Math.max(0, now - before) * 1000) / spanMs;
+    const rates = new Map<string, Rate>();
+    for (const { name, sent, failed_total } of components) {
+      const before = previous.counts.get(name);
+      rates.set(name, { sent: perSecond(sent, before?.sent), failed: perSecond(failed_total, before?.failed_total) });
+    }
+    append(trafficPulse, { atMs, rates });
+  }
+  previous = { atMs, counts: new Map(components.map((each) => [each.name, each])) };
+}
+
+export function totalRate(components: RouteComponent[], rates = trafficPulse.at(-1)?.rates): Rate {
+  const total = { sent: 0, failed: 0 };
+  for (const { name } of components) {
+    total.sent += rates?.get(name)?.sent ?? 0;
+    total.failed += rates?.get(name)?.failed ?? 0;
+  }
+  return total;
+}
+
+export function forgetPulse(): void {
+  trafficPulse.length = backlogPulse.length = 0;
+  previous = undefined;
+}

@@ -1,0 +1,23 @@
+import { redraw } from "./redraw";
+
+export const THEMES = ["system", "light", "dark"];
+const THEME_KEY = "safegate-theme";
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+export const chosenTheme = () => localStorage.getItem(THEME_KEY) ?? "system";
+
+function applyTheme(): void {
+  const ofSystem = systemIsDark.matches ? "dark" : "light";
+  document.documentElement.dataset.theme = chosenTheme() === "system" ? ofSystem : chosenTheme();
+  redraw();
+}
+
+export function chooseTheme(theme: string): void {
+  localStorage.setItem(THEME_KEY, theme);
+  applyTheme();
+}
+
+export function followTheme(): void {
+  systemIsDark.addEventListener("change", applyTheme);
+  applyTheme();
+}

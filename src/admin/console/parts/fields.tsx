@@ -1,0 +1,80 @@
+import { Component, type ComponentChildren, h } from "preact";
+import { redraw } from "../core/redraw";
+
+export interface Binding {
+  value: string;
+  onInput: (event: Event) => void;
+}
+
+export function onValue(take: (value: string) => void): Binding["onInput"] {
+  return (event) => {
+    take((event.target as HTMLInputElement).value);
+    redraw();
+  };
+}
+
+/** The attributes that tie a field to one member of a draft. */
+export function bind<Key extends string>(draft: Record<NoInfer<Key>, string>, key: Key): Binding {
+  return { value: draft[key], onInput: onValue((value) => (draft[key] = value)) };
+}
+
+export function onSubmit(submit: () => unknown): (event: Event) => void {
+  return (event) => {
+    event.preventDefault();
+    submit();
+  };
+}
+
+export function Field(props: { label: string; hint?: ComponentChildren; children?: ComponentChildren }) {
+  return (
+    <div class="field">
+      <label>
+        <span class="label">{props.label}</span>
+        {props.children}
+      </label>
+      {props.hint && <small>{props.hint}</small>}
+    </div>
+  );
+}
+
+interface ChoiceProps extends Binding {
+  label: string;
+  options: string[];
+  /** What to call the empty value, if that may be chosen. */
+  none?: string;
+  nameOf?: (option: string) => string;
+}
+
+export function Choice({ label, options, none, nameOf = String, value, onInput }: ChoiceProps) {
+  // A link may hold a value that is no longer on offer, and it must still show.
+  const all = value && !options.includes(value) ? [...options, value] : options;
+  return (
+    <Field label={label}>
+      <select aria-label={label} value={value} onInput={onInput}>
+        {none && <option value="">{none}</option>}
+        {all.map((option) => (
+          <option value={option}>{nameOf(option)}</option>
+        ))}
+      </select>
+    </Field>
+  );
+}
+
+/** While it has the focus it is left alone: a time that is half typed reads as empty, and would be wiped. */
+export class TimeInput extends Component<Binding> {
+  override shouldComponentUpdate() {
+    return document.activeElement !== this.base;
+  }
+
+  render() {
+    return (
+      <input
+        type="datetime-local"
+        step={1}
+        max="9999-12-31T23:59"
+        value={this.props.value}
+        onInput={this.props.onInput}
+      />
+    );
+  }
+}

@@ -1,0 +1,65 @@
+// What came of the user's actions. Bad news stays until it is dismissed.
+import { type ComponentChildren, h } from "preact";
+import { explain } from "../core/api";
+import { announceChange } from "../core/live";
+import { redraw } from "../core/redraw";
+import type { Tone } from "./basics";
+
+interface Toast {
+  tone: Tone;
+  body: () => ComponentChildren;
+}
+
+const GOOD_NEWS_MS = 6000;
+const toasts = new Set<Toast>();
+
+/** Returns the function that removes it. */
+export function showToast(toast: Toast): () => void {
+  toasts.add(toast);
+  redraw();
+  return () => dismiss(toast);
+}
+
+function dismiss(toast: Toast): void {
+  toasts.delete(toast);
+  redraw();
+}
+
+export function forgetToasts(): void {
+  toasts.clear();
+}
+
+export function tell(tone: Tone, text: string): void {
+  const remove = showToast({ tone, body: () => text });
+  if (tone === "good") setTimeout(remove, GOOD_NEWS_MS);
+}
+
+/** Waits for a change, says that it is made, and has the page show its effect. It throws if the change fails. */
+export async function confirmChange(change: Promise<unknown>, done: string): Promise<void> {
+  try {
+    await change;
+    tell("good", done);
+  } finally {
+    announceChange();
+  }
+}
+
+/** For work that has no dialog to show its failure in. */
+export function reportFailure(work: Promise<unknown>): void {
+  work.catch((error: unknown) => tell("bad", explain(error)));
+}
+
+export function Toasts() {
+  return (
+    <div class="toasts" aria-live="polite">
+      {[...toasts].map((toast) => (
+        <div class={`toast ${toast.tone}`}>
+          <div>{toast.body()}</div>
+          <button type="button" class="subtle" aria-label="Dismiss" onClick={() => dismiss(toast)}>
+            ×
+          </button>
+        </div>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,144 @@
+import { Component, type ComponentChildren, h } from "preact";
+import { explain } from "../core/api";
+import {
+  type Body,
+  hexOf,
+  hl7Segments,
+  indentedJson,
+  isHl7,
+  loadBody,
+  requestBody,
+  rowsOf,
+  textOf,
+} from "../core/body";
+import { size } from "../core/format";
+import { redraw } from "../core/redraw";
+import type { Message } from "../core/types";
+import { Button, Card, Empty, Facts, Loading, Notice, Tabs } from "../parts/basics";
+import { reportFailure } from "../parts/toasts";
+
+type Form = "Text" | "JSON" | "HL7" | "Hex";
+type Version = "Current" | "As received";
+
+// Both make several elements or characters of each byte.
+const LARGEST_EXPANDED = 64 * 1024;
+
+const block = (content: ComponentChildren, look = "") => (
+  <pre class={`body ${look}`} tabIndex={0}>
+    {content}
+  </pre>
+);
+
+function asHex(bytes: Uint8Array) {
+  const printable = (byte: number) => (byte >= 32 && byte < 127 ? String.fromCharCode(byte) : ".");
+  const lines = rowsOf(bytes, 16).map((row, index) => {
+    const offset = (index * 16).toString(16).padStart(4, "0");
+    return `${offset}  ${hexOf(row).padEnd(47)}  ${Array.from(row, printable).join("")}`;
+  });
+  return block(lines.join("\n"), "hex");
+}
+
+function asJson(indented: string) {
+  if (indented.length > LARGEST_EXPANDED) return block(indented);
+  // Splitting on a group leaves the strings at the odd places.
+  const parts = indented.split(/("[^"\\]*(?:\\.[^"\\]*)*")/);
+  const lookOf = (index: number) => (parts[index + 1]?.startsWith(":") ? "json-name" : "json-text");
+  return block(parts.map((part, index) => (index % 2 === 0 ? part : <span class={lookOf(index)}>{part}</span>)));
+}
+
+function asHl7(text: string) {
+  return (
+    <div class="body hl7" tabIndex={0}>
+      {hl7Segments(text).map(({ name, fields }) => [
+        <h3>{name}</h3>,
+        <Facts rows={fields.map(({ label, value }) => [label, value])} />,
+      ])}
+    </div>
+  );
+}
+
+/** The forms that suit a body, the best first, each with the number of bytes that it shows. */
+function formsOf(body: Body): Map<Form, { content: ComponentChildren; covers: number }> {
+  const forms = new Map<Form, { content: ComponentChildren; covers: number }>();
+  const start = body.bytes.subarray(0, LARGEST_EXPANDED);
+  const text = new TextDecoder().decode(body.bytes);
+  const json = indentedJson(text);
+  const hex = { content: asHex(start), covers: start.length };
+  if (json !== null) forms.set("JSON", { content: asJson(json), covers: body.bytes.length });
+  if (isHl7(text)) forms.set("HL7", { content: asHl7(new TextDecoder().decode(start)), covers: start.length });
+  if (textOf(body) === null) forms.set("Hex", hex);
+  return forms.set("Text", { content: block(text.replace(/\r\n?/g, "\n")), covers: body.bytes.length }).set("Hex", hex);
+}
+
+async function download(id: string, original: boolean): Promise<void> {
+  const href = URL.createObjectURL(await (await requestBody(id, original)).blob());
+  Object.assign(document.createElement("a"), { href, download: `${id}.bin` }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** Its key must change whenever the message's body may have. */
+export class BodyCard extends Component<{ message: Message }> {
+  private version: Version = "Current";
+  private form?: Form;
+  private shown?: { body: Body; forms: ReturnType<typeof formsOf> };
+  private problem?: string;
+
+  override componentWillMount() {
+    void this.load("Current");
+  }
+
+  private readonly load = async (version: Version) => {
+    this.version = version;
+    try {
+      const body = await loadBody(this.props.message.copy, version !== "Current");
+      if (version === this.version) Object.assign(this, { shown: { body, forms: formsOf(body) }, problem: undefined });
+    } catch (error) {
+      this.problem = explain(error);
+    }
+    redraw();
+  };
+
+  private readonly chooseForm = (form: Form) => {
+    this.form = form;
+    redraw();
+  };
+
+  private content() {
+    if (this.problem) return <Notice tone="bad">{this.problem}</Notice>;
+    if (!this.shown) return <Loading />;
+    const { body, forms } = this.shown;
+    if (body.size === 0) return <Empty title="The body is empty" />;
+    const all = [...forms.keys()];
+    const form = this.form && forms.has(this.form) ? this.form : (all[0] ?? "Text");
+    const { content, covers = 0 } = forms.get(form) ?? {};
+    const save = () => reportFailure(download(this.props.message.copy, this.version !== "Current"));
+    return [
+      body.isDamaged && <Notice tone="bad">These bytes fail their checksum: they are not what was sent.</Notice>,
+      <div class="action-bar">
+        <Tabs label="Show as" all={all} chosen={form} choose={this.chooseForm} />
+        <span class="quiet">
+          {covers < body.size && `The first ${size(covers)} of `}
+          {size(body.size)}
+        </span>
+        <Button onClick={save}>Download</Button>
+      </div>,
+      content,
+    ];
+  }
+
+  render() {
+    const versions = this.props.message.copies.length > 1 && (
+      <Tabs<Version>
+        label="Version"
+        all={["Current", "As received"]}
+        chosen={this.version}
+        choose={(version) => void this.load(version)}
+      />
+    );
+    return (
+      <Card title="Body" tools={versions}>
+        {this.content()}
+      </Card>
+    );
+  }
+}

@@ -1,0 +1,133 @@
+// One connected route, drawn.
+import { h } from "preact";
+import { linkTo, linkToComponent } from "../core/address";
+import { compact, counted, shortened, sum } from "../core/format";
+import { backlogs } from "../core/gateway";
+import { type Edge, layOut, NODE, type Point } from "../core/graph_layout";
+import { totalRate } from "../core/pulse";
+import type { ErrorGroup, RouteComponent } from "../core/types";
+import type { Tone } from "../parts/basics";
+import { conditionOf } from "../parts/controls";
+
+export const ERROR_QUEUE = "error_queue";
+
+export interface Arrow extends Edge {
+  tone: "plain" | "good" | "info" | "bad";
+  /** No connector says so: it is what the gateway does by itself. */
+  isImplied?: boolean;
+  label: string;
+  explanation: string;
+}
+
+interface Box {
+  name: string;
+  href: string;
+  tone: Tone;
+  about: string;
+  counts: { label: string; value: number; tone?: Tone }[];
+}
+
+function boxOfComponent(component: RouteComponent): Box {
+  const { name, kind, type, queued, sent, failed_since_reset } = component;
+  const isRetrying = backlogs().data?.some((each) => each.output === name && each.last_error_copy !== null);
+  const condition = conditionOf(component);
+  const { tone, text } =
+    condition.tone === "good" && isRetrying ? { tone: "warn" as const, text: "retrying" } : condition;
+  const rate = totalRate([component]).sent;
+  const activity = tone === "good" ? rate > 0 && `${compact(rate)}/s` : text;
+  const counts: Box["counts"] = [
+    { label: "queued", value: queued, tone: tone === "good" ? "plain" : "warn" },
+    { label: "sent", value: sent },
+    { label: "failed", value: failed_since_reset, tone: "bad" },
+  ];
+  return {
+    name,
+    href: linkToComponent(name),
+    tone,
+    about: activity ? `${type} · ${activity}` : `${type} ${kind}`,
+    counts: kind === "input" ? [] : counts,
+  };
+}
+
+function boxOfErrors(groups: ErrorGroup[]): Box {
+  const total = sum(groups.map((group) => group.count));
+  const outputs = new Set(groups.map((group) => group.component));
+  return {
+    name: "Error Queue",
+    href: linkTo("errors", { output: outputs.size === 1 ? groups[0]?.component : null }),
+    tone: total > 0 ? "bad" : "plain",
+    about: `${counted(total, "message")} from here`,
+    counts: [],
+  };
+}
+
+function drawBox({ name, href, tone, about, counts }: Box, { x, y }: Point) {
+  const top = counts.length > 0 ? 0 : 18;
+  return (
+    <a href={href} class={`node ${tone}`} key={name}>
+      <title>{name}</title>
+      <g transform={`translate(${x},${y})`}>
+        <rect width={NODE.width} height={NODE.height} rx={9} />
+        <circle cx={16} cy={top + 17} r={4} />
+        <text class="name" x={27} y={top + 21}>
+          {shortened(name, 19)}
+        </text>
+        <text class="quiet" x={12} y={top + 38}>
+          {shortened(about, 28)}
+        </text>
+        {counts.map(({ label, value, tone: countTone = "plain" }, index) => [
+          <text class={`count ${value > 0 ? countTone : "plain"}`} x={12 + index * 57} y={61}>
+            {compact(value)}
+          </text>,
+          <text class="quiet" x={12 + index * 57} y={75}>
+            {label}
+          </text>,
+        ])}
+      </g>
+    </a>
+  );
+}
+
+/** Defined once for all the graphs of a page. */
+export function ArrowHeads() {
+  return (
+    <svg class="arrow-heads" aria-hidden="true">
+      {["plain", "good", "info", "bad"].map((tone) => (
+        <marker
+          id={`head-${tone}`}
+          class={tone}
+          viewBox="0 0 8 8"
+          refX={8}
+          refY={4}
+          markerWidth={5}
+          markerHeight={5}
+          orient="auto"
+        >
+          <path d="M0 0l8 4-8 4z" />
+        </marker>
+      ))}
+    </svg>
+  );
+}
+
+export function RouteGraph(props: { components: RouteComponent[]; arrows: Arrow[]; errors: ErrorGroup[] }) {
+  const boxes = new Map(props.components.map((each) => [each.name, boxOfComponent(each)]));
+  if (props.arrows.some(({ to }) => to === ERROR_QUEUE)) boxes.set(ERROR_QUEUE, boxOfErrors(props.errors));
+  const { width, height, corners, curves } = layOut([...boxes.keys()], props.arrows);
+  return (
+    <div class="graph">
+      <svg viewBox={`0 0 ${width} ${height}`} style={{ maxWidth: `${width}px`, minWidth: `${width * 0.75}px` }}>
+        {curves.map(({ edge, path, labelAt }) => (
+          <g class={`edge ${edge.tone} ${edge.isImplied ? "implied" : ""}`}>
+            <title>{edge.explanation}</title>
+            <path d={path} marker-end={`url(#head-${edge.tone})`} />
+            <text x={labelAt.x} y={labelAt.y + 4}>
+              {edge.label}
+            </text>
+          </g>
+        ))}
+        {[...boxes].map(([name, box]) => drawBox(box, corners.get(name) ?? { x: 0, y: 0 }))}
+      </svg>
+    </div>
+  );
+}

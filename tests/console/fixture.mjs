@@ -1,0 +1,133 @@
+// Gives each test a gateway and a browser tab of its own.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { launchBrowser } from "./browser.mjs";
+import { Gateway, PATIENCE_MS, Receiver } from "./gateway.mjs";
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").Locator} Locator */
+
+/** @param {string} origin */
+export const routes = (origin) => `
+[input.orders]
+type = "http"
+to = "billing"
+[output.billing]
+type = "http"
+url = "${origin}/400"
+
+[input.results]
+type = "http"
+to = "primary"
+[output.primary]
+type = "http"
+url = "${origin}/422"
+on_failure = [{ if = { ResponseCode = "^5" }, to = "primary" }, { to = "standby" }]
+[output.standby]
+type = "http"
+url = "${origin}/standby"
+
+[input.assays]
+type = "http"
+to = "analyser"
+locker = "lab"
+[output.analyser]
+type = "http"
+url = "${origin}/503"
+retry = { max = 5, interval = "1h" }
+locker = "lab"
+
+[user.viewer]
+token = "viewer+token/0123456789="
+rights = { default = ["read_messages"] }
+`;
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+export class Tab {
+  /**
+   * @param {Page} page
+   * @param {Gateway} gateway
+   */
+  constructor(page, gateway) {
+    this.page = page;
+    this.gateway = gateway;
+  }
+
+  /** Signs in by a link, and goes to the view. */
+  async open(view = "", token = this.gateway.token) {
+    await this.page.goto(`${this.gateway.admin}/#token=${token}`);
+    await this.page.getByRole("navigation").waitFor();
+    await this.go(view);
+  }
+
+  /** @param {string} view */
+  go(view) {
+    return this.page.goto(`${this.gateway.admin}/#/${view}`);
+  }
+
+  /** @param {string} name */
+  card(name) {
+    return this.page.getByRole("region", { name, exact: true });
+  }
+
+  /**
+   * @param {string} name
+   * @param {Page | Locator} within
+   */
+  press(name, within = this.page) {
+    return within.getByRole("button", { name, exact: true }).click();
+  }
+
+  /** @param {string} name */
+  async confirm(name) {
+    await this.press(name, this.page.getByRole("dialog"));
+    await this.page.getByRole("dialog").waitFor({ state: "hidden" });
+  }
+
+  /**
+   * @param {string | RegExp} text
+   * @param {Page | Locator} within
+   */
+  sees(text, within = this.page) {
+    return within.getByText(text).first().waitFor();
+  }
+
+  /**
+   * @param {string} label
+   * @param {number} value
+   */
+  seesTile(label, value) {
+    return this.page.locator(".tile", { hasText: new RegExp(`^${label}${value}\\D`) }).waitFor();
+  }
+}
+
+/**
+ * A test also fails if the page throws, breaks its Content-Security-Policy, or asks anyone but the gateway.
+ * @param {string} name
+ * @param {(given: { tab: Tab, page: Page, gateway: Gateway, receiver: Receiver }) => Promise<void>} run
+ */
+export function consoleTest(name, run) {
+  test(name, async () => {
+    const receiver = await new Receiver().start();
+    const gateway = new Gateway().configure(routes(receiver.origin));
+    const context = await browser.newContext({ timezoneId: "Asia/Kolkata" });
+    context.setDefaultTimeout(PATIENCE_MS);
+    /** @type {string[]} */
+    const faults = [];
+    context.on("weberror", (error) => faults.push(String(error.error().stack)));
+    context.on("console", (line) => line.text().startsWith("Failed to load resource") || faults.push(line.text()));
+    context.on("request", (request) => request.url().includes(gateway.admin) || faults.push(request.url()));
+    try {
+      await gateway.start();
+      const page = await context.newPage();
+      await run({ tab: new Tab(page, gateway), page, gateway, receiver });
+    } finally {
+      await context.close();
+      await gateway.remove();
+      receiver.stop();
+      assert.deepEqual(faults, []);
+    }
+  });
+}

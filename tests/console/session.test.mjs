@@ -1,0 +1,81 @@
+import assert from "node:assert/strict";
+import { consoleTest } from "./fixture.mjs";
+
+consoleTest("signing in keeps the view, and covers every tab until signing out", async ({ tab, page, gateway }) => {
+  await tab.go("errors");
+  await page.getByLabel("Token").fill("wrong");
+  await tab.press("Sign in");
+  await tab.sees("does not accept this token");
+  await page.getByLabel("Token").fill(` ${gateway.token} `);
+  await page.keyboard.press("Enter");
+  await tab.sees("The Error Queue is empty");
+  await page.reload();
+  await tab.sees("The Error Queue is empty");
+
+  const other = await page.context().newPage();
+  await other.goto(`${gateway.admin}/#/jobs`);
+  await tab.sees("No jobs since the gateway started", other);
+  await other.getByRole("button", { name: "Sign out" }).click();
+  await page.getByLabel("Token").waitFor();
+  assert.equal(await page.getByLabel("Token").inputValue(), "");
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+});
+
+consoleTest(
+  "a link signs in and leaves no token in the address; rights hide controls",
+  async ({ tab, page, gateway }) => {
+    const id = await gateway.send("/in/orders", "one");
+    await page.goto(`${gateway.admin}/#token=viewer+token/0123456789=`);
+    await tab.sees("1 message from billing in the Error Queue");
+    assert.equal(page.url(), `${gateway.admin}/#/`);
+    assert.equal(await page.getByRole("button", { name: "Reprocess" }).count(), 0);
+    await tab.go(`messages/${id}`);
+    await tab.sees("Attempt 1 failed");
+    assert.equal(await page.getByRole("button", { name: "Edit" }).count(), 0);
+    await tab.go("state");
+    await tab.sees("Your rights do not cover this view");
+    await tab.go("components/analyser");
+    await tab.sees("There is no such component");
+
+    await tab.open("state");
+    await tab.sees("No keys are set");
+  },
+);
+
+consoleTest("it says when the gateway is gone, and recovers", async ({ tab, page, gateway }) => {
+  await tab.open();
+  await tab.sees("No messages yet");
+  await gateway.kill();
+  await tab.sees("What you see may be old");
+  await gateway.start();
+  await gateway.send("/in/results", "one");
+  await tab.sees("All is well");
+  await page.getByText("What you see may be old").waitFor({ state: "hidden" });
+});
+
+consoleTest("every view fits a phone, and the theme follows the system or a choice", async ({ tab, page, gateway }) => {
+  const id = await gateway.send("/in/orders", "x".repeat(500));
+  await gateway.api(`transientstate/${"k".repeat(200)}`, "PUT", { value: "v".repeat(500) });
+  await gateway.awaitCount("error", 1);
+  await page.setViewportSize({ width: 360, height: 700 });
+  await tab.open();
+  for (const [view, sign] of [
+    ["", "Needs attention"],
+    ["routes", "Connectors"],
+    ["components", "Per second"],
+    ["components/billing", "Failed Archive"],
+    ["destinations", "Origins"],
+    ["errors", id],
+    [`messages/${id}`, "Download"],
+    ["state", "vvvv"],
+  ]) {
+    await tab.go(view);
+    await page.locator("main").getByText(sign).first().waitFor({ state: "attached" });
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, view);
+  }
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.locator("html[data-theme=dark]").waitFor();
+  await page.getByLabel("Theme").selectOption("light");
+  await page.reload();
+  await page.locator("html[data-theme=light]").waitFor();
+});
