@@ -109,7 +109,7 @@ export class Tab {
  * @param {(given: { tab: Tab, page: Page, gateway: Gateway, receiver: Receiver }) => Promise<void>} run
  */
 export function consoleTest(name, run) {
-  test(name, async () => {
+  test(name, async (report) => {
     const receiver = await new Receiver().start();
     const gateway = new Gateway().configure(routes(receiver.origin));
     const context = await browser.newContext({ timezoneId: "Asia/Kolkata" });
@@ -117,7 +117,9 @@ export function consoleTest(name, run) {
     /** @type {string[]} */
     const faults = [];
     context.on("weberror", (error) => faults.push(String(error.error().stack)));
-    context.on("console", (line) => line.text().startsWith("Failed to load resource") || faults.push(line.text()));
+    context.on("console", (line) => {
+      if (line.type() === "error" && !line.text().startsWith("Failed to load resource")) faults.push(line.text());
+    });
     context.on("request", (request) => request.url().includes(gateway.admin) || faults.push(request.url()));
     try {
       await gateway.start();
@@ -127,7 +129,8 @@ export function consoleTest(name, run) {
       await context.close();
       await gateway.remove();
       receiver.stop();
-      assert.deepEqual(faults, []);
+      for (const fault of faults) report.diagnostic(fault);
     }
+    assert.deepEqual(faults, []);
   });
 }

@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 
-export const PATIENCE_MS = 30_000;
+export const PATIENCE_MS = 8_000;
 
 /** @param {() => unknown} holds */
 export async function until(holds) {

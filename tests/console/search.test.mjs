@@ -78,12 +78,13 @@ consoleTest("filters live in the address, and a wrong one is explained", async (
   assert.equal(await page.getByLabel("Since").inputValue(), "2020-01-01T05:30");
 });
 
-consoleTest("every cause that the gateway knows is on offer", async ({ tab, page, gateway }) => {
+consoleTest("an empty Error Queue shows what comes, and offers every cause", async ({ tab, page, gateway }) => {
   const headers = { Authorization: `Bearer ${gateway.token}` };
   const description = await (await fetch(`${gateway.admin}/api/openapi.json`, { headers })).text();
   const known = /\[\s*"connection\.retries_exceeded"[^\]]*/.exec(description)?.[0].match(/[\w.]+/g);
   await tab.open("errors");
   await tab.sees("The Error Queue is empty");
+  await tab.sees(await gateway.send("/in/orders", "late"));
   const offered = await page.getByLabel("Cause").getByRole("option").allTextContents();
   assert.deepEqual(offered.slice(1).sort(), known?.sort());
 });

@@ -21,7 +21,9 @@ export interface Layout<E extends Edge> {
 export const NODE = { width: 184, height: 84 };
 const GAP = { x: 104, y: 22 };
 const MARGIN = 6;
-const LOOP_DEPTH = 44;
+const LOOP_SPACING = 18;
+const TURN = 9;
+const SIDE_MARGIN = 2 * TURN + 3;
 
 /** A node or, with no height, the place where an edge crosses a column. */
 interface Slot {
@@ -93,7 +95,7 @@ function arrange(slots: Slot[]): void {
   for (const slot of slots) slot.middle += MARGIN - top;
 }
 
-const leftOf = (slot: Slot) => MARGIN + slot.column * (NODE.width + GAP.x);
+const leftOf = (slot: Slot) => SIDE_MARGIN + slot.column * (NODE.width + GAP.x);
 
 /** `shift` parts the edges that join the same two nodes. */
 function forwardCurve(from: Slot, onward: Slot[], shift: number): { path: string; labelAt: Point } {
@@ -107,12 +109,15 @@ function forwardCurve(from: Slot, onward: Slot[], shift: number): { path: string
   return { path, labelAt: { x: start.x + GAP.x / 2 - 3, y: (start.y + (onward[0] ?? from).middle + shift) / 2 } };
 }
 
+/** It keeps to the gaps between columns and to the floor, so that it passes behind no node. */
 function loopCurve(from: Slot, to: Slot, floor: number): { path: string; labelAt: Point } {
-  const start = { x: leftOf(from) + NODE.width * 0.75, y: from.middle + NODE.height / 2 };
-  const end = { x: leftOf(to) + NODE.width * 0.25, y: to.middle + NODE.height / 2 + 1 };
+  const start = { x: leftOf(from) + NODE.width, y: from.middle + NODE.height / 3 };
+  const end = { x: leftOf(to) - 1, y: to.middle + NODE.height / 3 };
+  const down = `h${TURN} q${TURN},0 ${TURN},${TURN} V${floor - TURN} q0,${TURN} -${TURN},${TURN}`;
+  const up = `q-${TURN},0 -${TURN},-${TURN} V${end.y + TURN} q0,-${TURN} ${TURN},-${TURN} h${TURN}`;
   return {
-    path: `M${start.x},${start.y} C${start.x},${floor} ${end.x},${floor} ${end.x},${end.y}`,
-    labelAt: { x: (start.x + end.x) / 2, y: (start.y + end.y + 6 * floor) / 8 },
+    path: `M${start.x},${start.y} ${down} H${end.x - TURN} ${up}`,
+    labelAt: { x: (start.x + end.x) / 2, y: floor },
   };
 }
 
@@ -139,15 +144,15 @@ export function layOut<E extends Edge>(nodes: string[], edges: E[]): Layout<E> {
   });
   arrange(slots);
 
-  const hasLoop = ways.some((way) => way.onward.length === 0);
-  const height = Math.max(...slots.map((slot) => slot.middle + slot.height / 2)) + (hasLoop ? LOOP_DEPTH : 2 * MARGIN);
+  const loops = ways.filter((way) => way.onward.length === 0);
+  const bottom = Math.max(...slots.map((slot) => slot.middle + slot.height / 2));
   return {
-    width: Math.max(...slots.map(leftOf)) + NODE.width + MARGIN,
-    height,
+    width: Math.max(...slots.map(leftOf)) + NODE.width + SIDE_MARGIN,
+    height: bottom + loops.length * LOOP_SPACING + 2 * MARGIN,
     corners: new Map([...slotOf].map(([node, slot]) => [node, { x: leftOf(slot), y: slot.middle - NODE.height / 2 }])),
     curves: ways.map((way) => {
       const { edge, from, to, onward } = way;
-      if (onward.length === 0) return { edge, ...loopCurve(from, to, height) };
+      if (loops.includes(way)) return { edge, ...loopCurve(from, to, bottom + (loops.indexOf(way) + 1) * LOOP_SPACING) };
       const twins = ways.filter((other) => other.from === from && other.to === to);
       return { edge, ...forwardCurve(from, onward, (twins.indexOf(way) - (twins.length - 1) / 2) * 22) };
     }),

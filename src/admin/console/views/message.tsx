@@ -87,12 +87,13 @@ function PropertiesCard({ message }: { message: Message }) {
 }
 
 function Found({ message, subject }: { message: Message; subject: string }) {
-  const { id, state, cause, copies, error_detail } = message;
+  const { id, state, cause, copies, error_detail, properties } = message;
   return (
     <Page title="Message" about={[<StateBadge state={state} />, <code>{id}</code>]} tools={buttons(message, subject)}>
       {cause && (
         <Notice tone="bad">
           <strong>{error_detail ?? cause}</strong>
+          {properties.ResponseBody && <div class="reason">{properties.ResponseBody}</div>}
           <div>{ADVICE.get(cause)}</div>
         </Notice>
       )}

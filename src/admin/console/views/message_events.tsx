@@ -12,6 +12,7 @@ const LOOKS = new Map<string, [Tone, string]>([
   ["stored", ["info", "Stored from"]],
   ["failed", ["bad", "Failed at"]],
   ["routed", ["plain", "Routed from"]],
+  ["redirected", ["info", "Redirected from"]],
   ["error_queue", ["bad", "Put in the Error Queue by"]],
   ["discarded", ["plain", "Discarded by"]],
   ["called_back", ["good", "Called back by"]],
@@ -26,11 +27,13 @@ function step(event: MessageEvent, { id, received_at }: Message) {
   const [tone, title] = lookOf(event);
   const elapsedMs = Date.parse(event.time) - Date.parse(received_at);
   const elapsed = elapsedMs < 1000 ? `+${elapsedMs} ms` : `+${duration(elapsedMs / 1000)}`;
+  const isMove = (event.type === "routed" || event.type === "redirected") && Boolean(event.detail);
   return (
     <li class={tone}>
       <div class="step-head">
         <strong>
           {title} <ComponentLink name={event.component} />
+          {isMove && ` to ${event.detail}`}
         </strong>
         <time class="quiet" dateTime={event.time} title={event.time}>
           {event.type === "stored" ? dateAndTime(event.time) : elapsed}
@@ -41,7 +44,7 @@ function step(event: MessageEvent, { id, received_at }: Message) {
         {event.status ? <code>{event.status}</code> : null}
         {event.cause && <code>{event.cause}</code>}
       </div>
-      {event.detail && <div class="detail">{event.detail}</div>}
+      {event.detail && !isMove && <div class="detail">{event.detail}</div>}
     </li>
   );
 }

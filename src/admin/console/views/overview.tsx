@@ -1,6 +1,5 @@
 import { h } from "preact";
 import { linkTo } from "../core/address";
-import { explain } from "../core/api";
 import { compact, count, duration, size, sum } from "../core/format";
 import { components, status } from "../core/gateway";
 import { watch } from "../core/live";
@@ -54,7 +53,7 @@ function Attention({ isUnused }: { isUnused: boolean }) {
   if (problems.length > 0 || failure) {
     return (
       <Card title="Needs attention">
-        {failure && <Notice tone="warn">This list may be incomplete or old. {explain(failure)}.</Notice>}
+        {failure && <Notice tone="warn">This list may be incomplete or old: {failure.message}</Notice>}
         <ProblemList problems={problems} />
       </Card>
     );

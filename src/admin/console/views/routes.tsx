@@ -83,8 +83,8 @@ function routeCards(all: RouteComponent[], joins: Connector[]) {
     const inputs = members.filter(({ kind, type }) => kind === "input" && type !== "router").map(({ name }) => name);
     return { part, members, title: inputs.length > 0 ? `From ${inputs.join(", ")}` : "Not fed by any connector" };
   });
-  // The largest is likeliest to be the one that matters, and the built-in route is the smallest.
-  routes.sort((one, other) => other.part.length - one.part.length);
+  // The user's own routes come before the one that every gateway has.
+  routes.sort((one, other) => Number(one.part.includes("forward")) - Number(other.part.includes("forward")));
   return routes.map(({ part, members, title }) => (
     <Card title={shortened(title, 80)}>
       <RouteGraph

@@ -43,6 +43,7 @@ const NoMatch = () => (
 
 export class SearchView extends Component<Address> {
   private search = new Search(filterOf(this.props));
+  private largestGroup?: ErrorGroup;
   private readonly reload = () => void this.search.reload();
 
   override componentWillMount() {
@@ -55,6 +56,14 @@ export class SearchView extends Component<Address> {
     this.search.stop();
     this.search = new Search(filterOf(address));
     this.reload();
+  }
+
+  /** Rows never move by themselves, but an empty list must not contradict the counts above it. */
+  override componentDidUpdate() {
+    const groups = this.props.view === "errors" ? groupsWithin(parametersOf(this.props.query)) : undefined;
+    if (groups?.[0] === this.largestGroup) return;
+    this.largestGroup = groups?.[0];
+    if (this.largestGroup && this.search.rows.length === 0 && !this.search.isLoading) this.reload();
   }
 
   override componentWillUnmount() {
