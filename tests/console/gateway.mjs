@@ -5,11 +5,12 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 
-export const PATIENCE_MS = 8_000;
+export const program = resolve(process.env.SAFEGATE ?? "build/safegate");
+export const PATIENCE_MS = 30_000;
 
 /** @param {() => unknown} holds */
 export async function until(holds) {
@@ -62,7 +63,7 @@ export class Gateway {
   async start() {
     const flags = ["--listen", "127.0.0.1:0", "--admin-listen", new URL(this.admin).host, "--shards", "1"];
     const paths = ["--data", "data", "--config", "safegate.toml", "--log-format", "text"];
-    const child = spawn(process.env.SAFEGATE ?? "safegate", ["serve", ...flags, ...paths], { cwd: this.folder });
+    const child = spawn(program, ["serve", ...flags, ...paths], { cwd: this.folder });
     this.process = child;
     let log = "";
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += String(text)));

@@ -21,6 +21,7 @@ consoleTest(
     await tab.sees('"order": 12345678901234567890,', tab.card("Body"));
     assert.deepEqual(await tab.card("Events").locator("strong").allTextContents(), [
       "Stored from orders",
+      "Routed from orders to billing",
       "Attempt 1 failed at billing",
       "Failed at billing",
       "Put in the Error Queue by billing",

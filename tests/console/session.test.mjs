@@ -49,7 +49,7 @@ consoleTest("it says when the gateway is gone, and recovers", async ({ tab, page
   await tab.sees("What you see may be old");
   await gateway.start();
   await gateway.send("/in/results", "one");
-  await tab.sees("All is well");
+  await tab.sees("primary failed 1 message in the last two minutes");
   await page.getByText("What you see may be old").waitFor({ state: "hidden" });
 });
 

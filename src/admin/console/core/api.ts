@@ -21,9 +21,9 @@ interface Order {
   signal?: AbortSignal;
 }
 
-let credentials: { token: string; onRefused: () => void } | undefined;
+let credentials: { token: string; onRefused?: () => void } | undefined;
 
-export function useToken(token: string, onRefused: () => void): void {
+export function useToken(token: string, onRefused?: () => void): void {
   credentials = { token, onRefused };
 }
 
@@ -56,7 +56,7 @@ export async function request(target: string, { method, body, headers, signal }:
   }).catch(() => {
     throw new ApiError(0, "the gateway does not answer");
   });
-  if (response.status === 401 && used === credentials) used?.onRefused();
+  if (response.status === 401 && used === credentials) used?.onRefused?.();
   if (!response.ok) throw await refusalOf(response);
   return response;
 }

@@ -152,7 +152,8 @@ export function layOut<E extends Edge>(nodes: string[], edges: E[]): Layout<E> {
     corners: new Map([...slotOf].map(([node, slot]) => [node, { x: leftOf(slot), y: slot.middle - NODE.height / 2 }])),
     curves: ways.map((way) => {
       const { edge, from, to, onward } = way;
-      if (loops.includes(way)) return { edge, ...loopCurve(from, to, bottom + (loops.indexOf(way) + 1) * LOOP_SPACING) };
+      if (loops.includes(way))
+        return { edge, ...loopCurve(from, to, bottom + (loops.indexOf(way) + 1) * LOOP_SPACING) };
       const twins = ways.filter((other) => other.from === from && other.to === to);
       return { edge, ...forwardCurve(from, onward, (twins.indexOf(way) - (twins.length - 1) / 2) * 22) };
     }),

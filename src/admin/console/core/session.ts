@@ -16,6 +16,7 @@ export const session: { user?: User; problem?: string; isChecking: boolean } = {
 
 function end(problem?: string): void {
   sessionStorage.removeItem(TOKEN_KEY);
+  useToken("");
   forgetAll();
   forgetPulse();
   Object.assign(session, { user: undefined, problem });

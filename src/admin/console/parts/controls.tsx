@@ -1,15 +1,26 @@
 // The state of components and destinations, and the buttons that change it.
 import { h } from "preact";
 import { path, post } from "../core/api";
+import { sum } from "../core/format";
+import { backlogs } from "../core/gateway";
 import { may, session } from "../core/session";
 import type { Destination, RouteComponent } from "../core/types";
 import { Badge, Button, isTripped, type Tone } from "./basics";
 import { ask } from "./dialog";
 import { confirmChange, reportFailure, tell } from "./toasts";
 
-export function conditionOf({ state, breaker }: RouteComponent): { tone: Tone; text: string } {
+/** This minute's and the last one's, at a component whose failures do not show in the Error Queue. */
+export function recentFallbacks({ continues_on_failure, throughput }: RouteComponent): number {
+  return continues_on_failure ? sum(throughput.hour.failed_series.slice(-2)) : 0;
+}
+
+export function conditionOf(component: RouteComponent): { tone: Tone; text: string } {
+  const { name, state, breaker } = component;
   if (state === "stopped") return { tone: "warn", text: state };
-  return isTripped(breaker) ? { tone: "bad", text: `breaker ${breaker}` } : { tone: "good", text: state };
+  if (isTripped(breaker)) return { tone: "bad", text: `breaker ${breaker}` };
+  if (recentFallbacks(component) > 0) return { tone: "warn", text: "failing" };
+  const isRetrying = backlogs().data?.some((each) => each.output === name && each.last_error_copy !== null);
+  return isRetrying ? { tone: "warn", text: "retrying" } : { tone: "good", text: state };
 }
 
 export function ConditionBadge({ component }: { component: RouteComponent }) {

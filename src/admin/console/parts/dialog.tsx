@@ -45,15 +45,29 @@ async function accept(offer: Offer | undefined): Promise<void> {
   redraw();
 }
 
+/** The event comes a moment after the closing, and by then another question may be open. */
+function noticeClosing({ target }: Event): void {
+  if (!(target as HTMLDialogElement).open) closeDialog();
+}
+
 export class Dialog extends Component {
+  private shown?: Question;
+
   override componentDidMount() {
-    this.base?.addEventListener("cancel", closeDialog);
+    this.base?.addEventListener("close", noticeClosing);
+  }
+
+  override componentWillUnmount() {
+    (this.base as HTMLDialogElement).close();
+    open = undefined;
   }
 
   override componentDidUpdate() {
     const element = this.base as HTMLDialogElement;
-    if (open && !element.open) element.showModal();
-    if (!open && element.open) element.close();
+    if (open === this.shown) return;
+    this.shown = open;
+    element.close();
+    if (open) element.showModal();
   }
 
   render() {

@@ -19,7 +19,7 @@ function Counts({ component }: { component: RouteComponent }) {
   const failures = search({ outcome: "failed" });
   return (
     <div class="tiles">
-      {tile("Queued", component.queued, search({ state: "pending" }), "waiting or being sent")}
+      {tile("Queued", component.queued, search({ state: "pending" }), "not sent yet")}
       {tile("Sent", component.sent, search({ outcome: "sent" }), "since the reset")}
       {tile("Errors", component.errors, linkTo("errors", { output: component.name }), "since the reset", "bad")}
       {tile("Failed Queue", component.failed_queue, search({ queue: "failed" }), "at the fallback now", "warn")}

@@ -29,17 +29,23 @@ const block = (content: ComponentChildren, look = "") => (
   </pre>
 );
 
+/** In pieces, of which the browser lays out only those in sight. */
+function asText(text: string, look = "") {
+  const pieces = text.match(/(?:[^\n]*\n){1,500}|[^\n]+/g) ?? [];
+  return block(text.length > LARGEST_EXPANDED ? pieces.map((piece) => <div class="piece">{piece}</div>) : text, look);
+}
+
 function asHex(bytes: Uint8Array) {
   const printable = (byte: number) => (byte >= 32 && byte < 127 ? String.fromCharCode(byte) : ".");
   const lines = rowsOf(bytes, 16).map((row, index) => {
     const offset = (index * 16).toString(16).padStart(4, "0");
     return `${offset}  ${hexOf(row).padEnd(47)}  ${Array.from(row, printable).join("")}`;
   });
-  return block(lines.join("\n"), "hex");
+  return asText(lines.join("\n"), "hex");
 }
 
 function asJson(indented: string) {
-  if (indented.length > LARGEST_EXPANDED) return block(indented);
+  if (indented.length > LARGEST_EXPANDED) return asText(indented);
   // Splitting on a group leaves the strings at the odd places.
   const parts = indented.split(/("[^"\\]*(?:\\.[^"\\]*)*")/);
   const lookOf = (index: number) => (parts[index + 1]?.startsWith(":") ? "json-name" : "json-text");
@@ -67,7 +73,9 @@ function formsOf(body: Body): Map<Form, { content: ComponentChildren; covers: nu
   if (json !== null) forms.set("JSON", { content: asJson(json), covers: body.bytes.length });
   if (isHl7(text)) forms.set("HL7", { content: asHl7(new TextDecoder().decode(start)), covers: start.length });
   if (textOf(body) === null) forms.set("Hex", hex);
-  return forms.set("Text", { content: block(text.replace(/\r\n?/g, "\n")), covers: body.bytes.length }).set("Hex", hex);
+  return forms
+    .set("Text", { content: asText(text.replace(/\r\n?/g, "\n")), covers: body.bytes.length })
+    .set("Hex", hex);
 }
 
 async function download(id: string, original: boolean): Promise<void> {

@@ -1,7 +1,7 @@
 // Edits a message. Only what the user changed is sent, so masked credentials and untouched bytes stay as they are.
 import { h } from "preact";
 import { path, post } from "../core/api";
-import { base64Of, type Body, bytesOfHex, hexOf, isWhole, loadBody, rowsOf, textOf } from "../core/body";
+import { base64Of, type Body, bytesOfHex, hexOf, indentedJson, isWhole, loadBody, rowsOf, textOf } from "../core/body";
 import { size } from "../core/format";
 import { redraw } from "../core/redraw";
 import type { Message, Properties } from "../core/types";
@@ -52,6 +52,10 @@ class BodyDraft {
       this.file = (event.target as HTMLInputElement).files?.[0];
       redraw();
     };
+    const indent = () => {
+      this.text = indentedJson(this.text) ?? this.text;
+      redraw();
+    };
     return [
       isWhole(this.body) ? (
         <Field label="Body" hint={this.hint()}>
@@ -62,9 +66,12 @@ class BodyDraft {
           At {size(this.body.size)} the body is too large to edit here. Download and replace it.
         </Notice>
       ),
-      <label class="file">
-        Or replace it with a file <input type="file" onChange={chooseFile} />
-      </label>,
+      <div class="tools">
+        {!this.isHex && /^\s*[[{]/.test(this.initial) && <Button onClick={indent}>Indent JSON</Button>}
+        <label class="file">
+          Or replace it with a file <input type="file" onChange={chooseFile} />
+        </label>
+      </div>,
     ];
   }
 }

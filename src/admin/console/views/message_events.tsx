@@ -39,12 +39,12 @@ function step(event: MessageEvent, { id, received_at }: Message) {
           {event.type === "stored" ? dateAndTime(event.time) : elapsed}
         </time>
       </div>
-      <div class="marks">
+      <div class="detail">
         {event.copy !== id && <code>copy {event.copy.slice(id.length + 1)}</code>}
         {event.status ? <code>{event.status}</code> : null}
         {event.cause && <code>{event.cause}</code>}
+        {!isMove && event.detail}
       </div>
-      {event.detail && !isMove && <div class="detail">{event.detail}</div>}
     </li>
   );
 }

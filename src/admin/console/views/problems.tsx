@@ -2,12 +2,12 @@
 import { type ComponentChildren, h } from "preact";
 import { linkTo, linkToComponent, linkToMessage, parametersOf } from "../core/address";
 import { ADVICE } from "../core/causes";
-import { counted } from "../core/format";
+import { count, counted } from "../core/format";
 import { alerts, backlogs, components, errorGroups } from "../core/gateway";
 import { may } from "../core/session";
 import type { Alert, Backlog, ErrorGroup, RouteComponent } from "../core/types";
 import { Badge, Button, isTripped, type Tone, When } from "../parts/basics";
-import { StartStopButton } from "../parts/controls";
+import { recentFallbacks, StartStopButton } from "../parts/controls";
 import { actOnSearch } from "../parts/message_actions";
 
 export interface Problem {
@@ -45,6 +45,28 @@ function ofComponent(component: RouteComponent): Problem[] {
   return isTripped(breaker) ? [{ ...common, tone: "bad", kind: "breaker", title, note }] : [];
 }
 
+function ofFallbacks(component: RouteComponent): Problem[] {
+  const { name, failed_queue } = component;
+  const recent = recentFallbacks(component);
+  if (recent === 0 && failed_queue === 0) return [];
+  const queue = (
+    <a href={linkTo("messages", { output: name, queue: "failed" })}>{count(failed_queue)} in its Failed Queue</a>
+  );
+  return [
+    {
+      tone: "warn",
+      kind: "fallback",
+      component: name,
+      title:
+        recent > 0
+          ? `${name} failed ${counted(recent, "message")} in the last two minutes`
+          : `Messages that ${name} failed wait at its fallback`,
+      href: linkTo("messages", { output: name, outcome: "failed" }),
+      note: ["They take its on_failure connector. ", failed_queue > 0 && queue],
+    },
+  ];
+}
+
 function ofBacklog({ output, backlog, oldest_received_at, last_error, last_error_copy }: Backlog): Problem[] {
   if (last_error_copy === null) return [];
   const filter = parametersOf({ state: "pending", output });
@@ -67,14 +89,14 @@ function ofBacklog({ output, backlog, oldest_received_at, last_error, last_error
   ];
 }
 
-function ofErrorGroup({ component, cause, count, last_failed_at, error_detail }: ErrorGroup): Problem {
+function ofErrorGroup({ component, cause, count: copies, last_failed_at, error_detail }: ErrorGroup): Problem {
   const filter = { output: component, cause };
-  const reprocess = () => actOnSearch("reprocess", parametersOf({ queue: "error", ...filter }), count);
+  const reprocess = () => actOnSearch("reprocess", parametersOf({ queue: "error", ...filter }), copies);
   return {
     tone: "bad",
     kind: "failed",
     component,
-    title: `${counted(count, "message")} from ${component} in the Error Queue`,
+    title: `${counted(copies, "message")} from ${component} in the Error Queue`,
     href: linkTo("errors", filter),
     reason: error_detail ?? cause,
     note: ["The last failed ", <When time={last_failed_at} />, ". ", ADVICE.get(cause ?? "")],
@@ -90,6 +112,7 @@ export function currentProblems(): Problem[] {
     ...(alerts().data ?? []).map(ofAlert),
     ...(errorGroups().data ?? []).map(ofErrorGroup),
     ...(components().data ?? []).flatMap(ofComponent),
+    ...(components().data ?? []).flatMap(ofFallbacks),
     ...(backlogs().data ?? []).flatMap(ofBacklog),
   ];
   return all.sort((one, other) => Number(other.tone === "bad") - Number(one.tone === "bad"));
@@ -99,7 +122,7 @@ export function ProblemList({ problems }: { problems: Problem[] }) {
   return (
     <ul class="problems">
       {problems.map(({ tone, kind, title, href, reason, note, tools }) => (
-        <li>
+        <li key={`${kind} ${href}`}>
           <Badge tone={tone}>{kind}</Badge>
           <div>
             <strong>{href ? <a href={href}>{title}</a> : title}</strong>

@@ -2,7 +2,6 @@
 import { h } from "preact";
 import { linkTo, linkToComponent } from "../core/address";
 import { compact, counted, shortened, sum } from "../core/format";
-import { backlogs } from "../core/gateway";
 import { type Edge, layOut, NODE, type Point } from "../core/graph_layout";
 import { totalRate } from "../core/pulse";
 import type { ErrorGroup, RouteComponent } from "../core/types";
@@ -29,10 +28,7 @@ interface Box {
 
 function boxOfComponent(component: RouteComponent): Box {
   const { name, kind, type, queued, sent, failed_since_reset } = component;
-  const isRetrying = backlogs().data?.some((each) => each.output === name && each.last_error_copy !== null);
-  const condition = conditionOf(component);
-  const { tone, text } =
-    condition.tone === "good" && isRetrying ? { tone: "warn" as const, text: "retrying" } : condition;
+  const { tone, text } = conditionOf(component);
   const rate = totalRate([component]).sent;
   const activity = tone === "good" ? rate > 0 && `${compact(rate)}/s` : text;
   const counts: Box["counts"] = [

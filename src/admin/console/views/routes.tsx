@@ -57,12 +57,12 @@ function impliedArrows(drawn: Arrow[], errors: ErrorGroup[]): Arrow[] {
 const COLUMNS: Column<Connector>[] = [
   { title: "From", cell: (row) => <ComponentLink name={row.from} /> },
   { title: "Connector", cell: (row) => <Badge tone={LOOKS[row.key].tone}>{row.key}</Badge> },
-  { title: "Rule", look: "number", cell: (row) => row.rule },
-  { title: "When", look: "wide", cell: (row) => <span class="reason">{conditionsOf(row)}</span> },
   {
     title: "To",
     cell: ({ to }) => (to === ERROR_QUEUE ? <a href="#/errors">Error Queue</a> : <ComponentLink name={to} />),
   },
+  { title: "Rule", look: "number", cell: (row) => row.rule },
+  { title: "When", look: "wide", cell: (row) => <span class="reason">{conditionsOf(row)}</span> },
 ];
 
 export function ConnectorTable({ connectors: rows }: { connectors: Connector[] }) {

@@ -43,6 +43,7 @@ function columnsOf(search: Search): (Column<MessageSummary> | false)[] {
     isErrors
       ? { title: "Failed", cell: (row) => <When time={row.failed_at} /> }
       : { title: "Received", cell: (row) => <When time={row.received_at} /> },
+    { title: "From", cell: (row) => <ComponentLink name={row.input} /> },
     { title: "At", cell: (row) => <ComponentLink name={row.component} /> },
     { title: "Attempts", look: "number", cell: (row) => count(row.attempts) },
     {
