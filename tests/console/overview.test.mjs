@@ -46,6 +46,7 @@ consoleTest("a component shows its counts, and can be reset, stopped and started
   await gateway.send("/in/results", "four");
   await tab.go("");
   await tab.sees("primary is stopped");
+  await tab.sees(/^warning.*primary.*Raised/, tab.card("Needs attention").getByRole("list"));
   await tab.press("Start");
   await gateway.awaitCount("finished", 4);
 });

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { consoleTest } from "./fixture.mjs";
+import { program } from "./gateway.mjs";
 
 consoleTest("signing in keeps the view, and covers every tab until signing out", async ({ tab, page, gateway }) => {
   await tab.go("errors");
@@ -37,7 +39,8 @@ consoleTest(
     await tab.go("components/analyser");
     await tab.sees("There is no such component");
 
-    await tab.open("state");
+    await page.goto(execFileSync(program, ["console", "--data", `${gateway.folder}/data`], { encoding: "utf8" }));
+    await page.getByRole("link", { name: "Transient state" }).click();
     await tab.sees("No keys are set");
   },
 );
