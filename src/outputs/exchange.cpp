@@ -46,6 +46,14 @@ void append_identity(std::string& block, const Copy& copy) {
   block.append(copy.suffix).append("\r\nX-SAFE-Attempt: ").append(number.data(), number.size()).append("\r\n");
 }
 
+void append_trace_context(std::string& block, std::string_view received) {
+  if (!http::find_header(received, "traceparent") || http::find_header(block, "traceparent")) return;
+  for (const http::Header& header : http::Headers(received)) {
+    if (equal_ignoring_case(header.name, "traceparent") || equal_ignoring_case(header.name, "tracestate"))
+      block += header.line;
+  }
+}
+
 void append_hops(std::string& block, const Arrival& arrival) {
   http::append_header(block, "X-SAFE-Hops", fmt::format_int(uint64_t{arrival.hops.value_or(0)} + 1).c_str());
 }

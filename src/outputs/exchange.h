@@ -58,6 +58,8 @@ class HttpOutput : public engine::Output {
 
 // X-SAFE-Correlation-Id and X-SAFE-Attempt.
 void append_identity(std::string& block, const Copy& copy);
+// traceparent and tracestate as they were received, unless the block has its own.
+void append_trace_context(std::string& block, std::string_view received);
 // X-SAFE-Hops, one more than the message came with.
 void append_hops(std::string& block, const Arrival& arrival);
 // From the URL's userinfo, unless the block has an Authorization header already.

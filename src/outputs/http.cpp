@@ -127,6 +127,7 @@ class ConfiguredOutput final : public HttpOutput {
     } else if (const auto type = settings_.sets_content_type ? std::nullopt : content_type_of(copy)) {
       if (const Status added = append_checked(headers_, "Content-Type", *type); !added) return added;
     }
+    append_trace_context(headers_, copy.content->headers);
     append_authorization(headers_, url);
     append_identity(headers_, copy);
     append_hops(headers_, copy.content->arrival);

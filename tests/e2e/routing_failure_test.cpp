@@ -192,6 +192,16 @@ TEST(Forward, AFallbackGetsNoCredentialAndTheCallbackReportsForwardsOwnOutcome) 
   EXPECT_EQ(callback.first().header("X-SAFE-Forward-Status"), "500");
 }
 
+TEST(HttpOutput, PassesTheTraceContextOnUnlessItHasItsOwn) {
+  Target plain, traced;
+  Gateway gateway({.config = input_to("['plain', 'traced']") + http_output("plain", plain.url()) +
+                             http_output("traced", traced.url()) + "headers = { Traceparent = '00-own' }\n"});
+  gateway.await_state(gateway.post("/in/in", "x", {{"TraceParent", "00-1"}, {"tracestate", "a=1"}}), "finished");
+  EXPECT_EQ(plain.first().header("traceparent"), "00-1");
+  EXPECT_EQ(plain.first().header("tracestate"), "a=1");
+  EXPECT_THAT(traced.first().head, testing::AllOf(HasSubstr("00-own"), Not(HasSubstr("00-1")), Not(HasSubstr("a=1"))));
+}
+
 TEST(Forward, GoesOnAfterASuccess) {
   Target target(answer(202, "taken")), record;
   Gateway gateway(
