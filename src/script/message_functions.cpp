@@ -91,15 +91,17 @@ Result<Value> write_property(Host& host, Call& call, bool adds) {
   if (state::key_of_property(name)) return Error{"an @State_ property is read-only; use transientState.setState"};
   if (adds && removes) return Error{"expected a value"};
 
+  Properties& properties = draft.copy.properties;
+  const bool appends = adds && std::ranges::find(properties, name, &Property::name) != properties.end();
+  const auto is_replaced = [&](const Property& each) { return !appends && each.name == name; };
   Properties changes;
-  if (adds) {
+  if (adds && !appends) {
     for (const std::string_view old : property_values(draft.copy, name)) changes.push_back({name, std::string(old)});
   }
   if (!removes) changes.push_back({name, std::move(value.text)});
-  Properties& properties = draft.copy.properties;
   uint64_t count = properties.size() + changes.size(), freed = 0;
   for (const Property& each : properties) {
-    if (each.name != name) continue;
+    if (!is_replaced(each)) continue;
     --count;
     freed += sizeof each + each.name.size() + each.value.size();
   }
@@ -113,7 +115,7 @@ Result<Value> write_property(Host& host, Call& call, bool adds) {
   if (const Status fits = spend(host, freed, taken); !fits) return fits.error();
 
   if (!is_touched) draft.touched.push_back(name);
-  std::erase_if(properties, [&](const Property& each) { return each.name == name; });
+  std::erase_if(properties, is_replaced);
   std::ranges::move(changes, std::back_inserter(properties));
   return removes ? remove_derived(host, draft, name) : Value{};
 }
