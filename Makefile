@@ -17,9 +17,8 @@ CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
 SINGLE_THREADED = config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
-SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci tools tests --exclude-dir=node_modules)
-PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path '*/node_modules/*') \
-	$(shell grep -rlIE '^.!/.*python' .ci tools tests --exclude-dir=node_modules --exclude='*.py')
+SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci bench tools tests --exclude-dir=node_modules)
+PYTHON = $(shell find bench tests -name '*.py' -not -path '*/node_modules/*')
 # The console and its tests.
 WEB = src/admin/console tests/console
 NPM_INSTALL = [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] || \
@@ -55,10 +54,11 @@ test-release: test-packages ## The tests, on an optimised build with warnings as
 	ninja -C build-release -j$(JOBS)
 	$(CTEST) --test-dir build-release
 
-lint: test-packages ## clang-format, shellcheck, flake8, Prettier, tsc, ESLint and clang-tidy
+lint: test-packages ## clang-format, shellcheck, flake8, mypy, Prettier, tsc, ESLint and clang-tidy
 	@clang-format --dry-run --Werror $(SOURCES)
 	shellcheck $(SCRIPTS)
-	$(if $(strip $(PYTHON)),flake8 --max-line-length 120 $(PYTHON))
+	flake8 --max-line-length 120 $(PYTHON)
+	mypy --strict --cache-dir build-lint/mypy bench
 	$(PRETTIER) --check
 	for project in $(WEB); do $(NPM_BIN)/tsc --project $$project || exit; done
 	$(NPM_BIN)/eslint --config tests/eslint.config.mjs --max-warnings 0 $(WEB)

@@ -14,7 +14,9 @@ import sys
 import tempfile
 import time
 import urllib.request
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 SERVER = Path(__file__).resolve().parent.parent / "tests/e2e/hl7_server.py"
 CONFIG = """
@@ -23,14 +25,14 @@ output.lab = {{ type = "tcp", host = "127.0.0.1", port = {port} }}
 """
 
 
-def frames(count):
+def frames(count: int) -> bytes:
     results = "".join(f"OBX|{n}|NM|2345-7^Glucose^LN||5.4|mmol/L|3.9-5.6|N|||F\r" for n in range(1, 16))
     head = "MSH|^~\\&|LIS|LAB|EHR|WARD|20260101120000||ORU^R01|{}|P|2.5\rPID|1||7||Doe^Jo\r"
     return "".join(f"\x0b{head.format(n)}{results}\x1c\r" for n in range(count)).encode()
 
 
 @contextlib.contextmanager
-def running(command, log, ready):
+def running(command: list[str | Path], log: Path, ready: str) -> Iterator[re.Match[str]]:
     """Gives the match of `ready` in the program's output."""
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
@@ -43,13 +45,13 @@ def running(command, log, ready):
             process.terminate()
 
 
-def seconds_to_send(file, port):
+def seconds_to_send(file: Path, port: str) -> float:
     began = time.monotonic()
     subprocess.run(["mllp_send", "--port", port, "--file", file, "127.0.0.1"], stdout=subprocess.DEVNULL, check=True)
     return time.monotonic() - began
 
 
-def seconds_to_drain(api, count):
+def seconds_to_drain(api: Callable[[str, str], Any], count: int) -> float:
     wanted = api("GET", "")["sent"] + count
     began = time.monotonic()
     api("POST", "/start")
@@ -60,8 +62,8 @@ def seconds_to_drain(api, count):
     return time.monotonic() - began
 
 
-def measure(options, work, server_port, input_port, admin):
-    def api(method, path):
+def measure(options: argparse.Namespace, work: Path, server_port: str, input_port: str, admin: str) -> None:
+    def api(method: str, path: str) -> Any:
         headers = {"Authorization": "Bearer " + (work / "data/admin.token").read_text().strip()}
         request = urllib.request.Request(f"http://{admin}/api/components/lab{path}", method=method, headers=headers)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
@@ -83,7 +85,7 @@ def measure(options, work, server_port, input_port, admin):
     print(f"tcp output / mllp_send    {statistics.median(ours / theirs for theirs, ours, _ in rounds):6.2f}")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--safegate", default="build/safegate")
     parser.add_argument("--messages", type=int, default=5000)

@@ -1,12 +1,12 @@
 #!/bin/sh
-# usage: tools/bench-outputs [BUILD_FOLDER [ROUNDS]]
+# usage: bench/outputs.sh [BUILD_FOLDER [ROUNDS]]
 # Compares the database and ftp outputs with pgbench and sftp, on scratch servers on loopback. Each side has eight
 # connections and 1 KiB bodies. The gateway is timed while it empties a queue, as the clients have no intake to pay for.
 set -eu
 
 build=${1:-build} rounds=${2:-3}
 rows=20000 files=4000 connections=8
-tools=$(dirname "$0")
+tools=$(dirname "$0")/../tools
 work=$(mktemp -d -p /var/tmp)
 chmod 755 "$work"
 started=
