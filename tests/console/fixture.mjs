@@ -62,9 +62,21 @@ export class Tab {
     await this.go(view);
   }
 
-  /** @param {string} view */
-  go(view) {
-    return this.page.goto(`${this.gateway.admin}/#/${view}`);
+  /**
+   * Waits until the page has followed, since the view before may show the same words.
+   * @param {string} view
+   */
+  async go(view) {
+    const hash = `#/${view}`;
+    if (new URL(this.page.url()).hash === hash) return;
+    await this.page.evaluate(
+      (next) =>
+        new Promise((resolve) => {
+          addEventListener("hashchange", () => resolve(undefined), { once: true });
+          location.hash = next;
+        }),
+      hash,
+    );
   }
 
   /** @param {string} name */

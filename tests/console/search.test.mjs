@@ -14,7 +14,7 @@ consoleTest(
     await page.keyboard.press("Enter");
     await tab.sees(/^The newest 50$/);
     await tab.press("Show more");
-    await tab.sees("60 messages");
+    await tab.sees("60 messages", tab.card("Results"));
 
     receiver.isMended = true;
     await tab.press("Reprocess");
@@ -25,7 +25,7 @@ consoleTest(
     await gateway.awaitCount("finished", 60);
     assert.deepEqual(receiver.accepted.map(({ body }) => String(body)).sort(), bodies.slice(0, 60).sort());
     await page.goBack();
-    await tab.sees("10 messages");
+    await tab.sees("10 messages", tab.card("Results"));
     assert.equal(await page.getByLabel("Body contains").inputValue(), "");
     await tab.go("jobs");
     await page.getByRole("row", { name: /Reprocess done .* 60 60 0/ }).waitFor();
@@ -40,7 +40,7 @@ consoleTest("a selection is made by keyboard, and only it is acted on", async ({
   }
   await tab.open("jobs");
   await page.keyboard.type("gm");
-  await tab.sees("3 messages");
+  await tab.sees("3 messages", tab.card("Results"));
   await page.keyboard.type("jxjjx");
   await tab.sees("2 selected");
   await tab.press("Redirect");
@@ -53,6 +53,7 @@ consoleTest("a selection is made by keyboard, and only it is acted on", async ({
   await tab.sees("Next row");
   await page.keyboard.press("Escape");
   await page.keyboard.type(`i ${ids[1]}\n`);
+  await tab.card("Events").waitFor();
   await tab.press("Delete");
   await tab.confirm("Delete");
   await tab.sees("2 messages", tab.card("Results"));

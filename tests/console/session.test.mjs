@@ -4,7 +4,7 @@ import { consoleTest } from "./fixture.mjs";
 import { program } from "./gateway.mjs";
 
 consoleTest("signing in keeps the view, and covers every tab until signing out", async ({ tab, page, gateway }) => {
-  await tab.go("errors");
+  await page.goto(`${gateway.admin}/#/errors`);
   await page.getByLabel("Token").fill("wrong");
   await tab.press("Sign in");
   await tab.sees("does not accept this token");
