@@ -163,7 +163,7 @@ void AmqpConnection::lose_because(std::string_view why) {
   lose({fmt::format("The connection to the broker at {} failed: {}.", broker_, why)});
 }
 
-void AmqpConnection::lose(AmqpLoss loss) {
+void AmqpConnection::lose(const AmqpLoss& loss) {
   close();
   observer_.on_lost(loss);
 }

@@ -84,7 +84,7 @@ class AmqpConnection final : Stream::Observer {
   void tune(const amqp_connection_tune_t& offer);
   void beat();
   void add_frame(uint8_t type, amqp_channel_t channel, std::string_view head, std::string_view rest = {});
-  void lose(AmqpLoss loss);
+  void lose(const AmqpLoss& loss);
   void lose_because(std::string_view why);
 
   Loop& loop_;
