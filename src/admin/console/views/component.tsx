@@ -18,7 +18,7 @@ function Counts({ component }: { component: RouteComponent }) {
   );
   const failures = search({ outcome: "failed" });
   return (
-    <div class="tiles">
+    <div class="tiles two-rows">
       {tile("Queued", component.queued, search({ state: "pending" }), "not sent yet")}
       {tile("Sent", component.sent, search({ outcome: "sent" }), "since the reset")}
       {tile("Errors", component.errors, linkTo("errors", { output: component.name }), "since the reset", "bad")}
