@@ -112,7 +112,9 @@ Result<std::string> set_json_field(std::string_view document, std::string_view p
   if (found->parent.empty()) return Error{"there is no object or array to put that in; set it first"};
   std::string added = found->siblings > 0 ? "," : "";
   if (found->parent[0] == '{') {
-    added += json_string(found->step) + ':';
+    const std::string name = json_string(found->step);
+    if (text_of_string(name) != found->step) return Error{"a name in JSON must be UTF-8"};
+    added += name + ':';
   } else if (found->step != "-" && parse_unsigned(found->step) != found->siblings) {
     return Error{"the array has no such element; to add one, end the pointer in /-"};
   }

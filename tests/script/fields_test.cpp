@@ -35,6 +35,7 @@ TEST_F(Scripts, ReadAndWriteJsonWithoutDisturbingTheRest) {
             R"({"z": 12345678901234567890123, "a/b": ["x\n]", {"c": 1.10}], "n": "q\"😀", "e": [ 5],"new":{"k":true}})");
   EXPECT_THAT(body_after("m.setField('/none/x', 1)"), HasSubstr("set it first"));
   EXPECT_THAT(body_after("m.setField('/e/3', 1)"), HasSubstr("no such element"));
+  EXPECT_THAT(body_after(R"(m.setField('/a\udcff', 1))"), HasSubstr("must be UTF-8"));
   EXPECT_THAT(value_of("m.getField('/~2')"), HasSubstr("JSON Pointer"));
   set_body("{");
   EXPECT_THAT(value_of("m.getField('/a')"), HasSubstr("not JSON"));
