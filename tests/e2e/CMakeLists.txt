@@ -1,7 +1,6 @@
 # The main() of every program that tests the binary from outside.
 add_library(black_box_main OBJECT main.cpp)
 target_link_libraries(black_box_main PUBLIC test_support)
-add_dependencies(black_box_main fault_shim safegate)
 target_compile_definitions(black_box_main PRIVATE GATEWAY_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/safegate"
   SHIM_PATH="$<TARGET_FILE:fault_shim>" SOURCE_PATH="${PROJECT_SOURCE_DIR}")
 
@@ -9,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_executable(e2e_tests ${sources})
 target_link_libraries(e2e_tests PRIVATE black_box_main)
+add_dependencies(e2e_tests fault_shim safegate)
 
 # Most of these tests wait rather than compute, so `ctest -j 8` is much quicker even on two cores.
 set(parts 8)

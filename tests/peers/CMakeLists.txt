@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(peers_tests ${sources})
 target_link_libraries(peers_tests PRIVATE black_box_main)
+add_dependencies(peers_tests safegate)
 
 # A suite starts its heavy server once, so each is one test here.
 foreach(suite Amqp Database Email Ftp Reports Sftp)
