@@ -70,8 +70,8 @@ test-asan: asan-tree ## The tests under AddressSanitizer and UndefinedBehaviorSa
 	ninja -C build-asan -j$(JOBS)
 	tools/sanitized $(CTEST) --test-dir build-asan
 
-test-fuzz: ## Each fuzzer for five seconds
-	@$(MAKE) --no-print-directory fuzz SECONDS=5
+test-fuzz: ## Each fuzzer for five seconds, from a fixed seed
+	@SEED=1 $(MAKE) --no-print-directory fuzz SECONDS=5
 
 test-tsan: test-packages ## The threaded tests under ThreadSanitizer
 	$(CONFIGURE) -B build-tsan $(SANITIZED) -DSAFEGATE_SANITIZE=thread
