@@ -52,15 +52,19 @@ void Scheduler::attend(Lane& lane) {
 // Starts what may start. Whatever stops it will make the lane ready again, unless that is time, which it then returns.
 Instant Scheduler::dispatch(Lane& lane) {
   Wait wait;
-  bool moved = false;
-  for (; !winding_down_ && move_first(lane, wait); wait = {}) moved = true;
+  size_t moves = 0;
+  for (; moves < Cadence::kBurst && !winding_down_ && move_first(lane, wait); wait = {}) ++moves;
+  if (moves == Cadence::kBurst) {
+    cadence_.on_burst();
+    ready_.push(lane);
+  }
   if (!wait.keeps_places) {
     lane.destination_pass.give_up();
     lane.output_pass.give_up();
   }
 
   const bool runs_low = lane.size() < lane.take_size / 2 && lane.waiting_bytes() < Budget::kLaneWaitingBytes / 2;
-  if (moved && runs_low && lane.healthy() && !lane.taking && lane.has_stored_due(now_)) feeder_.request(lane);
+  if (moves > 0 && runs_low && lane.healthy() && !lane.taking && lane.has_stored_due(now_)) feeder_.request(lane);
   if (lane.stored_first > now_) wait.until = std::min(wait.until, lane.stored_first);
   if (!lane.empty() && !winding_down_ && lane.front().expires != kNever) {
     wait.until = std::min(wait.until, lane.front().expires + 1us);
@@ -221,8 +225,7 @@ void Scheduler::finish_attempt(Flight& flight, Outcome&& outcome) {
     lane.paused_until = now_ + kPauseWhenPostponed;
   } else {
     if (lane.waiting_bytes() > Budget::kLaneWaitingBytes / 2 || (lane.healthy() && lane.has_backlog(now_))) {
-      ++caught_up_in_turn_;
-      ++caught_up_since_commit_;
+      cadence_.on_caught_up();
     }
     Journal::Note note;
     if (flight.in_order) {

@@ -38,6 +38,7 @@ class Journal {
   // Gives the steps that are settled. If the disk was full, those that nobody can be told of stay, to be tried again.
   Entries& settle(std::unique_ptr<engine::Batch> batch, Instant now);
 
+  bool is_committing() const { return committing_; }
   bool idle() const { return !committing_ && open_.batch->empty(); }
   size_t open_steps() const { return open_.batch->steps.size(); }
   size_t open_accepts() const { return open_accepts_; }

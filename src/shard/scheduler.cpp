@@ -10,8 +10,6 @@ namespace {
 using engine::Step;
 using engine::Verdict;
 
-constexpr Duration kLongestIntakeHold = 20ms;
-
 void erase_one(std::multiset<Instant>& ranks, Instant rank) {
   if (const auto found = ranks.find(rank); found != ranks.end()) ranks.erase(found);
 }
@@ -86,6 +84,7 @@ void Scheduler::accept(std::shared_ptr<Content> content, engine::Terms terms, en
   Step step = engine::admit(*routes_->graph, std::move(content), std::move(terms), now);
   step.waiter = &waiter;
   step.ticket = ticket;
+  cadence_.on_accepted();
   record(std::move(step));
 }
 
@@ -149,6 +148,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
   settled.batch->steps.clear();
   if (!by_operators.empty()) supersede(std::move(by_operators));
   feeder_.on_committed(accepts, now_);
+  cadence_.on_committed(accepts);
   if (was_blocked && written) pager_.page();
 }
 
@@ -216,7 +216,11 @@ void Scheduler::give_back(Lane& lane) {
 
 bool Scheduler::turn() {
   now_ = around_.clock.read().instant;
-  store_.poll(*this);
+  const bool is_store_put_off = cadence_.puts_off_the_store();
+  if (!is_store_put_off) store_.poll(*this);
+  if (cadence_.gathers(journal_.is_committing(), journal_.open_accepts())) return true;
+  commit_unless_held();
+
   if (pager_.answer()) {
     while (!blocked_.empty()) ready_.push(blocked_.pop());
   }
@@ -229,23 +233,15 @@ bool Scheduler::turn() {
   }
   if (!winding_down_) feeder_.feed(now_, [this](Lane& lane) { ready_.push(lane); });
 
-  const bool holding = journal_.can_commit() && holds_intake_back();
-  caught_up_in_turn_ = 0;
-  if (journal_.can_commit() && !holding) {
-    journal_.commit();
-    caught_up_since_commit_ = 0;
-    holding_since_ = kNever;
-  }
-  return holding || !ready_.empty();
+  commit_unless_held();
+  cadence_.end_turn();
+  return is_store_put_off || journal_.can_commit() || !ready_.empty();
 }
 
-// Under overload, deliver before accepting more. Senders wait only while each turn finds answers for a lane that is
-// behind, which means that it is the processor, not the target, that the lane is waiting for.
-bool Scheduler::holds_intake_back() {
-  const size_t accepts = journal_.open_accepts();
-  if (caught_up_in_turn_ == 0 || caught_up_since_commit_ >= accepts + accepts / 4) return false;
-  holding_since_ = std::min(holding_since_, now_);
-  return now_ < holding_since_ + kLongestIntakeHold;
+void Scheduler::commit_unless_held() {
+  if (!journal_.can_commit() || cadence_.holds_intake_back(journal_.open_accepts(), now_)) return;
+  journal_.commit();
+  cadence_.on_commit_started();
 }
 
 }  // namespace safegate::shard

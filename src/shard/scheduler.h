@@ -10,6 +10,7 @@
 #include "engine/metrics.h"
 #include "engine/output.h"
 #include "engine/store.h"
+#include "shard/cadence.h"
 #include "shard/family_sizes.h"
 #include "shard/feeder.h"
 #include "shard/journal.h"
@@ -93,13 +94,14 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
   bool start_attempt(Lane& lane);
   void tell_commons(const Flight& flight, const engine::Outcome& outcome, Moment now);
   void finish_attempt(Flight& flight, engine::Outcome&& outcome);
-  bool holds_intake_back();
+  void commit_unless_held();
 
   Surroundings around_;
   engine::Store& store_;
   Pager& pager_;
   std::shared_ptr<const Routes> routes_;
   Journal journal_;
+  Cadence cadence_;
   Feeder feeder_;
   FamilySizes family_sizes_;
   Instant now_;
@@ -116,11 +118,6 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
 
   std::vector<std::unique_ptr<Flight>> flights_;
   std::vector<Flight*> spare_flights_;
-
-  // Attempts that lanes with a backlog have finished in this turn, and since the last commit began.
-  size_t caught_up_in_turn_ = 0;
-  size_t caught_up_since_commit_ = 0;
-  Instant holding_since_ = kNever;
 };
 
 // One attempt in flight.
