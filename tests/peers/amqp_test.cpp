@@ -106,6 +106,7 @@ TEST_F(Amqp, ASilentBrokerMeetsTheTimeout) {
 }
 
 TEST_F(Amqp, ABrokerThatDiesMidSendKeepsWhatItConfirmedAndGetsTheRest) {
+  broker.await_queue_on_disk(queue);
   Relay relay(broker.endpoint());
   Gateway gateway({.config = route(relay.port(), to_queue + kKeepRetrying + "ordered = true")});
   deliver(gateway, "confirmed");
