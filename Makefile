@@ -28,7 +28,7 @@ PRETTIER = $(NPM_BIN)/prettier --print-width 120 --log-level warn $(WEB) tests/e
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build run demo bench test test-release test-asan test-tsan test-fuzz fuzz lint format clean help \
+.PHONY: build run demo cluster-demo bench test test-release test-asan test-tsan test-fuzz fuzz lint format clean help \
 	test-packages asan-tree
 
 build: ## Build build/safegate and build/safegate-bench
@@ -42,6 +42,10 @@ run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
 demo: build ## Show a retry and a callback, in a few seconds
 	@tools/install-packages demo
 	@tools/demo build
+
+cluster-demo: build ## Run three brokers, three gateways and HAProxy, and lose a gateway and a broker under load
+	@tools/install-packages cluster
+	@tools/cluster-demo build $(ARGS)
 
 bench: build ## Compare safegate with nginx proxy_pass; ARGS='--rounds 11' adds flags
 	@tools/install-packages bench

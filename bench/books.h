@@ -4,13 +4,20 @@
 #include <map>
 #include <string>
 
+#include "base/message_id.h"
 #include "base/random.h"
 #include "bench/bodies.h"
 #include "bench/histogram.h"
 #include "bench/ledger.h"
 #include "bench/plan.h"
+#include "http/headers.h"
 
 namespace safegate::bench {
+
+// The message's, without a copy's suffix.
+inline std::string_view correlation_id(std::string_view headers) {
+  return http::find_header(headers, "X-SAFE-Correlation-Id").value_or("").substr(0, MessageId::kTextSize);
+}
 
 // All that is known of one stream of messages. Its sender and its receivers write here, from one thread.
 struct Books {

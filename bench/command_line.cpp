@@ -129,6 +129,10 @@ void declare_requests(Command& command, RunOptions& options) {
   command.count("--retries", plan.retries, 0, 1'000'000, "Sent as X-SAFE-Max-Retries");
   command.time("--retry-interval", plan.retry_interval, 10ms, "Sent as X-SAFE-Retry-Interval");
   command->add_flag("--callbacks", plan.callbacks, "Ask for a callback for each message, and check that it comes");
+  command->add_flag_callback(
+      "--dedup", [&plan] { plan.dedup_keys = plan.repeats = true; },
+      "Send dedup keys and repeats, and check that each message gets one id");
+  command.count("--order-keys", plan.order_keys, 1, 1'000'000, "Send this many order keys, and check the order");
 }
 
 void declare_target(Command& command, RunOptions& options) {

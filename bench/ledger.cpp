@@ -12,7 +12,16 @@ uint64_t Ledger::issue() {
 bool Ledger::deliver(uint64_t number) {
   const bool first = note(number, kDelivered);
   if (!first) ++tally_.duplicated;
+  const auto earlier = predecessors_.extract(number);
+  if (earlier && (facts_[earlier.mapped()] & (kDelivered | kGivenUp)) == 0) ++tally_.overtaken;
   return first;
+}
+
+void Ledger::name(uint64_t number, std::string_view id) {
+  if (id_digests_.size() <= number) id_digests_.resize(number + 1);
+  const uint32_t digest = std::hash<std::string_view>()(id) | 1;
+  if (id_digests_[number] == 0) id_digests_[number] = digest;
+  if (id_digests_[number] != digest) ++tally_.stored_twice;
 }
 
 bool Ledger::call_back(uint64_t number) {

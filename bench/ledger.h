@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace safegate::bench {
@@ -18,11 +20,13 @@ struct Tally {
   uint64_t called_back = 0;
   uint64_t callbacks_duplicated = 0;
   uint64_t callbacks_missing = 0;
+  uint64_t overtaken = 0;     // first delivered ahead of one with its order key that was accepted before it was sent
+  uint64_t stored_twice = 0;  // answers and deliveries that gave a message a second id, for all its dedup key
 
   uint64_t unacknowledged() const { return sent - accepted; }
   // Once the run has settled, what is still missing is lost.
   uint64_t awaited() const { return missing + callbacks_missing; }
-  bool sound() const { return awaited() == 0 && altered == 0; }
+  bool sound() const { return awaited() == 0 && altered + overtaken + stored_twice == 0; }
 };
 
 // What became of each message, in one byte apiece. Facts may come in any order: a delivery often beats its 204.
@@ -43,6 +47,10 @@ class Ledger {
   bool deliver(uint64_t number);
   bool call_back(uint64_t number);
 
+  // These take more memory, and are for runs with keys. The first is for a message that is about to be sent.
+  void must_follow(uint64_t number, uint64_t earlier) { predecessors_[number] = earlier; }
+  void name(uint64_t number, std::string_view id);
+
   const Tally& tally() const { return tally_; }
   std::vector<uint64_t> first_missing(size_t limit) const;
 
@@ -55,6 +63,8 @@ class Ledger {
 
   bool expects_callbacks_;
   std::deque<uint8_t> facts_;  // A deque grows without the pause of a copy.
+  std::unordered_map<uint64_t, uint64_t> predecessors_;
+  std::deque<uint32_t> id_digests_;
   Tally tally_;
 };
 

@@ -13,6 +13,7 @@ namespace {
 constexpr Duration kRestAfterRefusal = 50ms;
 constexpr Duration kPatienceAtStart = 3s;
 constexpr Duration kPatienceLater = 60s;
+constexpr uint64_t kOneRepeatedIn = 8;
 constexpr size_t kRefusalTextKept = 300;
 constexpr size_t kRefusalKindsKept = 8;
 
@@ -78,15 +79,23 @@ void Load::send(Sender& sender, Instant intended) {
   sender.stamp = {books_.run, books_.ledger.issue(), intended - books_.opened};
   books_.bodies.write(sender.stamp, sender.body);
   ++sent_;
-  ++in_flight_;
+  sender.is_accepted = false;
+  if (plan_.order_keys > 0) {
+    const auto earlier = last_accepted_.find(sender.stamp.number % plan_.order_keys);
+    if (earlier != last_accepted_.end()) books_.ledger.must_follow(sender.stamp.number, earlier->second);
+  }
+  submit(sender, std::max(intended, loop_.now()) + plan_.timeout);
+}
 
+void Load::submit(Sender& sender, Instant deadline) {
+  ++in_flight_;
   http::ClientRequest request;
   request.origin = gateway_;
   request.method = plan_.method;
   request.target = plan_.path;
   request.headers = headers_.of(sender.stamp);
   request.body = sender.body;
-  request.deadline = std::max(intended, loop_.now()) + plan_.timeout;
+  request.deadline = deadline;
   request.keep_body = kRefusalTextKept;
   client_.send(std::move(request), sender);
 }
@@ -100,11 +109,20 @@ void Load::answered(Sender& sender, const http::Outcome& outcome) {
     loop_.timers().set(sender.rest, loop_.now() + kRestAfterRefusal);
     return;
   }
-  ++accepted_;
   refused_since_ = kNever;
+  if (plan_.repeats) books_.ledger.name(sender.stamp.number, correlation_id(outcome->headers));
+  if (std::exchange(sender.is_accepted, true)) return release(sender);
+  ++accepted_;
+  if (plan_.order_keys > 0) last_accepted_[sender.stamp.number % plan_.order_keys] = sender.stamp.number;
   books_.ledger.accept(sender.stamp.number);
   books_.last_accept = now();
   books_.to_accept.record(books_.last_accept - books_.sent_at(sender.stamp));
+  if (plan_.repeats && sender.stamp.number % kOneRepeatedIn == 0) return submit(sender, loop_.now() + plan_.timeout);
+  release(sender);
+}
+
+void Load::end_rest(Sender& sender) {
+  if (plan_.repeats && wants_more()) return submit(sender, loop_.now() + plan_.timeout);
   release(sender);
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/descriptor.h"
@@ -12,8 +13,8 @@
 
 namespace safegate::bench {
 
-// Sends messages to a gateway from the moment that it is made. A request that fails is not repeated: its connection
-// rests a little and goes on with a new message, so a gateway may be restarted under it. All that it is given by
+// Sends messages to a gateway from the moment that it is made. After a request that fails, its connection
+// rests a little and goes on, so a gateway may be restarted under it. All that it is given by
 // reference must outlive it.
 class Load {
  public:
@@ -36,12 +37,15 @@ class Load {
     Load& load;
     Stamp stamp;
     std::string body;
-    Timer rest{[this] { load.release(*this); }};
+    bool is_accepted = false;
+    Timer rest{[this] { load.end_rest(*this); }};
   };
 
   bool wants_more() const { return !stopped_ && (!pace_.messages || accepted_ + in_flight_ < *pace_.messages); }
   void send_due();
   void send(Sender& sender, Instant intended);
+  void submit(Sender& sender, Instant deadline);
+  void end_rest(Sender& sender);
   void answered(Sender& sender, const http::Outcome& outcome);
   void note_refusal(const http::Outcome& outcome);
   void release(Sender& sender);
@@ -65,6 +69,8 @@ class Load {
 
   Instant started_ = now();
   uint64_t sent_ = 0, accepted_ = 0, in_flight_ = 0;
+  // By order key, the last message that was accepted.
+  std::unordered_map<uint64_t, uint64_t> last_accepted_;
   bool stopped_ = false;
   Instant refused_since_ = kNever;
   bool refused_for_good_ = false;

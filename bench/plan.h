@@ -33,6 +33,7 @@ struct Plan {
   Duration retry_interval = 1s;
   bool callbacks = false;
   bool dedup_keys = false;  // a fresh one on each message
+  bool repeats = false;     // with those: one that is refused is sent again, as are some that are accepted
   uint64_t order_keys = 0;  // how many the messages take in turn
   Duration timeout = 30s;   // for the acknowledgement
 

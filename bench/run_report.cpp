@@ -41,6 +41,8 @@ std::string ledger_text(const RunResult& result) {
     text += row("callbacks", tally.called_back) + row("callbacks lost", tally.callbacks_missing);
     text += row("callbacks duplicated", tally.callbacks_duplicated);
   }
+  if (tally.overtaken > 0) text += row("out of order", tally.overtaken);
+  if (tally.stored_twice > 0) text += row("stored twice", tally.stored_twice);
   if (result.strays > 0) text += row("not of this run", result.strays);
   return text;
 }
@@ -61,6 +63,7 @@ std::string run_text(const RunResult& result) {
 
   text += fmt::format("FAILED: {} lost, {} callbacks lost, {} altered.\n", grouped(tally.missing),
                       grouped(tally.callbacks_missing), grouped(tally.altered));
+  if (tally.overtaken + tally.stored_twice > 0) text += "Order keys or dedup keys did not hold.\n";
   if (tally.missing > 0) {
     text +=
         fmt::format("The first lost messages, in order of sending from 0: {}.\n", fmt::join(result.first_lost, ", "));
@@ -98,6 +101,8 @@ std::string run_json(const RunResult& result, ExitCode exit_code) {
                                                      {"callbacks", tally.called_back},
                                                      {"callbacks_lost", tally.callbacks_missing},
                                                      {"callbacks_duplicated", tally.callbacks_duplicated},
+                                                     {"out_of_order", tally.overtaken},
+                                                     {"stored_twice", tally.stored_twice},
                                                      {"strays", result.strays}};
   for (const auto& [name, count] : counts) all["ledger"][name] = count;
   all["first_lost"] = result.first_lost;

@@ -55,6 +55,7 @@ int Target::record(const http::Request& request) {
     return 200;
   }
   if (!right_line || !books_.bodies.intact(*stamp, request.body)) books_.ledger.alter(stamp->number);
+  if (plan_.repeats) books_.ledger.name(stamp->number, correlation_id(request.headers));
 
   const Instant time = now();
   if (plan_.fail_share > 0 && std::bernoulli_distribution(plan_.fail_share)(random_)) {

@@ -28,10 +28,11 @@ layer(outputs script dep::pq dep::pugixml dep::sqlite)
 layer(store engine dep::lmdb)
 
 layer(shard inputs outputs store)
+layer(cluster store net)
 layer(admin engine http nlohmann_json::nlohmann_json)
 include(admin/console/bundle.cmake)
 
-layer(app shard admin)
+layer(app shard cluster admin)
 
 layer(cli app CLI11::CLI11 dep::curl)
 

@@ -18,7 +18,7 @@ Json alert_json(const engine::Alert& alert) {
 Answer list_alerts(const Services& services, const Call& call) {
   const auto graph = services.control.graph();
   Json items = Json::array();
-  for (const engine::Alert& alert : services.control.alerts()) {
+  for (const engine::Alert& alert : services.alerts()) {
     if (alert.component.empty() || may_at(*call.user, kReadMessages | kControl, *graph, alert.component)) {
       items.push_back(alert_json(alert));
     }

@@ -1,8 +1,11 @@
 #include "admin/answer.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "http/headers.h"
 #include "http/messages.h"
 
 namespace safegate::admin {
@@ -24,6 +27,16 @@ Answer errors_answer(int status, const std::vector<std::string>& messages) {
   std::string code = to_lower(http::reason_phrase(status));
   std::ranges::replace(code, ' ', '_');
   return json_answer({{"data", nullptr}, {"error", {{"code", code}, {"messages", messages}}}}, status);
+}
+
+void add_unanswered(const std::vector<std::string>& unanswered, Answer& answer) {
+  if (unanswered.empty()) return;
+  if (http::find_header(answer.headers, "Content-Type") == "application/json") {
+    Json envelope = Json::parse(answer.body);
+    envelope["unanswered"] = unanswered;
+    answer.body = json_answer(envelope).body;
+  }
+  answer.headers += fmt::format("X-SAFE-Unanswered: {}\r\n", fmt::join(unanswered, ", "));
 }
 
 }  // namespace safegate::admin

@@ -24,4 +24,7 @@ Answer list_answer(Json items, const std::string& next = {});
 Answer errors_answer(int status, const std::vector<std::string>& messages);
 inline Answer error_answer(int status, const std::string& message) { return errors_answer(status, {message}); }
 
+// Says in a header, and in the envelope if there is one, that the answer lacks what these know.
+void add_unanswered(const std::vector<std::string>& unanswered, Answer& answer);
+
 }  // namespace safegate::admin

@@ -14,13 +14,21 @@
 
 namespace safegate::admin {
 
-// What the calls work on. Any thread may use it.
+// What a call works on.
 struct Services {
-  const engine::Archive& archive;
+  // These three speak for all nodes of a cluster.
+  const engine::Archive& archive() const { return survey != nullptr ? *survey : own_archive; }
+  std::vector<engine::Alert> alerts() const { return survey != nullptr ? survey->alerts() : control.alerts(); }
+  std::vector<engine::DestinationState> destinations() const {
+    return survey != nullptr ? survey->destinations() : control.destinations();
+  }
+
+  const engine::Archive& own_archive;
   engine::Control& control;
   Jobs& jobs;
   Throughput& throughput;
   Instant started;
+  const engine::Survey* survey = nullptr;
 };
 
 // A request that has passed the checks of its route.
@@ -41,6 +49,7 @@ Answer get_readiness(const Services& services, const Call& call);
 Answer get_status(const Services& services, const Call& call);
 Answer get_error_count(const Services& services, const Call& call);
 Answer reload_configuration(const Services& services, const Call& call);
+Answer answer_peer(const Services& services, const Call& call);
 Answer list_components(const Services& services, const Call& call);
 Answer get_component(const Services& services, const Call& call);
 Answer switch_component(const Services& services, const Call& call, engine::Switch::Kind kind);

@@ -24,8 +24,8 @@ std::map<std::string, DestinationRow> destination_rows(const Services& services,
   constexpr Rights kNeeded = kReadMessages | kControl;
   const auto graph = services.control.graph();
   std::map<std::string, DestinationRow> rows;
-  for (const engine::DestinationState& state : services.control.destinations()) rows[state.origin].state = state;
-  for (const engine::Backlog& backlog : services.archive.backlogs()) {
+  for (const engine::DestinationState& state : services.destinations()) rows[state.origin].state = state;
+  for (const engine::Backlog& backlog : services.archive().backlogs()) {
     if (backlog.copies == 0 || !may_at(user, kNeeded, *graph, backlog.output)) continue;
     DestinationRow& row = rows[backlog.origin];
     row.by_output[backlog.output] += backlog.copies;

@@ -22,8 +22,9 @@ std::optional<Answer> refuse_component(const config::Graph& graph, const Call& c
 }
 
 engine::Totals sampled_totals(const Services& services) {
-  engine::Totals totals = services.archive.totals();
-  services.throughput.sample(now(), totals);
+  engine::Totals totals = services.archive().totals();
+  // A sum over nodes would leap whenever one came back.
+  services.throughput.sample(now(), services.survey != nullptr ? services.own_archive.totals() : totals);
   return totals;
 }
 
@@ -80,9 +81,11 @@ Answer get_readiness(const Services& services, const Call&) {
 }
 
 Answer get_status(const Services& services, const Call& call) {
-  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive, false);
-  const engine::Totals totals = services.archive.totals();
+  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive(), false);
+  const engine::Totals totals = services.archive().totals();
+  const engine::Cluster* cluster = services.control.cluster();
   return data_answer({{"version", version()},
+                      {"node", cluster != nullptr ? Json(cluster->node()) : Json()},
                       {"uptime_seconds", (now() - services.started) / 1s},
                       {"shards", services.control.shard_metrics().size()},
                       {"pending", counts.pending},
@@ -98,7 +101,7 @@ Answer get_status(const Services& services, const Call& call) {
 }
 
 Answer get_error_count(const Services& services, const Call& call) {
-  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive, true);
+  const MessageCounts counts = count_as(*call.user, *services.control.graph(), services.archive(), true);
   Answer answer = data_answer(counts.error);
   if (counts.partial) answer.headers += "X-SAFE-Partial: true\r\n";
   return answer;
@@ -109,6 +112,13 @@ Answer reload_configuration(const Services& services, const Call& call) {
   const auto warnings = services.control.reload();
   if (!warnings) return errors_answer(400, warnings.error().messages);
   return data_answer({{"warnings", *warnings}});
+}
+
+Answer answer_peer(const Services& services, const Call& call) {
+  if (services.control.cluster() == nullptr) return error_answer(404, "this gateway has no [cluster]");
+  Result<std::string> answer = services.control.cluster()->answer(call.body);
+  if (!answer) return error_answer(400, answer.error().message);
+  return {200, "Content-Type: application/octet-stream\r\n", std::move(*answer)};
 }
 
 Answer list_components(const Services& services, const Call& call) {

@@ -112,10 +112,15 @@ void Jobs::work() {
 
 Jobs::Slice Jobs::run_slice(Running& job) {
   const engine::Action& action = job.order.action;
-  const Result<engine::Page> page = archive_.search(job.order.filter, job.cursor, slice_size(action), kSlicePatience);
+  const std::unique_ptr<engine::Survey> survey = control_.cluster() != nullptr ? control_.cluster()->survey() : nullptr;
+  const Result<engine::Page> page =
+      (survey ? *survey : archive_).search(job.order.filter, job.cursor, slice_size(action), kSlicePatience);
   if (!page) return {.last_error = page.error().message};
   job.cursor = page->next;
   Slice slice{.last = job.cursor.empty()};
+  if (survey && !survey->unanswered().empty()) {
+    slice.last_error = fmt::format("{} did not answer, so its messages may be left out", survey->unanswered().front());
+  }
   if (page->messages.empty()) return slice;
 
   std::vector<engine::Subject> subjects;

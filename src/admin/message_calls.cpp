@@ -22,6 +22,11 @@ std::optional<engine::Subject> subject_named(std::string_view text) {
 }
 
 Answer no_such_message(const Call& call) {
+  if (const auto id = MessageId::parse(call.subject); id && id->of_cluster()) {
+    return error_answer(404, fmt::format("no node has the message {}: it waits in the broker, where it can only be "
+                                         "cancelled; or the id is wrong, or it was deleted or has left the history",
+                                         in_quotes(call.subject)));
+  }
   return error_answer(404,
                       fmt::format("there is no message {}: the id is wrong, or the message was deleted or has left "
                                   "the history",
@@ -36,7 +41,7 @@ Answer not_the_users(const Call& call, Rights needed) {
 template <typename Show>
 Answer show_message(const Services& services, const Call& call, engine::Depth depth, const Show& show) {
   const std::optional<engine::Subject> subject = subject_named(call.subject);
-  const std::optional<Message> message = subject ? services.archive.find(subject->id, depth) : std::nullopt;
+  const std::optional<Message> message = subject ? services.archive().find(subject->id, depth) : std::nullopt;
   const Copy* principal = message ? message->principal(subject->suffix) : nullptr;
   if (principal == nullptr) return no_such_message(call);
   if (!may_read(*call.user, *services.control.graph(), *message)) return not_the_users(call, kReadMessages);
@@ -96,7 +101,7 @@ Answer job_answer(const Call& call, const std::optional<JobProgress>& job) {
 Answer search_messages(const Services& services, const Call& call) {
   const Result<Search> search = read_search(call.parameters);
   if (!search) return error_answer(400, search.error().message);
-  const auto page = search_as(*call.user, *services.control.graph(), services.archive, search->filter, search->cursor,
+  const auto page = search_as(*call.user, *services.control.graph(), services.archive(), search->filter, search->cursor,
                               search->limit, kSearchPatience);
   if (!page) return error_answer(400, page.error().message);
   Json items = Json::array();
@@ -136,7 +141,7 @@ Answer act_on_message(const Services& services, const Call& call, engine::Action
   const auto graph = services.control.graph();
   if (const auto refusal = refuse_redirect(*graph, *call.user, *action)) return *refusal;
   if (!call.user->is_superuser) {
-    const std::optional<Message> message = services.archive.find(subject->id, engine::Depth::without_bodies);
+    const std::optional<Message> message = services.archive().find(subject->id, engine::Depth::without_bodies);
     if (!message || message->principal(subject->suffix) == nullptr) return no_such_message(call);
     if (!may_apply(*call.user, *graph, *action, *message, subject->suffix)) return not_the_users(call, kModifyMessages);
   }

@@ -154,6 +154,11 @@ void write_components(Exposition& out, const engine::Totals& totals, const engin
   }
 }
 
+void write_cluster(Exposition& out, const engine::Cluster& cluster) {
+  out.family("broker_messages", "Copies in the cluster's broker that no node holds. Missing while it does not answer.");
+  if (const std::optional<uint64_t> count = cluster.count_in_broker()) out.sample("", *count);
+}
+
 void write_alerts(Exposition& out, const std::vector<engine::Alert>& alerts) {
   using engine::Alert;
   out.family("alerts", "Alerts that are raised now.");
@@ -171,7 +176,7 @@ void write_alerts(Exposition& out, const std::vector<engine::Alert>& alerts) {
 }  // namespace
 
 Answer get_metrics(const Services& services, const Call&) {
-  const engine::Totals totals = services.archive.totals();
+  const engine::Totals totals = services.own_archive.totals();
   Exposition out;
   out.family("build_info", "Always 1, with the version as a label.");
   out.sample(label("version", version()), 1);
@@ -180,6 +185,7 @@ Answer get_metrics(const Services& services, const Call&) {
   write_traffic(out, services.control.shard_metrics());
   write_storage(out, totals, services.control.storage_limit());
   write_components(out, totals, services.control);
+  if (const engine::Cluster* cluster = services.control.cluster()) write_cluster(out, *cluster);
   write_alerts(out, services.control.alerts());
   return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};
 }

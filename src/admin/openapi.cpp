@@ -15,9 +15,11 @@ Json list_schema(Json items) { return {{"type", "array"}, {"items", std::move(it
 
 Json null_schema() { return {{"type", "object"}, {"nullable", true}, {"enum", Json::array({nullptr})}}; }
 
-Json object_schema(Json properties) {
+Json envelope_schema(Json properties) {
   Json required = Json::array();
   for (const auto& property : properties.items()) required.push_back(property.key());
+  properties["unanswered"] = list_schema({{"type", "string"}});
+  properties["unanswered"]["description"] = "In a cluster, the peers that did not answer, or the broker.";
   return {{"type", "object"}, {"required", std::move(required)}, {"properties", std::move(properties)}};
 }
 
@@ -44,7 +46,7 @@ Json success_content(const Route& route) {
     envelope["data"] = list_schema(schema_named(route.result));
     envelope["next"] = {{"type", "string"}, {"nullable", true}, {"description", "The next page's cursor."}};
   }
-  return content_of("application/json", object_schema(std::move(envelope)));
+  return content_of("application/json", envelope_schema(std::move(envelope)));
 }
 
 Json operation_of(const Route& route) {
@@ -82,7 +84,7 @@ Json operation_of(const Route& route) {
 
 Json all_schemas() {
   Json schemas = Json::parse(schemas_text());
-  schemas["Failure"] = object_schema({{"data", null_schema()}, {"error", schema_named("Error")}});
+  schemas["Failure"] = envelope_schema({{"data", null_schema()}, {"error", schema_named("Error")}});
   schemas["Action"] = parameter_schema({.choices = action_names()});
   schemas["Filter"] = {{"type", "object"}, {"additionalProperties", false}};
   for (const ParameterInfo& info : filter_parameters()) {
@@ -99,6 +101,7 @@ Answer get_openapi(const Services&, const Call&) {
   Json document = {{"openapi", "3.0.3"}, {"info", {{"title", "safegate admin API"}, {"version", version()}}}};
   document["security"][0]["token"] = Json::array();
   for (const Route& route : routes()) {
+    if (route.runner == Runner::peer) continue;
     document["paths"][std::string(route.path)][to_lower(route.method)] = operation_of(route);
   }
   document["components"]["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "bearer"}};

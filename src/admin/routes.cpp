@@ -49,6 +49,7 @@ std::span<const Route> routes() {
        .handle = get_readiness, .shape = Shape::text, .runner = Runner::loop},
       {.method = "GET", .path = "/metrics", .name = "getMetrics", .summary = "Metrics for Prometheus",
        .handle = get_metrics, .shape = Shape::text, .runner = Runner::monitor},
+      {.method = "POST", .path = engine::kPeerPath, .handle = answer_peer, .runner = Runner::peer},
       needing(kAnyUser,
         {"GET", "/api/openapi.json", "getOpenApi", "This description", get_openapi, Shape::document}),
       needing(kReadMessages,

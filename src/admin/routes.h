@@ -10,7 +10,8 @@
 namespace safegate::admin {
 
 // Where a call runs. Each kind has its own threads, so that searches delay no scrape, and neither delays a probe.
-enum class Runner : uint8_t { loop, monitor, worker };
+// Nor do nodes wait for ever whose workers all ask one another. What they ask is no part of the published API.
+enum class Runner : uint8_t { loop, monitor, worker, peer };
 
 enum class Shape : uint8_t { data, list, text, bytes, document, nothing };
 

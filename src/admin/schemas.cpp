@@ -10,6 +10,7 @@ std::string_view schemas_text() {
   "Count": {"type": "integer"},
   "Status": {"type": "object", "properties": {
     "version": {"type": "string"},
+    "node": {"type": "string", "nullable": true, "description": "In a cluster, the one that answers."},
     "uptime_seconds": {"type": "integer"},
     "shards": {"type": "integer"},
     "pending": {"type": "integer"},

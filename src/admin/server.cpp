@@ -65,10 +65,14 @@ double thread_cpu_ms() {
   return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_nsec) / 1e6;
 }
 
-Answer run_call(const Route& route, const Services& services, const Call& call) {
+Answer run_call(const Route& route, Services services, const Call& call) {
   try {
     const double before = thread_cpu_ms();
+    const engine::Cluster* cluster = services.control.cluster();
+    const std::unique_ptr<engine::Survey> survey = cluster != nullptr ? cluster->survey() : nullptr;
+    services.survey = survey.get();
     Answer answer = route.handle(services, call);
+    if (survey) add_unanswered(survey->unanswered(), answer);
     // By this a client that polls, such as the console, can keep to a share of a core however much is stored.
     answer.headers += fmt::format("Server-Timing: cpu;dur={:.2f}\r\n", thread_cpu_ms() - before);
     return answer;
@@ -102,6 +106,7 @@ class Server::Core final : http::Handler {
   ~Core() override {
     workers_.stop();
     monitor_.stop();
+    for_peers_.stop();
     loop_.post([this] {
       loop_.timers().set(farewell_, loop_.now() + kFarewell);
       http_.stop([this] { loop_.stop(); });
@@ -166,7 +171,9 @@ class Server::Core final : http::Handler {
     }
     if (route.runner == Runner::loop) return respond(ticket, run_call(route, services_, call));
 
-    Workers& workers = route.runner == Runner::monitor ? monitor_ : workers_;
+    Workers& workers = route.runner == Runner::monitor ? monitor_
+                       : route.runner == Runner::peer  ? for_peers_
+                                                       : workers_;
     const bool queued = workers.offer([this, &route, ticket, call = std::move(call)] {
       loop_.post([this, ticket, answer = run_call(route, services_, call)] { respond(ticket, answer); });
     });
@@ -180,7 +187,7 @@ class Server::Core final : http::Handler {
   void sample_throughput() {
     loop_.timers().set(sampler_, throughput_.next_minute(loop_.now()));
     // A sample that is missed only moves some counts to an earlier minute.
-    std::ignore = monitor_.offer([this] { throughput_.sample(now(), services_.archive.totals()); });
+    std::ignore = monitor_.offer([this] { throughput_.sample(now(), services_.own_archive.totals()); });
   }
 
   const std::string data_folder_;
@@ -197,6 +204,7 @@ class Server::Core final : http::Handler {
   Timer farewell_{[this] { loop_.stop(); }};
   Workers workers_{kWorkerThreads, kMostWaitingCalls};
   Workers monitor_{1, kMostWaitingCalls};
+  Workers for_peers_{services_.control.cluster() != nullptr ? kWorkerThreads : 1, kMostWaitingCalls};
   std::thread thread_;
 };
 

@@ -54,7 +54,7 @@ class ConnectorList {
 
 Answer list_error_groups(const Services& services, const Call& call) {
   const auto graph = services.control.graph();
-  std::vector<engine::ErrorGroup> groups = services.archive.error_groups();
+  std::vector<engine::ErrorGroup> groups = services.archive().error_groups();
   std::ranges::stable_sort(groups, std::ranges::greater(), &engine::ErrorGroup::copies);
   Json items = Json::array();
   for (const engine::ErrorGroup& group : groups) {
@@ -72,7 +72,7 @@ Answer list_error_groups(const Services& services, const Call& call) {
 Answer list_backlogs(const Services& services, const Call& call) {
   const auto graph = services.control.graph();
   Json items = Json::array();
-  for (const engine::OutputBacklog& backlog : services.archive.output_backlogs()) {
+  for (const engine::OutputBacklog& backlog : services.archive().output_backlogs()) {
     if (!may_at(*call.user, kReadMessages, *graph, backlog.output)) continue;
     const std::optional<Event>& failure = backlog.last_failure;
     const bool has_age = backlog.oldest_arrival != WallTime::max();

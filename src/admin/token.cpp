@@ -49,10 +49,15 @@ Result<std::string> make_token_file(const std::string& path) {
 
 }  // namespace
 
-Result<Tokens> Tokens::load(const Settings& settings, const std::string& data_folder) {
+Result<std::string> superuser_token(const Settings& settings, const std::string& data_folder) {
   const std::string path = data_folder + "/admin.token";
   Result<std::string> text = settings.token ? std::string(trim(*settings.token)) : read_token_file(path);
   if (text && text->empty()) text = settings.token ? Error{"admin.token is empty"} : make_token_file(path);
+  return text;
+}
+
+Result<Tokens> Tokens::load(const Settings& settings, const std::string& data_folder) {
+  const Result<std::string> text = superuser_token(settings, data_folder);
   if (!text) return text.error();
   Tokens tokens;
   tokens.users_.emplace_back(digest_of(*text), std::make_shared<User>(User{std::string(kSuperuserName), true}));

@@ -11,10 +11,12 @@
 
 namespace safegate::admin {
 
+// The setting, or else admin.token in the data folder, which is made if it is missing or empty.
+Result<std::string> superuser_token(const Settings& settings, const std::string& data_folder);
+
 // The secrets that /api asks for. Only digests are kept, so a comparison tells nothing of a length either.
 class Tokens {
  public:
-  // The superuser's is the setting, or else admin.token in the data folder, which is made if it is missing or empty.
   static Result<Tokens> load(const Settings& settings, const std::string& data_folder);
 
   // Judges the value of an Authorization header, in constant time. Null if it is nobody's.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "app/cluster_reader.h"
 #include "app/cores.h"
 #include "app/destination_reader.h"
 #include "app/doorplate.h"
@@ -152,6 +153,7 @@ Result<Loaded, std::vector<std::string>> load_configuration(const Options& optio
   read_listeners(*document, options, *configuration);
   configuration->dns_servers = read_name_servers(root["dns"].table());
   configuration->storage = read_storage(root["storage"].table());
+  configuration->cluster = read_cluster(root, configuration->ingress);
   auto access = std::make_shared<outputs::AccessTable>();
   read_destinations(root["destination"].table(), running ? running->access.get() : nullptr, configuration->destinations,
                     *access);

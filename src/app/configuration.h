@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/result.h"
 #include "base/time.h"
+#include "cluster/settings.h"
 #include "config/graph.h"
 #include "engine/destination.h"
 #include "inputs/settings.h"
@@ -64,6 +65,7 @@ struct Configuration {
   Duration shutdown_grace = 35s;
 
   store::Settings storage;
+  std::optional<cluster::Settings> cluster;
   AlertSettings alerts;
   engine::Destinations destinations;
   std::shared_ptr<const outputs::AccessTable> access;

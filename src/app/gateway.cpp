@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "admin/token.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/version.h"
@@ -36,6 +37,7 @@ std::vector<std::string> changes_needing_restart(const Configuration& running, c
   compare("ingress.listen", running.listen, wanted.listen);
   compare("admin.listen", running.admin.listen, wanted.admin.listen);
   compare("dns.servers", running.dns_servers, wanted.dns_servers);
+  compare("cluster", running.cluster, wanted.cluster);
   return warnings;
 }
 
@@ -84,6 +86,7 @@ Status Gateway::open() {
   settings.tcp_sockets = *tcp_sockets;
   make_shards(settings);
   desk_.emplace(*archive_, shards_, folder_->stores());
+  if (given.cluster) join_cluster();
   watch_.emplace(AlertWatch::Sources{*folder_, *space_, *archive_, *this, *desk_, [this] { return configuration(); }});
 
   // An early reload waits here until the shards run.
@@ -92,8 +95,9 @@ Status Gateway::open() {
                                     *archive_, *this);
   if (!admin) return admin.error();
   admin_ = std::move(*admin);
-  for (size_t i = 0; i < shards_.size(); ++i)
-    shards_[i]->start(std::move(intake->sockets[i]), shards_, folder_->placement());
+  engine::Placement placement = folder_->placement();
+  placement.in_cluster = node_.has_value();
+  for (size_t i = 0; i < shards_.size(); ++i) shards_[i]->start(std::move(intake->sockets[i]), shards_, placement);
   watch_->start();
   doorplate_.emplace(folder_->path());
   show_doors(given);
@@ -118,9 +122,28 @@ void Gateway::make_shards(const shard::Settings& settings) {
   }
   const uint64_t run = random_number();
   for (uint32_t store = 0; store < folder_->stores(); ++store) {
-    shard::Shard& runner = *shards_[store % shards_.size()];
+    shard::Shard& runner = *shards_[engine::shard_of(store, shards_.size())];
     runner.add_store(store, store::open_local_store(folder_->store(store), *space_, run, runner.doorbell()));
   }
+}
+
+void Gateway::join_cluster() {
+  shard::Shard& runner = *shards_[engine::shard_of(MessageId::kClusterStore, shards_.size())];
+  const auto token = [this] {
+    const Result<std::string> text = admin::superuser_token(configuration()->admin, at_start_->data);
+    return text ? *text : std::string();
+  };
+  const auto apply_to_own = [this](const engine::Action& action, std::span<const engine::Subject> subjects) {
+    return desk_->apply(*graph(), action, subjects);
+  };
+  node_.emplace(cluster::Node::Surroundings{*at_start_->cluster, *archive_, *this, runner.loop(), token, apply_to_own},
+                random_number());
+  runner.add_store(
+      MessageId::kClusterStore,
+      node_->open_store(
+          runner.sink_of(store::Folder::kFilingStore), [this] { return space_->full(); }, at_start_->dns_servers,
+          at_start_->ingress.dedup_window, [this](std::string_view stream) { return folder_->bookmark(stream); }));
+  cluster_desk_.emplace(*node_, *desk_, *archive_);
 }
 
 shard::Settings Gateway::shard_settings(const Configuration& configuration) const {
@@ -142,15 +165,17 @@ std::shared_ptr<const Configuration> Gateway::configuration() const {
 std::optional<std::string_view> Gateway::why_not_ready() const {
   if (stopping_) return "The gateway is shutting down.";
   if (space_->full()) return "Storage is full (storage.max_size, or the disk).";
-  return std::nullopt;
+  return node_ ? node_->why_not_ready() : std::nullopt;
 }
 
 std::vector<engine::ActionResult> Gateway::apply(const engine::Action& action,
                                                  std::span<const engine::Subject> subjects) {
-  return desk_->apply(*graph(), action, subjects);
+  return cluster_desk_ ? cluster_desk_->apply(*graph(), action, subjects) : desk_->apply(*graph(), action, subjects);
 }
 
-Status Gateway::flip(const std::string& component, engine::Switch::Kind kind) { return desk_->flip(component, kind); }
+Status Gateway::flip(const std::string& component, engine::Switch::Kind kind) {
+  return cluster_desk_ ? cluster_desk_->flip(component, kind) : desk_->flip(component, kind);
+}
 
 Result<std::vector<std::string>, engine::Mistakes> Gateway::reload() {
   const auto refuse = [](std::vector<std::string> mistakes) {

@@ -9,6 +9,7 @@
 
 #include "admin/server.h"
 #include "app/alerts/watch.h"
+#include "app/cluster_desk.h"
 #include "app/configuration.h"
 #include "app/doorplate.h"
 #include "app/operator_desk.h"
@@ -43,6 +44,7 @@ class Gateway final : public engine::Control {
   }
   std::span<const engine::ShardMetrics> shard_metrics() const override { return metrics_; }
   uint64_t storage_limit() const override { return space_->limit(); }
+  const engine::Cluster* cluster() const override { return node_ ? &*node_ : nullptr; }
   std::vector<engine::Alert> alerts() const override { return watch_->raised(); }
   std::vector<engine::ActionResult> apply(const engine::Action& action,
                                           std::span<const engine::Subject> subjects) override;
@@ -53,6 +55,7 @@ class Gateway final : public engine::Control {
   Gateway(Options options, std::shared_ptr<const Configuration> configuration);
   Status open();
   void make_shards(const shard::Settings& settings);
+  void join_cluster();
   shard::Settings shard_settings(const Configuration& configuration) const;
   void show_doors(const Configuration& configuration);
   void stop_threads();
@@ -76,6 +79,8 @@ class Gateway final : public engine::Control {
   std::vector<engine::ShardMetrics> metrics_;
   std::vector<std::unique_ptr<shard::Shard>> shards_;
   std::optional<OperatorDesk> desk_;
+  std::optional<cluster::Node> node_;
+  std::optional<ClusterDesk> cluster_desk_;
   std::optional<AlertWatch> watch_;
   std::unique_ptr<admin::Server> admin_;
 };

@@ -26,6 +26,9 @@ bool repeats_on_changed_copies(engine::Action::Kind kind) {
   return kind != engine::Action::Kind::cancel && kind != engine::Action::Kind::reinject;
 }
 
+// What tells it from the other copies of its message.
+uint64_t number_of(const Copy& copy) { return copy.id.of_cluster() ? copy.lineage.key : copy.receipt.sequence; }
+
 // Gathers the verdicts for tickets 0 to count - 1.
 class Verdicts final : public engine::Waiter {
  public:
@@ -53,15 +56,14 @@ class Verdicts final : public engine::Waiter {
 // Works out the steps for subjects, among which those of one message stand together. It reads that message once.
 class Planner {
  public:
-  Planner(const engine::Archive& archive, const config::Graph& graph, const engine::Action& action)
-      : archive_(archive), graph_(graph), action_(action) {}
+  Planner(const OperatorDesk::Finder& find, const config::Graph& graph, const engine::Action& action)
+      : find_(find), graph_(graph), action_(action) {}
 
   Result<std::vector<Step>, ActionResult> steps_for(const engine::Subject& subject) {
     const bool is_same = message_ && message_->root().id == subject.id;
     if (!is_same) {
       parts_.reset();
-      const bool edits = action_.kind == engine::Action::Kind::edit;
-      message_ = archive_.find(subject.id, edits ? engine::Depth::whole : engine::Depth::without_bodies);
+      message_ = find_(subject.id);
     }
     if (!message_) return ActionResult{ActionResult::Kind::not_found, "There is no such message."};
     if (!is_same) return engine::steps_for(graph_, action_, *message_, subject.suffix, Clock().read());
@@ -71,7 +73,7 @@ class Planner {
   }
 
  private:
-  const engine::Archive& archive_;
+  const OperatorDesk::Finder& find_;
   const config::Graph& graph_;
   const engine::Action& action_;
   std::optional<Message> message_;
@@ -82,6 +84,20 @@ class Planner {
 
 std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const engine::Action& action,
                                               std::span<const engine::Subject> subjects) const {
+  const engine::Depth depth =
+      action.kind == engine::Action::Kind::edit ? engine::Depth::whole : engine::Depth::without_bodies;
+  std::vector<ActionResult> results = apply(graph, action, subjects, [&](const MessageId& id) {
+    return id.of_cluster() ? std::nullopt : archive_.find(id, depth);
+  });
+  for (size_t i = 0; i < subjects.size(); ++i) {
+    if (!subjects[i].id.of_cluster()) continue;
+    results[i] = {ActionResult::Kind::wrong_state, "The message is a cluster's, and this gateway has no [cluster]."};
+  }
+  return results;
+}
+
+std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const engine::Action& action,
+                                              std::span<const engine::Subject> subjects, const Finder& find) const {
   std::vector<ActionResult> results(subjects.size());
   std::vector<bool> changed(subjects.size());
   std::vector<size_t> open(subjects.size());
@@ -91,14 +107,14 @@ std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const 
   for (int round = 0; round < kMostRounds && !open.empty(); ++round) {
     std::vector<Step> steps;
     std::vector<size_t> subject_of_step;
-    Planner planner(archive_, graph, action);
+    Planner planner(find, graph, action);
     for (const size_t index : std::exchange(open, {})) {
       auto planned = planner.steps_for(subjects[index]);
       if (planned) {
         // Doing it again to a copy that was changed in an earlier round would send that copy twice.
         if (changed[index] && repeats_on_changed_copies(action.kind)) {
           std::erase_if(*planned, [&](const Step& step) {
-            return !conflicted.contains({index, step.copy->receipt.sequence});
+            return !conflicted.contains({index, number_of(*step.copy)});
           });
         }
         subject_of_step.insert(subject_of_step.end(), planned->size(), index);
@@ -108,13 +124,15 @@ std::vector<ActionResult> OperatorDesk::apply(const config::Graph& graph, const 
       }
     }
     std::vector<uint64_t> sequences;
-    for (const Step& step : steps) sequences.push_back(step.copy->receipt.sequence);
+    for (const Step& step : steps) sequences.push_back(number_of(*step.copy));
     const std::vector<Verdict> verdicts = commit(std::move(steps));
     conflicted.clear();
     for (size_t i = 0; i < verdicts.size(); ++i) {
       const size_t index = subject_of_step[i];
       if (verdicts[i] == Verdict::stored) changed[index] = true;
       if (verdicts[i] == Verdict::full) results[index] = {ActionResult::Kind::unavailable, std::string(kNoRoom)};
+      if (verdicts[i] == Verdict::unavailable)
+        results[index] = {ActionResult::Kind::unavailable, std::string(kNotConfirmed)};
       if (verdicts[i] == Verdict::conflict) conflicted.insert({index, sequences[i]});
       if (verdicts[i] == Verdict::conflict && (open.empty() || open.back() != index)) open.push_back(index);
     }
@@ -134,7 +152,7 @@ std::vector<Verdict> OperatorDesk::commit(std::vector<Step> steps) const {
     by_store[steps[i].copy->id.store].push_back(std::move(steps[i]));
   }
   for (auto& [store, own] : by_store) {
-    shards_[store % shards_.size()]->post(store, [&own = own](shard::Scheduler& scheduler) {
+    shards_[engine::shard_of(store, shards_.size())]->post(store, [&own = own](shard::Scheduler& scheduler) {
       for (Step& step : own) scheduler.submit(std::move(step));
     });
   }
@@ -152,7 +170,7 @@ Status OperatorDesk::flip(const std::string& component, engine::Switch::Kind kin
   const size_t stores = kind == engine::Switch::Kind::reset_counts ? stores_ : 1;
   Verdicts verdicts(stores);
   for (uint32_t store = 0; store < stores; ++store) {
-    shards_[store % shards_.size()]->post(store, [&, store](shard::Scheduler& scheduler) {
+    shards_[engine::shard_of(store, shards_.size())]->post(store, [&, store](shard::Scheduler& scheduler) {
       scheduler.submit(engine::Switch{component, kind, &verdicts, store});
     });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -16,18 +17,24 @@ class Shard;
 
 namespace safegate::app {
 
+inline constexpr std::string_view kNotConfirmed = "The broker has not confirmed the change, which may yet take effect.";
+
 // Carries out operators' changes. The calling thread reads the messages and works out the steps, so a shard only
 // commits them. Any thread but a shard's may call, while the shards run.
 class OperatorDesk {
  public:
   using Shards = std::span<const std::unique_ptr<shard::Shard>>;
+  using Finder = std::function<std::optional<Message>(const MessageId&)>;
 
   // The archive and the shards must outlive it.
   OperatorDesk(const engine::Archive& archive, Shards shards, size_t stores)
       : archive_(archive), shards_(shards), stores_(stores) {}
 
+  // The first is for messages of this gateway's own stores.
   std::vector<engine::ActionResult> apply(const config::Graph& graph, const engine::Action& action,
                                           std::span<const engine::Subject> subjects) const;
+  std::vector<engine::ActionResult> apply(const config::Graph& graph, const engine::Action& action,
+                                          std::span<const engine::Subject> subjects, const Finder& find) const;
   Status flip(const std::string& component, engine::Switch::Kind kind) const;
   // Stores a message of the gateway's own. False if there is no room for it.
   bool admit(engine::Step step) const;

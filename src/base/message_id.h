@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,9 @@ namespace safegate {
 // across nodes and across restores from a backup.
 struct MessageId {
   static constexpr uint32_t kMaxStores = 4096;
+  // Stands for the broker. The copies of such a message may end on any node, and finding them does take an index.
+  static constexpr uint32_t kClusterStore = kMaxStores - 1;
+  bool of_cluster() const { return store == kClusterStore; }
 
   // "safe-" and 31 hexadecimal digits.
   static constexpr size_t kTextSize = 36;
@@ -20,7 +24,7 @@ struct MessageId {
   // Reads a message's id, or a copy's, which has a suffix that begins with a dash.
   static std::optional<MessageId> parse(std::string_view text);
 
-  bool operator==(const MessageId&) const = default;
+  auto operator<=>(const MessageId&) const = default;
 
   uint64_t run = 0;
   uint32_t store = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "http/headers.h"
 #include "http/url.h"
 
 namespace safegate::cli {
@@ -21,6 +22,10 @@ WebAnswer Api::exchange(WebRequest request) {
   request.headers.push_back("Authorization: Bearer " + token_.text);
   if (request.body) request.headers.emplace_back("Content-Type: application/json");
   WebAnswer answer = web_.exchange(request);
+  if (const auto silent = http::find_header(answer.headers, "X-SAFE-Unanswered"); silent && *silent != unanswered_) {
+    unanswered_ = *silent;
+    fmt::print(stderr, "safegate: this may be incomplete: no answer from {}\n", printable(unanswered_));
+  }
   if (answer.status / 100 == 2) return answer;
 
   const Json envelope = envelope_of(answer);

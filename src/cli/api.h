@@ -44,6 +44,8 @@ class Api {
 
   WebClient web_;
   Whereabouts::Token token_;
+  // The nodes of a cluster that the user has been told of.
+  std::string unanswered_;
 };
 
 // Text that a user gave, as one segment of a path. It throws if that is empty, which would name the whole list.

@@ -63,6 +63,7 @@ int show_status(const Arguments& arguments) {
   table.add({"Gateway", fmt::format("{}, version {}, {}, up {}", api.url(), cell(status, "version"),
                                     counted(status.at("shards"), "shard"),
                                     rough_duration(status.at("uptime_seconds").get<int64_t>() * 1s))});
+  if (!status.at("node").is_null()) table.add({"Node", cell(status, "node") + "; the counts are the whole cluster's"});
   table.add({"Pending", at_least + cell(status, "pending")});
   table.add({"Error Queue", at_least + cell(status, "error")});
   table.add({"Finished", at_least + cell(status, "finished")});

@@ -39,8 +39,16 @@ struct Filter {
 };
 
 struct Page {
+  // The time that a message is listed by, and the cursor that goes on after it.
+  struct Place {
+    WallTime time;
+    std::string after;
+  };
+
   // Without bodies.
   std::vector<Message> messages;
+  // One for each message, from an archive whose pages can be merged with others.
+  std::vector<Place> places;
   // The cursor that goes on from here; empty at the end.
   std::string next;
 };
@@ -66,6 +74,8 @@ struct Totals {
   uint64_t finished = 0;
   // Messages that storage.error_retention has ever removed.
   uint64_t errors_expired = 0;
+  // The part of `error` that every node of a cluster has.
+  uint64_t shared_errors = 0;
 
   uint64_t used_bytes = 0;
   uint64_t file_bytes = 0;

@@ -10,6 +10,7 @@
 #include "config/graph.h"
 #include "engine/action.h"
 #include "engine/alert.h"
+#include "engine/cluster.h"
 #include "engine/destination.h"
 #include "engine/metrics.h"
 #include "engine/store.h"
@@ -42,6 +43,8 @@ class Control : public Readiness {
   virtual std::span<const ShardMetrics> shard_metrics() const = 0;
   // The most that the stores may use now: storage.max_size, or what the disk allows.
   virtual uint64_t storage_limit() const = 0;
+  // Null unless the gateway is a node of one. The other getters are about this node alone.
+  virtual const Cluster* cluster() const = 0;
   // Those that are raised now.
   virtual std::vector<Alert> alerts() const = 0;
 

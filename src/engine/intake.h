@@ -16,8 +16,9 @@ enum class Verdict : uint8_t {
   stored,
   conflict,  // The copy has changed or gone since its receipt was given.
   full,
-  duplicate,  // Its dedup key is taken by the same request, whose id comes with the verdict.
-  mismatch,   // Its dedup key is taken by another request.
+  duplicate,    // Its dedup key is taken by the same request, whose id comes with the verdict.
+  mismatch,     // Its dedup key is taken by another request.
+  unavailable,  // The broker has not confirmed it.
 };
 
 // What makes a repeat known.
@@ -27,6 +28,8 @@ struct DedupClaim {
   // Of the method, target and body.
   uint64_t request_digest = 0;
   Duration window{};
+  // When the window began. Only a cluster sets it, since its nodes learn of a claim at different times.
+  Instant since;
 };
 
 // What a sender asks of a message's timing, order and repeats.

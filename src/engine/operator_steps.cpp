@@ -37,6 +37,7 @@ class OperatorSteps {
       : graph_(graph), message_(message), suffix_(suffix), now_(now) {}
 
   Objection plan(const Action& action) {
+    if (Objection objection = unless_within_reach(action.kind)) return objection;
     switch (action.kind) {
       case Action::Kind::reprocess:
         return reprocess();
@@ -72,6 +73,19 @@ class OperatorSteps {
       if (is_within(copy, suffix_) && wanted(copy)) copies.push_back(&copy);
     }
     return copies;
+  }
+
+  // In a cluster, only the copies that have ended or are in the Error Queue can be seen.
+  Objection unless_within_reach(Action::Kind kind) const {
+    if (!message_.root().id.of_cluster() || kind == Action::Kind::remove) return std::nullopt;
+    // Each step writes the content anew, and new checksums would make the damage pass for the sender's bytes.
+    if (std::ranges::any_of(message_.copies, &Copy::damaged)) {
+      return wrong_state("The stored message is damaged on every node that answers, and can only be deleted.");
+    }
+    if (!message_.has_absent_copies || (kind != Action::Kind::reinject && !chosen(is_error).empty()))
+      return std::nullopt;
+    return wrong_state(
+        "The message waits in the broker, where it can only be cancelled, or a part of its history is missing.");
   }
 
   Objection unless_at_rest() const {

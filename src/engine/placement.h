@@ -13,6 +13,11 @@ struct Placement {
 
   uint32_t stores = 1;
   uint64_t seed = 0;
+  // Every message then goes to the broker.
+  bool in_cluster = false;
 };
+
+// The first shard does all the work on the broker, which is far slower than one core.
+inline size_t shard_of(uint32_t store, size_t shards) { return store == MessageId::kClusterStore ? 0 : store % shards; }
 
 }  // namespace safegate::engine

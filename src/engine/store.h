@@ -20,7 +20,17 @@ struct Step {
     accept,   // A new message. Only these are refused for want of room.
     advance,  // The copy's new state, which may be its last.
     remove,   // The copy's whole message. A conflict if any of it is pending.
+
+    // What a node of a cluster keeps in its own store. No copy of these is pending.
+    file,     // Keeps the copy, unless that version of it or a later one is there.
+    retract,  // Erases the copy that has this one's lineage, unless it is of a later version.
+    forget,   // Erases every copy with this id.
+    claim,    // Takes the dedup key for the copy's id, or answers as to a repeat.
+    look_up,  // Only answers.
+    count,    // Nothing but the tally.
   };
+
+  bool moves_copies() const { return kind == Kind::accept || kind == Kind::advance; }
 
   template <typename Visitor>
   void each_copy(const Visitor& visit) {
@@ -33,13 +43,15 @@ struct Step {
   // A child whose content is the very object that `copy` has shares the stored one.
   std::vector<std::unique_ptr<Copy>> children;
 
-  // Of an accept.
+  // Of an accept, a claim or a look-up.
   std::optional<DedupClaim> dedup;
 
   // The output that the tally and the stop are for.
   std::string output;
   Tally tally = Tally::none;
   bool stops_output = false;
+  // The copy is as it was taken, and only its hold ends.
+  bool gives_back = false;
 
   // An operator made it from what was stored, so an older state of the copy may be held meanwhile.
   bool by_operator = false;
@@ -55,14 +67,28 @@ struct Step {
 // No component has such a name, so a switch can be for either.
 inline bool is_origin(std::string_view name) { return name.find("://") != std::string_view::npos; }
 
-// An operator's lasting change to a component or, by its origin, to a destination, which a stop pauses.
+// An operator's lasting change to a component or, by its origin, to a destination, which a stop pauses. A
+// bookmark is how far a node has read the cluster's stream of that name.
 struct Switch {
-  enum class Kind : uint8_t { stop, start, reset_counts };
+  enum class Kind : uint8_t { stop, start, reset_counts, bookmark };
+
+  bool stops_or_starts() const { return kind == Kind::stop || kind == Kind::start; }
 
   std::string component;
   Kind kind = Kind::stop;
   Waiter* waiter = nullptr;
   uint64_t ticket = 0;
+  uint64_t position = 0;
+};
+
+// Takes what was worked out elsewhere to a store, on that store's shard. Each must have a waiter.
+class StepSink {
+ public:
+  virtual void submit(Step step) = 0;
+  virtual void submit(Switch change) = 0;
+
+ protected:
+  ~StepSink() = default;
 };
 
 // One queue of work.
@@ -113,6 +139,10 @@ class Store {
    public:
     virtual void on_committed(std::unique_ptr<Batch> batch) = 0;
     virtual void on_taken(std::unique_ptr<Take> take) = 0;
+    // Copies have come from elsewhere.
+    virtual void on_waiting(const WaitingLane& lane) = 0;
+    // The store wants back the lane's copies that have not started.
+    virtual void on_recalled(const LaneName& lane) = 0;
 
    protected:
     ~Listener() = default;
@@ -130,6 +160,10 @@ class Store {
   virtual void take(std::unique_ptr<Take> take) = 0;
   // Hands over the answers that are ready.
   virtual void poll(Listener& listener) = 0;
+
+  // These are for a store that has work left after it has answered. No takes follow the first.
+  virtual void wind_down() {}
+  virtual bool is_settled() const { return true; }
 };
 
 }  // namespace safegate::engine

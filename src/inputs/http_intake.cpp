@@ -175,6 +175,12 @@ void HttpIntake::on_verdict(uint64_t ticket, engine::Verdict verdict, const Mess
                            "X-SAFE-Dedup-Key was used within ingress.dedup_window for a request with another method, "
                            "target or body.\n");
   }
+  if (verdict == engine::Verdict::unavailable) {
+    on_refused(503);
+    return server_.respond(http::Ticket{ticket}, 503, kComeBackSoon,
+                           fmt::format("The broker has not confirmed the request. {}\n",
+                                       shard_.readiness.why_not_ready().value_or("Send it again.")));
+  }
   if (verdict != engine::Verdict::stored && verdict != engine::Verdict::duplicate) {
     shard_.metrics.refuse(Reason::storage_full);
     return server_.respond(http::Ticket{ticket}, 503, kComeBackSoon,

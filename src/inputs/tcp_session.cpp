@@ -130,6 +130,8 @@ void TcpSession::on_verdict(uint64_t ticket, engine::Verdict verdict, const Mess
   if (verdict == engine::Verdict::stored) {
     shard_.metrics.accepted.add();
     entry.id = id;
+  } else if (verdict == engine::Verdict::unavailable) {
+    refuse(entry, engine::Refusal::unavailable, "the broker has not confirmed the message");
   } else {
     refuse(entry, engine::Refusal::storage_full, "the gateway's storage is full");
   }

@@ -85,8 +85,23 @@ struct Receipt {
   uint16_t version = 0;
   // How many copies the message had when this one was last stored or read.
   uint32_t family_size = 1;
-  // Another copy with its order key is ahead of it. It is neither held nor handed out until that one has gone.
+  // It is neither held nor handed out until the store wakes its lane: another copy with its order key is ahead of it,
+  // or it has gone to a broker.
   bool awaits_turn = false;
+};
+
+// What tells a message's copies apart in a cluster, where no one store numbers them.
+struct Lineage {
+  // Zero for the first copy. A child's is derived from its parent's, so a step that is repeated makes the same
+  // children.
+  uint64_t key = 0;
+  // Later than its parent's.
+  WallTime made;
+  // Rises with each step.
+  uint32_t version = 0;
+  uint32_t children = 0;
+  // Another node put it in the Error Queue, and has counted it.
+  bool is_replica = false;
 };
 
 // One path of a message through the graph. Most messages only ever have one. It belongs to one thread at a time.
@@ -125,6 +140,8 @@ struct Copy {
   // The components that it has left.
   std::vector<Visit> visits;
   std::vector<FailureMark> marks;
+  // Only if the id is a cluster's.
+  Lineage lineage;
 
   // The rest is not stored.
   Receipt receipt;

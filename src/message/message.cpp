@@ -27,7 +27,7 @@ MessageState Message::state() const {
         copies, [&](const Copy& copy) { return copy.state == wanted && (callbacks_too || !is_callback(copy)); });
   };
   if (any(CopyState::error, true)) return MessageState::error;
-  if (any(CopyState::pending, true)) return MessageState::pending;
+  if (has_absent_copies || any(CopyState::pending, true)) return MessageState::pending;
   if (any(CopyState::cancelled, false)) return MessageState::cancelled;
   if (any(CopyState::finished, false)) return MessageState::finished;
   return MessageState::discarded;

@@ -23,6 +23,8 @@ struct Message {
   const Copy* principal(std::string_view suffix = {}) const;
 
   std::vector<Copy> copies;
+  // In a cluster: it has copies that no node has filed, and which are taken to be waiting in the broker.
+  bool has_absent_copies = false;
 };
 
 // How the suffixes end of a callback, and of a reply that does not take its message's place.

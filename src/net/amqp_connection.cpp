@@ -54,7 +54,7 @@ void AmqpConnection::on_connected(Result<Connected, ConnectFailure> result) {
 }
 
 void AmqpConnection::on_readable() {
-  char buffer[16 * kKiB];
+  char buffer[64 * kKiB];
   const Transfer read = stream_->read(buffer);
   if (read.state == Transfer::State::blocked) return;
   if (read.state == Transfer::State::closed) return lose_because("it was closed");
@@ -82,6 +82,9 @@ void AmqpConnection::on_connection_method(const amqp_method_t& method) {
     return lose({fmt::format("The broker at {} {}: {} {}", broker_, what, closing.reply_code,
                              printable(amqp_text(closing.reply_text)))});
   }
+  if (method.id == AMQP_CONNECTION_BLOCKED_METHOD || method.id == AMQP_CONNECTION_UNBLOCKED_METHOD) {
+    return observer_.on_blocked(method.id == AMQP_CONNECTION_BLOCKED_METHOD);
+  }
   if (is_open()) return;
   if (method.id == AMQP_CONNECTION_START_METHOD) return log_in();
   if (method.id == AMQP_CONNECTION_TUNE_METHOD)
@@ -95,9 +98,11 @@ void AmqpConnection::on_connection_method(const amqp_method_t& method) {
 void AmqpConnection::log_in() {
   // Without the first, a refused login is only a closed socket.
   amqp_table_entry_t abilities[] = {amqp_flag("authentication_failure_close"), amqp_flag("publisher_confirms"),
-                                    amqp_flag("basic.nack")};
+                                    amqp_flag("basic.nack"), amqp_flag("connection.blocked"),
+                                    amqp_flag("consumer_cancel_notify")};
   amqp_table_entry_t about[] = {
       {amqp_bytes_of("product"), {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_bytes_of("safegate")}}},
+      {amqp_bytes_of("connection_name"), {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_bytes_of(login_.label)}}},
       {amqp_bytes_of("capabilities"), {AMQP_FIELD_KIND_TABLE, {.table = {std::size(abilities), abilities}}}}};
   const std::string credentials = fmt::format("{0}{1}{0}{2}", '\0', login_.user, login_.password);
   amqp_connection_start_ok_t answer{
@@ -117,8 +122,12 @@ void AmqpConnection::tune(const amqp_connection_tune_t& offer) {
   loop_.timers().set(beating_, loop_.now() + login_.heartbeat / kBeatsPerHeartbeat);
 }
 
+void AmqpConnection::pause_reading(bool paused) {
+  if (std::exchange(is_paused_, paused) != paused) stream_->want_read(!paused);
+}
+
 void AmqpConnection::beat() {
-  if (++silent_beats_ > 2 * kBeatsPerHeartbeat) return lose_because("it has missed two heartbeats");
+  if (!is_paused_ && ++silent_beats_ > 2 * kBeatsPerHeartbeat) return lose_because("it has missed two heartbeats");
   if (unwritten_.empty()) add_frame(AMQP_FRAME_HEARTBEAT, 0, {});
   loop_.timers().set(beating_, loop_.now() + login_.heartbeat / kBeatsPerHeartbeat);
 }

@@ -21,6 +21,8 @@ struct AmqpLogin {
   std::string virtual_host = "/";
   // Whole seconds. A broker that is silent for twice this long is given up.
   Duration heartbeat = 30s;
+  // What the broker's own console calls the connection.
+  std::string label = "safegate";
 };
 
 // Why a connection ended, or never began.
@@ -50,6 +52,8 @@ class AmqpConnection final : Stream::Observer {
     virtual void on_open() = 0;
     // Of any channel but 0. What the frame points to lasts for this call.
     virtual void on_frame(const amqp_frame_t& frame) = 0;
+    // The broker is short of memory or disk, and reads nothing from a connection that publishes; or no longer is.
+    virtual void on_blocked(bool /*is_blocked*/) {}
     // It is closed by then, and this is the last call.
     virtual void on_lost(const AmqpLoss& loss) = 0;
 
@@ -69,6 +73,9 @@ class AmqpConnection final : Stream::Observer {
   // structure for the method. Names must fit kLongestAmqpName, and all but a body 4 KiB.
   void send(amqp_channel_t channel, amqp_method_number_t method, void* fields);
   void send_content(amqp_channel_t channel, amqp_basic_properties_t& properties, std::string_view body);
+
+  // While it is open. RabbitMQ gives up on a connection that is not read for 30 seconds.
+  void pause_reading(bool paused);
 
   // Says goodbye if that needs no wait. The observer hears no more.
   void close();
@@ -103,6 +110,7 @@ class AmqpConnection final : Stream::Observer {
   Timer writing_{[this] { on_writable(); }};
   // Counted in beats and not in time, so that a pause of our own is not taken for the broker's.
   int silent_beats_ = 0;
+  bool is_paused_ = false;
   Timer beating_{[this] { beat(); }};
 };
 

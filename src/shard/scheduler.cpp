@@ -113,7 +113,9 @@ void Scheduler::record(Step&& step, Journal::Note note) {
     }
   });
   // A copy that has ended may wait for a full disk, and need not keep its body meanwhile.
-  if (step.kind == Step::Kind::advance && step.children.empty() && !step.copy->held) step.copy->content.reset();
+  if (step.kind == Step::Kind::advance && step.children.empty() && !step.copy->held && !step.by_operator) {
+    step.copy->content.reset();
+  }
   journal_.add(std::move(step), note, is_awaited, now_);
 }
 
@@ -131,7 +133,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
     if (step.waiter != nullptr) step.waiter->on_verdict(step.ticket, step.verdict, step.copy->id);
     if (step.kind == Step::Kind::accept) ++accepts;
     if (stored && step.by_operator) by_operators[step.copy->receipt.sequence] = step.copy->receipt.version;
-    if (step.kind != Step::Kind::remove) step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
+    if (step.moves_copies()) step.each_copy([&](std::unique_ptr<Copy>& copy) { settle(copy, stored); });
     if (Lane* left = settled.notes[i].ordered_lane_left) {
       erase_one(left->order->leaving, settled.notes[i].rank_left);
       --left->pins;
@@ -139,7 +141,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::Batch> batch) {
     }
   }
   for (const engine::Switch& change : settled.batch->switches) {
-    if (written && change.kind != engine::Switch::Kind::reset_counts) {
+    if (written && change.stops_or_starts()) {
       around_.commons.set_stopped(change.component, change.kind == engine::Switch::Kind::stop);
     }
     change.waiter->on_verdict(change.ticket, written ? Verdict::stored : Verdict::full, {});
@@ -203,13 +205,19 @@ void Scheduler::on_taken(std::unique_ptr<engine::Take> take) {
   ready_.push(lane);
 }
 
-// A step that changes nothing ends the hold on a copy.
+void Scheduler::on_recalled(const engine::LaneName& name) {
+  Lane& lane = lane_named(name.component, name.destination);
+  lane.take_size = 1;
+  give_back(lane);
+  ready_.push(lane);
+}
+
 void Scheduler::give_back(Lane& lane) {
   const bool was_stalled = std::exchange(lane.stalled, true);
   while (!lane.empty()) {
     std::unique_ptr<Copy> copy = lane.pop();
     if (lane.ordered) copy->rank = copy->queue_time();
-    record({.copy = std::move(copy)});
+    record({.copy = std::move(copy), .gives_back = true});
   }
   lane.stalled = was_stalled;
 }

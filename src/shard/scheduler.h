@@ -27,7 +27,7 @@ struct Routes {
 // Runs one store's messages: it commits steps, keeps the front of each lane in memory, starts attempts when time and
 // limits allow, and asks the engine what follows. It belongs to one thread, and reaches the world only through its
 // surroundings, its store and its outputs, so a simulation can stand in for all of them.
-class Scheduler final : public engine::Intake, private engine::Store::Listener {
+class Scheduler final : public engine::Intake, public engine::StepSink, private engine::Store::Listener {
  public:
   // These, and the store, must outlive the scheduler. A shard's schedulers share them.
   struct Surroundings {
@@ -49,9 +49,8 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
   void configure(std::shared_ptr<const Routes> routes);
 
   void accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) override;
-  // An operator's. Both must have a waiter.
-  void submit(engine::Step step);
-  void submit(engine::Switch change) { journal_.add(std::move(change)); }
+  void submit(engine::Step step) override;
+  void submit(engine::Switch change) override { journal_.add(std::move(change)); }
 
   // Call it after every batch of events and timers. If it returns true, call it again without waiting for any.
   bool turn();
@@ -59,8 +58,11 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
   bool needs_turn() const { return !ready_.empty(); }
 
   // Starts no more attempts.
-  void wind_down() { winding_down_ = true; }
-  bool all_written() const { return journal_.idle(); }
+  void wind_down() {
+    winding_down_ = true;
+    store_.wind_down();
+  }
+  bool all_written() const { return journal_.idle() && store_.is_settled(); }
   bool at_rest() const { return flights_.size() == spare_flights_.size() && all_written(); }
 
  private:
@@ -74,6 +76,8 @@ class Scheduler final : public engine::Intake, private engine::Store::Listener {
 
   void on_committed(std::unique_ptr<engine::Batch> batch) override;
   void on_taken(std::unique_ptr<engine::Take> take) override;
+  void on_waiting(const engine::WaitingLane& lane) override { expect_stored(lane); }
+  void on_recalled(const engine::LaneName& name) override;
 
   Lane& lane_named(std::string_view component, std::string_view destination);
   void connect(Lane& lane);

@@ -73,11 +73,14 @@ void Shard::configure_sockets(const Settings& settings) {
 }
 
 void Shard::accept(std::shared_ptr<Content> content, engine::Terms terms, engine::Waiter& waiter, uint64_t ticket) {
-  const uint32_t store = terms.is_keyed() ? placement_.store_for(terms) : stores_.begin()->first;
+  const uint32_t store = placement_.in_cluster ? MessageId::kClusterStore
+                         : terms.is_keyed()    ? placement_.store_for(terms)
+                                               : stores_.begin()->first;
   if (const auto own = stores_.find(store); own != stores_.end()) {
     return own->second.scheduler->accept(std::move(content), std::move(terms), waiter, ticket);
   }
-  relay_->send(*shards_[store % shards_.size()]->relay_, store, std::move(content), std::move(terms), waiter, ticket);
+  Shard& runner = *shards_[engine::shard_of(store, shards_.size())];
+  relay_->send(*runner.relay_, store, std::move(content), std::move(terms), waiter, ticket);
 }
 
 void Shard::configure(const Settings& settings) {

@@ -44,9 +44,12 @@ class Shard final : private engine::Intake {
 
   // For its stores to ring.
   Doorbell& doorbell() { return loop_.doorbell(); }
+  // For a store that works on the shard's own loop, and keeps something in another. Only before the start.
+  net::Loop& loop() { return loop_; }
+  engine::StepSink& sink_of(uint32_t store) { return *stores_.at(store).scheduler; }
   // New messages without a key go to the first.
   void add_store(uint32_t number, std::unique_ptr<engine::Store> store);
-  // Shard i mod N runs store i. The shards must outlive this one's thread.
+  // The shards must outlive this one's thread.
   void start(Descriptor listener, std::span<const std::unique_ptr<Shard>> shards, engine::Placement placement);
 
   // Returns once the shard goes by them.

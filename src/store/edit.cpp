@@ -39,13 +39,15 @@ Edit::Edit(const Environment& environment, Books& books, Moment now, uint64_t ru
 }
 
 std::optional<Verdict> Edit::verdict_on_repeat(Step& step) {
-  const auto first = step.dedup ? books_.dedup.find(txn_, step.dedup->key, now_.instant) : std::nullopt;
+  if (step.kind != Step::Kind::accept || !step.dedup) return std::nullopt;
+  const auto first = books_.dedup.find(txn_, step.dedup->key, now_.instant);
   if (!first) return std::nullopt;
   step.copy->id = {first->run, txn_.store_number(), first->sequence};
   return first->request_digest == step.dedup->request_digest ? Verdict::duplicate : Verdict::mismatch;
 }
 
 Verdict Edit::apply(Step& step) {
+  if (!step.moves_copies() && step.kind != Step::Kind::remove) return apply_for_cluster(step);
   Family family;
   uint64_t sequence = step.copy->receipt.sequence;
   uint64_t root = 0;
@@ -68,7 +70,7 @@ Verdict Edit::apply(Step& step) {
       erase_message(root);
       return Verdict::stored;
     }
-    --message_count(family);
+    count_message(root, family, -1);
     if (family.ended()) set_retired(root, family, false);
     leave(sequence, family);
   }
@@ -77,7 +79,7 @@ Verdict Edit::apply(Step& step) {
   if (vacant_turn_) end_vacant_turn();
   if (slots_.get(root).has(Slot::kHasFamily)) write_family(txn_, root, family);
   if (family.ended()) set_retired(root, family, true);
-  ++message_count(family);
+  count_message(root, family, 1);
   count(step);
   changed_ = true;
   return Verdict::stored;
@@ -146,7 +148,9 @@ void Edit::enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family) {
   }
   slot.set(Slot::kIndexed, slot.state == CopyState::error || !copy.marks.empty());
   if (slot.has(Slot::kIndexed)) index_failures(txn_, books_.ledger, copy, sequence, slot.root, 1);
-  if (has_just_entered_error_queue(copy)) ++books_.ledger.component(copy.component).totals.errors;
+  if (has_just_entered_error_queue(copy) && !copy.lineage.is_replica) {
+    ++books_.ledger.component(copy.component).totals.errors;
+  }
   books_.ranges.charge(slot, 1);
   stored_.push_back(
       {&copy,
@@ -215,9 +219,15 @@ void Edit::set_retired(uint64_t root, const Family& family, bool retired) {
   }
 }
 
-uint64_t& Edit::message_count(const Family& family) {
-  if (family.errors > 0) return books_.ledger.errors;
-  return family.pending > 0 ? books_.ledger.pending : books_.ledger.finished;
+void Edit::count_message(uint64_t root, const Family& family, int change) {
+  Ledger& ledger = books_.ledger;
+  const Slot& slot = slots_.get(root);
+  if (family.errors > 0) {
+    ledger.errors += change;
+    if (slot.has(Slot::kFiled)) ledger.shared_errors += change;
+  } else if (!slot.has(Slot::kBranch)) {
+    (family.pending > 0 ? ledger.pending : ledger.finished) += change;
+  }
 }
 
 void Edit::count(const Step& step) {
@@ -234,6 +244,7 @@ void Edit::count(const Step& step) {
 }
 
 void Edit::apply(const engine::Switch& change) {
+  if (change.kind == engine::Switch::Kind::bookmark) return write_bookmark(txn_, change.component, change.position);
   ComponentRow& row = books_.ledger.component(change.component);
   if (change.kind == engine::Switch::Kind::reset_counts) {
     row.totals.sent = row.totals.errors = row.totals.failed_since_reset = 0;
@@ -269,7 +280,11 @@ void Edit::erase_message(uint64_t root) {
   const Slot root_slot = slots_.get(root);
   Family family = read_family(txn_, root, root_slot);
   SAFEGATE_CHECK(family.pending == 0);
-  --message_count(family);
+  count_message(root, family, -1);
+  if (root_slot.has(Slot::kFiled)) {
+    const Copy copy = read_state(root);
+    erase_filed_row(txn_, copy.id, copy.lineage.key);
+  }
   const std::vector<uint64_t> members = members_of(txn_, root, root_slot);
   for (const uint64_t member : members) {
     leave(member, family);

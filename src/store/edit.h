@@ -9,6 +9,7 @@
 #include "store/due_queue.h"
 #include "store/failure_index.h"
 #include "store/families.h"
+#include "store/filed.h"
 #include "store/ledger.h"
 #include "store/log.h"
 #include "store/order_lines.h"
@@ -74,6 +75,12 @@ class Edit {
     Receipt receipt;
   };
 
+  // filing.cpp has the steps of a node of a cluster.
+  engine::Verdict apply_for_cluster(engine::Step& step);
+  void file(Copy& copy);
+  void erase_filed(const MessageId& id, const FiledCopy& filed);
+  engine::Verdict settle_claim(engine::Step& step);
+
   void store(engine::Step& step, uint64_t root, uint64_t sequence, Family& family);
   void store_content(const Copy& copy, uint64_t sequence, uint64_t run);
   void enter(Copy& copy, uint64_t sequence, uint64_t run, Family& family);
@@ -83,7 +90,7 @@ class Edit {
   void line_up(const Copy& copy, uint64_t sequence, Slot& slot);
   void end_vacant_turn();
   void set_retired(uint64_t root, const Family& family, bool retired);
-  uint64_t& message_count(const Family& family);
+  void count_message(uint64_t root, const Family& family, int change);
   void count(const engine::Step& step);
   void make_room_in_range();
   Extent counted(Extent appended);

@@ -107,6 +107,7 @@ void index_failures(Transaction& txn, Ledger& ledger, const Copy& copy, uint64_t
     const std::string key = failure_key({Queue::error, copy.component, copy.cause}, {copy.error_time, sequence});
     change > 0 ? txn.put(Table::failures, key, "") : txn.erase(Table::failures, key);
   }
+  if (copy.lineage.is_replica) return;
   for (const FailureMark& mark : copy.marks) index_mark(txn, ledger, mark, root, change);
 }
 

@@ -210,4 +210,8 @@ std::vector<std::string> Folder::stopped_components() const {
   return names;
 }
 
+uint64_t Folder::bookmark(std::string_view stream) const {
+  return or_exit([&] { return read_bookmark(Transaction(store(kFilingStore), Transaction::Access::read), stream); });
+}
+
 }  // namespace safegate::store

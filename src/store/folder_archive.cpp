@@ -6,6 +6,7 @@
 
 #include "engine/store.h"
 #include "store/error_groups.h"
+#include "store/filed.h"
 #include "store/ledger.h"
 #include "store/search.h"
 #include "store/snapshot.h"
@@ -20,6 +21,7 @@ void add_store(const Environment& store, engine::Totals& totals) {
   totals.error += ledger.errors;
   totals.finished += ledger.finished;
   totals.errors_expired += ledger.errors_expired;
+  totals.shared_errors += ledger.shared_errors;
   totals.history_bytes += ledger.history_bytes;
   totals.used_bytes += txn.used_bytes();
   totals.file_bytes += store.file_bytes();
@@ -78,6 +80,23 @@ const Event* last_failed_attempt(const Copy& copy) {
   return nullptr;
 }
 
+// Those of its copies that this node has.
+std::optional<Message> find_filed(const Environment& store, const MessageId& id, engine::Depth depth) {
+  const Transaction txn(store, Transaction::Access::read);
+  Message message;
+  for (const FiledCopy& filed : filed_copies(txn, id)) {
+    const Slot slot = read_slot(txn, filed.sequence);
+    if (!slot.exists()) continue;
+    Copy& copy = message.copies.emplace_back(Snapshot(txn).copy(filed.sequence, slot, depth));
+    // A damaged record has lost these.
+    copy.id = id;
+    copy.lineage.key = filed.key;
+    copy.lineage.version = static_cast<uint32_t>(filed.version);
+  }
+  if (message.copies.empty()) return std::nullopt;
+  return message;
+}
+
 }  // namespace
 
 FolderArchive::FolderArchive(const Folder& folder) {
@@ -85,6 +104,7 @@ FolderArchive::FolderArchive(const Folder& folder) {
 }
 
 std::optional<Message> FolderArchive::find(const MessageId& id, engine::Depth depth) const {
+  if (id.of_cluster()) return or_exit([&] { return find_filed(*stores_[Folder::kFilingStore], id, depth); });
   if (id.store >= stores_.size()) return std::nullopt;
   return or_exit([&]() -> std::optional<Message> {
     const Transaction txn(*stores_[id.store], Transaction::Access::read);

@@ -7,15 +7,15 @@
 namespace safegate::store {
 namespace {
 
-constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/";
+constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/", kBookmarkPrefix = "bookmark/";
 
 // Comparing this many names is quicker than hashing one.
 constexpr size_t kFewComponents = 8;
 
 // In the order in which they are stored.
-constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence,  &Ledger::log_end,      &Ledger::first_pending,
-                                               &Ledger::pending,        &Ledger::errors,       &Ledger::finished,
-                                               &Ledger::errors_expired, &Ledger::history_bytes};
+constexpr uint64_t Ledger::*kLedgerFields[] = {&Ledger::next_sequence,  &Ledger::log_end,       &Ledger::first_pending,
+                                               &Ledger::pending,        &Ledger::errors,        &Ledger::finished,
+                                               &Ledger::errors_expired, &Ledger::history_bytes, &Ledger::shared_errors};
 
 constexpr uint64_t Watermark::*kWatermarkFields[] = {&Watermark::level, &Watermark::next_level,
                                                      &Watermark::lanes_raised};
@@ -76,6 +76,14 @@ void Ledger::save(Transaction& txn, Moment moment) {
     txn.put(Table::meta, std::string(kComponentPrefix) + name,
             encode_numbers(component.stopped, micros_of(component.switched), component.totals, kComponentFields));
   }
+}
+
+uint64_t read_bookmark(const Transaction& txn, std::string_view stream) {
+  return from_bytes<uint64_t>(txn.get(Table::meta, std::string(kBookmarkPrefix).append(stream)).value_or(""));
+}
+
+void write_bookmark(Transaction& txn, std::string_view stream, uint64_t position) {
+  txn.put(Table::meta, std::string(kBookmarkPrefix).append(stream), bytes_of(position));
 }
 
 }  // namespace safegate::store

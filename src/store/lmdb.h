@@ -36,8 +36,22 @@ auto or_exit(const Work& work) {
 }
 
 // docs/storage.md gives each one's keys and values.
-enum class Table : uint8_t { meta, log, ranges, slots, lanes, queue, families, failures, order, turns, claims, dedup };
-inline constexpr size_t kTables = 12;
+enum class Table : uint8_t {
+  meta,
+  log,
+  ranges,
+  slots,
+  lanes,
+  queue,
+  families,
+  failures,
+  order,
+  turns,
+  claims,
+  dedup,
+  filed
+};
+inline constexpr size_t kTables = 13;
 std::string_view name_of(Table table);
 
 // One store's file. Any thread may read it, and one at a time may write.

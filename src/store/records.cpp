@@ -94,6 +94,23 @@ void decode_events(Decoder& in, Copy& copy) {
   }
 }
 
+void encode_lineage(const Copy& copy, Encoder& out) {
+  out.number(true);
+  out.number(copy.id.sequence);
+  out.number(copy.lineage.key);
+  out.number(micros_of(copy.lineage.made));
+  out.number(copy.lineage.version);
+  out.number(copy.lineage.children);
+  out.number(copy.lineage.is_replica);
+}
+
+void decode_lineage(Decoder& in, Copy& copy) {
+  copy.id.store = MessageId::kClusterStore;
+  copy.id.sequence = in.number();
+  copy.lineage = {in.number(), WallTime(decode_duration(in)), in.number<uint32_t>(), in.number<uint32_t>(),
+                  in.number<bool>()};
+}
+
 }  // namespace
 
 BodyCheck check_of(std::string_view body) { return {body.size(), XXH3_64bits(body.data(), body.size())}; }
@@ -162,6 +179,7 @@ void encode_state(const Copy& copy, uint64_t run, std::string& out) {
     head.number(micros_of(mark.time));
     head.number(mark.archived);
   }
+  if (copy.id.of_cluster()) encode_lineage(copy, head);
 }
 
 bool decode_state(std::string_view head, Copy& copy) {
@@ -189,6 +207,7 @@ bool decode_state(std::string_view head, Copy& copy) {
   for (size_t left = in.count(); left > 0 && in.ok(); --left) {
     copy.marks.push_back({std::string(in.text()), decode_cause(in), WallTime(decode_duration(in)), in.number<bool>()});
   }
+  if (!in.at_end() && in.number<bool>()) decode_lineage(in, copy);
   return in.ok();
 }
 

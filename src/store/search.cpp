@@ -16,7 +16,7 @@ using SearchWalks = std::vector<std::unique_ptr<SearchWalk>>;
 
 bool stored_body_has(const Environment& store, const Message& message, std::string_view text) {
   const Transaction txn(store, Transaction::Access::read);
-  const std::optional<Message> whole = Snapshot(txn).message(message.root().id.sequence, engine::Depth::whole);
+  const std::optional<Message> whole = Snapshot(txn).message(message.root().receipt.sequence, engine::Depth::whole);
   return whole && has_text(*whole, text);
 }
 
@@ -38,7 +38,7 @@ SearchWalk* newest_walk(const SearchWalks& walks, Instant deadline) {
 Result<engine::Page> search(std::span<const Environment* const> stores, engine::Filter filter, std::string_view cursor,
                             size_t limit, Duration patience) {
   const Instant deadline = now() + patience;
-  if (filter.state == MessageState::error && !filter.queue && !filter.sent) filter.queue = engine::Queue::error;
+  filter = with_implied_queue(std::move(filter));
 
   auto positions = cursor.empty() ? std::vector(stores.size(), kSearchStart) : read_search_cursor(filter, cursor);
   if (!positions || positions->size() > stores.size()) {
@@ -48,23 +48,25 @@ Result<engine::Page> search(std::span<const Environment* const> stores, engine::
   SearchWalks walks;
   for (size_t i = 0; i < positions->size(); ++i) walks.push_back(SearchWalk::over(*stores[i], filter, (*positions)[i]));
 
+  const auto cursor_here = [&] {
+    std::ranges::transform(walks, positions->begin(), &SearchWalk::position);
+    return write_search_cursor(filter, *positions);
+  };
   engine::Page page;
   size_t copies = 0;
   for (bool out_of_time = false;; out_of_time = now() >= deadline) {
     // Looking once more than is needed lets the last page say that it is the last.
     SearchWalk* walk = newest_walk(walks, deadline);
     if (walk == nullptr || out_of_time || page.messages.size() >= limit || copies >= kMostCopiesPerPage) break;
+    const WallTime time = *walk->next_time();
     std::optional<Message> message = walk->take();
     if (!message || !matches(filter, *message)) continue;
-    if (filter.text && !stored_body_has(*stores[message->root().id.store], *message, *filter.text)) continue;
+    if (filter.text && !stored_body_has(walk->store(), *message, *filter.text)) continue;
     copies += message->copies.size();
     page.messages.push_back(std::move(*message));
+    page.places.push_back({time, cursor_here()});
   }
-
-  if (!std::ranges::all_of(walks, &SearchWalk::ended)) {
-    std::ranges::transform(walks, positions->begin(), &SearchWalk::position);
-    page.next = write_search_cursor(filter, *positions);
-  }
+  if (!std::ranges::all_of(walks, &SearchWalk::ended)) page.next = cursor_here();
   return page;
 }
 

@@ -45,6 +45,11 @@ bool has_properties(const Copy& copy, const engine::Filter& filter) {
 
 }  // namespace
 
+engine::Filter with_implied_queue(engine::Filter filter) {
+  if (filter.state == MessageState::error && !filter.queue && !filter.sent) filter.queue = engine::Queue::error;
+  return filter;
+}
+
 bool is_in_period(const engine::Filter& filter, WallTime time) {
   return (!filter.since || time >= *filter.since) && (!filter.until || time < *filter.until);
 }
@@ -98,9 +103,18 @@ std::optional<FailureEntry> newest_entry(const engine::Filter& filter, const Mes
     }
   }
   for (const auto& [mark, waits] : waiting) {
-    if (waits == (filter.queue == engine::Queue::failed)) consider({std::get<0>(mark), message.root().id.sequence});
+    if (waits == (filter.queue == engine::Queue::failed))
+      consider({std::get<0>(mark), message.root().receipt.sequence});
   }
   return newest;
+}
+
+bool would_be_found(const engine::Filter& filter, const Message& message) {
+  const bool is_candidate = filter.queue ? newest_entry(filter, message).has_value()
+                                         : is_in_period(filter, message.root().content->arrival.time);
+  const bool is_indexed =
+      filter.queue.value_or(engine::Queue::error) == engine::Queue::error || !message.root().lineage.is_replica;
+  return is_candidate && is_indexed && matches(filter, message) && (!filter.text || has_text(message, *filter.text));
 }
 
 }  // namespace safegate::store

@@ -19,4 +19,8 @@ bool has_text(const Message& message, std::string_view text);
 // Of the entries that the message has in the filter's queue, the newest that the filter wants.
 std::optional<FailureEntry> newest_entry(const engine::Filter& filter, const Message& message);
 
+engine::Filter with_implied_queue(engine::Filter filter);
+// All of these together, for a filter that has its implied queue. The message needs its bodies if there is a text.
+bool would_be_found(const engine::Filter& filter, const Message& message);
+
 }  // namespace safegate::store

@@ -23,7 +23,7 @@ class SlotWalk final : public SearchWalk {
     size_t looked_at = 0;
     scan_slots_down(txn, first, [&](uint64_t sequence, const Slot& slot) {
       if (slot.root == sequence && may_match(read_family(txn, sequence, slot))) {
-        load(txn, sequence);
+        load(txn, sequence, slot);
         return false;
       }
       if (++looked_at < kSlotsPerLook) return true;
@@ -52,14 +52,16 @@ class SlotWalk final : public SearchWalk {
     return family.ended();
   }
 
-  void load(const Transaction& txn, uint64_t root) {
+  void load(const Transaction& txn, uint64_t root, const Slot& slot) {
     next_ = Snapshot(txn).message(root, engine::Depth::without_bodies);
-    const WallTime arrived = next_->root().content->arrival.time;
+    // A cluster's copies are filed as they end, however long ago they arrived.
+    const WallTime time =
+        slot.has(Slot::kFiled) ? wall_now() - (now() - slot.time) : next_->root().content->arrival.time;
     const bool damaged = next_->root().damaged;
-    if (!damaged && filter_.since && arrived < *filter_.since - kClockStep) return;
+    if (!damaged && filter_.since && time < *filter_.since - kClockStep) return;
     position_.sequence = root + 1;
     // A damaged message may have lost its time, and must not hold back the rest of its store.
-    next_time_ = damaged ? WallTime::max() : arrived;
+    next_time_ = damaged ? WallTime::max() : time;
   }
 
   std::optional<Message> next_;

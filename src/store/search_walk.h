@@ -17,6 +17,7 @@ class SearchWalk {
   static std::unique_ptr<SearchWalk> over(const Environment& store, const engine::Filter& filter, SearchPosition from);
   virtual ~SearchWalk() = default;
 
+  const Environment& store() const { return store_; }
   SearchPosition position() const { return position_; }
   bool ended() const { return position_ == kSearchEnd; }
   // The time of the next candidate, once look() has found one.

@@ -19,6 +19,8 @@ struct Slot {
   static constexpr uint8_t kIndexed = 8;      // It has entries in the index of failures.
   static constexpr uint8_t kHasTurn = 16;     // It stands in the line of its order key.
   static constexpr uint8_t kAwaitsTurn = 32;  // And is not first there.
+  static constexpr uint8_t kFiled = 64;       // It is a cluster's, and stands alone as if it were a whole message.
+  static constexpr uint8_t kBranch = 128;     // And is not its message's first copy, so it counts only as an error.
 
   bool is_queued() const { return state == CopyState::pending && !has(kAwaitsTurn); }
   bool exists() const { return state != CopyState{}; }

@@ -21,8 +21,7 @@ Copy Snapshot::state(uint64_t sequence, const Slot& slot) {
       copy.destination = std::move(lane.destination);
     }
   }
-  copy.id.store = txn_.store_number();
-  copy.id.sequence = slot.root;
+  if (!copy.id.of_cluster()) copy.id = {copy.id.run, txn_.store_number(), slot.root};
   copy.state = slot.state;
   const Family family = read_family(txn_, slot.root, slot.root == sequence ? slot : read_slot(txn_, slot.root));
   copy.receipt = {sequence, slot.content_owner(sequence), slot.version, family.copies};

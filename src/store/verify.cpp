@@ -79,6 +79,7 @@ class Inspection {
     if (seen.pending != recorded.pending || seen.errors != recorded.errors) {
       report(fmt::format("the counts of message {} do not match its copies", root));
     }
+    if (seen.errors == 0 && slot.has(Slot::kBranch)) return;
     ++(seen.errors > 0 ? errors_ : seen.pending > 0 ? pending_ : finished_);
   }
 

@@ -21,7 +21,8 @@ constexpr int kWaitsForOtherStores = 100;
 constexpr size_t kKeysReapedPerMaintenance = 8192;
 
 uint64_t room_needed(const Step& step) {
-  if (step.kind != Step::Kind::accept) return 0;
+  const bool files_error = step.kind == Step::Kind::file && step.copy->state == CopyState::error;
+  if (step.kind != Step::Kind::accept && !files_error) return 0;
   return step.copy->content->size() + kMessageOverhead * (1 + step.children.size());
 }
 
@@ -74,8 +75,9 @@ bool Writer::write(std::span<Step> steps, std::span<const engine::Switch> switch
         continue;
       }
       const uint64_t needed = room_needed(step);
-      step.verdict = needed <= room ? edit.apply(step) : Verdict::full;
-      if (step.verdict == Verdict::full) {
+      // A cluster's error has been acknowledged already, so it is kept all the same, and only closes intake.
+      step.verdict = needed <= room || step.kind == Step::Kind::file ? edit.apply(step) : Verdict::full;
+      if (needed > room) {
         space_.set_full(environment_.number(), needed);
       } else {
         room -= needed;

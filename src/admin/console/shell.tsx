@@ -88,6 +88,7 @@ export function Shell({ address }: { address: Address }) {
   const section = sectionAt(address);
   // Asking for both on every view keeps the live charts unbroken.
   const outage = [status().error, components().error].find((error) => error?.status === 0 || error?.status === 502);
+  const unanswered = status().unanswered ?? components().unanswered;
   return (
     <div class="shell">
       <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
@@ -97,6 +98,9 @@ export function Shell({ address }: { address: Address }) {
       <main tabIndex={-1}>
         <div class="outage">
           {outage && <Notice tone="bad">{explain(outage)}. What you see may be old. Trying again…</Notice>}
+          {!outage && unanswered && (
+            <Notice tone="warn">No answer from {unanswered}. Counts and lists may be short.</Notice>
+          )}
         </div>
         <div key={`${address.view}/${address.subject}`}>{viewOf(section, address)}</div>
       </main>

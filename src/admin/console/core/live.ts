@@ -8,6 +8,8 @@ export interface Live<T> {
   readonly data?: T;
   readonly next?: string | null;
   readonly error?: ApiError;
+  /** The nodes of a cluster that the answer lacks. */
+  readonly unanswered?: string | null;
 }
 
 // Resting this many times as long as a call took the gateway keeps each to half a percent of one core.
@@ -24,6 +26,7 @@ class Poll<T> implements Live<T> {
   data?: T;
   next?: string | null;
   error?: ApiError;
+  unanswered?: string | null;
   wantedIn = drawing;
   private timer?: number;
   private latestCall = 0;
@@ -64,7 +67,7 @@ class Poll<T> implements Live<T> {
   }
 
   private take({ data, next, headers }: Answer<T>): number {
-    Object.assign(this, { data, next, error: undefined });
+    Object.assign(this, { data, next, error: undefined, unanswered: headers.get("X-SAFE-Unanswered") });
     this.onData?.(data);
     const costMs = Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0);
     return Math.max(this.everyMs, Math.min(costMs * REST_FACTOR, LONGEST_REST_MS));

@@ -1,0 +1,137 @@
+#include "cluster/broker/consumer.h"
+
+#include <algorithm>
+
+namespace safegate::cluster {
+namespace {
+
+constexpr amqp_channel_t kQuestionChannel = kQueues + 1;
+constexpr std::string_view kStreamOffset = "x-stream-offset", kConsumerTag = "safegate";
+
+amqp_channel_t channel_of(Queue queue) { return queue + 1; }
+
+amqp_field_value_t start_field(uint64_t offset) { return {AMQP_FIELD_KIND_I64, {.i64 = static_cast<int64_t>(offset)}}; }
+amqp_field_value_t start_field(WallTime time) {
+  return {AMQP_FIELD_KIND_TIMESTAMP, {.u64 = static_cast<uint64_t>(time.time_since_epoch() / 1s)}};
+}
+
+uint64_t offset_in(const amqp_basic_properties_t& properties) {
+  if ((properties._flags & AMQP_BASIC_HEADERS_FLAG) == 0) return 0;
+  for (const amqp_table_entry_t& entry : std::span(properties.headers.entries, properties.headers.num_entries)) {
+    if (net::amqp_text(entry.key) == kStreamOffset) return entry.value.value.u64;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Consumer::Consumer(const Dial& dial, std::string_view purpose, std::function<void()> on_opened,
+                   std::function<void(Arrived&&)> on_arrived)
+    : Line(dial, purpose), on_opened_(std::move(on_opened)), on_arrived_(std::move(on_arrived)) {}
+
+void Consumer::on_open() {
+  open_channel(kQuestionChannel);
+  on_opened_();
+}
+
+void Consumer::read(Queue queue, std::optional<StreamStart> start) {
+  if (is_winding_down_) return;
+  channels_[queue] = {.is_read = true};
+  open_channel(channel_of(queue));
+  send(channel_of(queue), AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{.prefetch_count = window_of(queue)});
+  amqp_table_entry_t from{net::amqp_bytes_of(kStreamOffset)};
+  if (start) from.value = std::visit([](auto each) { return start_field(each); }, *start);
+  const std::string name = name_of(queue);
+  send(channel_of(queue), AMQP_BASIC_CONSUME_METHOD,
+       amqp_basic_consume_t{.queue = net::amqp_bytes_of(name),
+                            .consumer_tag = net::amqp_bytes_of(kConsumerTag),
+                            .arguments = {start ? 1 : 0, &from}});
+}
+
+void Consumer::let_go(Queue queue) {
+  channels_[queue] = {};
+  send(channel_of(queue), AMQP_CHANNEL_CLOSE_METHOD,
+       amqp_channel_close_t{.reply_code = AMQP_REPLY_SUCCESS, .reply_text = net::amqp_bytes_of("")});
+}
+
+void Consumer::on_method(amqp_channel_t channel, const amqp_method_t& method) {
+  if (channel >= kQuestionChannel) return on_answer(method);
+  const Queue queue = channel - 1;
+  if (method.id == AMQP_BASIC_DELIVER_METHOD) {
+    const auto& delivery = *static_cast<const amqp_basic_deliver_t*>(method.decoded);
+    channels_[queue].arriving = {queue, delivery.delivery_tag, delivery.redelivered != 0};
+  } else if (method.id == AMQP_CHANNEL_CLOSE_OK_METHOD) {
+    read(queue);
+  } else if (method.id == AMQP_BASIC_CANCEL_METHOD) {
+    fail("has stopped sending from " + name_of(queue));
+  }
+}
+
+void Consumer::on_content(const amqp_frame_t& frame) {
+  if (frame.channel >= kQuestionChannel) return;
+  Channel& channel = channels_[frame.channel - 1];
+  if (!channel.is_read) return;
+  if (frame.frame_type == AMQP_FRAME_HEADER) {
+    channel.size = frame.payload.properties.body_size;
+    channel.arriving.offset = offset_in(*static_cast<const amqp_basic_properties_t*>(frame.payload.properties.decoded));
+  } else if (frame.frame_type == AMQP_FRAME_BODY) {
+    channel.arriving.bytes.append(net::amqp_text(frame.payload.body_fragment));
+  }
+  if (channel.arriving.bytes.size() < channel.size) return;
+  channel.held.insert(channel.held.end(), channel.arriving.tag);
+  on_arrived_(std::exchange(channel.arriving, {}));
+}
+
+void Consumer::acknowledge(Queue queue, uint64_t tag) {
+  channels_[queue].held.erase(tag);
+  channels_[queue].done.push_back(tag);
+  if (!acknowledging_.armed()) dial_.loop.soon(acknowledging_);
+}
+
+// Each costs the broker a command in its log, so one covers all that came before the first that is still held.
+void Consumer::send_acknowledgements() {
+  if (!is_open()) return;
+  for (Queue queue = 0; queue < kQueues; ++queue) {
+    Channel& channel = channels_[queue];
+    std::ranges::sort(channel.done);
+    auto rest =
+        channel.held.empty() ? channel.done.end() : std::ranges::lower_bound(channel.done, *channel.held.begin());
+    if (rest != channel.done.begin()) send(channel_of(queue), AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*(rest - 1), 1});
+    for (; rest != channel.done.end(); ++rest)
+      send(channel_of(queue), AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*rest, 0});
+    channel.done.clear();
+  }
+  if (!is_winding_down_) return;
+  send(kQuestionChannel, AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{});
+  ++echoes_owed_;
+}
+
+void Consumer::wind_down() {
+  is_winding_down_ = true;
+  if (!is_open()) return;
+  for (Queue queue = 0; queue < kFirstPartition; ++queue) {
+    if (!channels_[queue].is_read) continue;
+    send(channel_of(queue), AMQP_BASIC_CANCEL_METHOD, amqp_basic_cancel_t{net::amqp_bytes_of(kConsumerTag)});
+  }
+  dial_.loop.soon(acknowledging_);
+}
+
+void Consumer::count(std::function<void(uint64_t)> done) {
+  on_counted_ = std::move(done);
+  counted_ = 0;
+  // The waits come first, so a message that leaves one meanwhile is rather counted twice than missed.
+  for (Queue queue = kProbe; queue-- > 0; ++counts_owed_) {
+    const std::string name = name_of(queue);
+    send(kQuestionChannel, AMQP_QUEUE_DECLARE_METHOD,
+         amqp_queue_declare_t{.queue = net::amqp_bytes_of(name), .passive = 1});
+  }
+}
+
+void Consumer::on_answer(const amqp_method_t& method) {
+  if (method.id == AMQP_BASIC_QOS_OK_METHOD && echoes_owed_ > 0) --echoes_owed_;
+  if (method.id != AMQP_QUEUE_DECLARE_OK_METHOD || counts_owed_ == 0) return;
+  counted_ += static_cast<const amqp_queue_declare_ok_t*>(method.decoded)->message_count;
+  if (--counts_owed_ == 0) std::exchange(on_counted_, nullptr)(counted_);
+}
+
+}  // namespace safegate::cluster

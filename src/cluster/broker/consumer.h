@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cluster/broker/line.h"
+#include "cluster/broker/queues.h"
+
+namespace safegate::cluster {
+
+struct Arrived {
+  Queue queue = 0;
+  uint64_t tag = 0;
+  // Some node has had it before.
+  bool is_repeat = false;
+  // In a stream.
+  uint64_t offset = 0;
+  std::string bytes;
+};
+
+// A line that reads queues, each on a channel of its own. Only for when it is open.
+class Consumer final : public Line {
+ public:
+  // An offset, or a time.
+  using StreamStart = std::variant<uint64_t, WallTime>;
+
+  Consumer(const Dial& dial, std::string_view purpose, std::function<void()> on_opened,
+           std::function<void(Arrived&&)> on_arrived);
+
+  void read(Queue queue, std::optional<StreamStart> start = {});
+  // Gives back what it holds of the queue, in its place, and joins the queue's readers anew.
+  void let_go(Queue queue);
+  void acknowledge(Queue queue, uint64_t tag);
+  void pause(bool paused) { connection_.pause_reading(paused); }
+
+  // Of the messages in all queues that no node holds. One count at a time.
+  void count(std::function<void(uint64_t)> done);
+
+  // Asks for no more, but from the partitions, which another node must not get while this one holds their first.
+  void wind_down();
+  // After that: whether the broker has read every acknowledgement, which closing the socket might otherwise cut off.
+  bool is_quiet() const { return !acknowledging_.armed() && echoes_owed_ == 0; }
+
+ private:
+  struct Channel {
+    bool is_read = false;
+    std::set<uint64_t> held;
+    std::vector<uint64_t> done;
+    Arrived arriving;
+    uint64_t size = 0;
+  };
+
+  void on_open() override;
+  void on_method(amqp_channel_t channel, const amqp_method_t& method) override;
+  void on_content(const amqp_frame_t& frame) override;
+  void on_answer(const amqp_method_t& method);
+  void send_acknowledgements();
+  std::string name_of(Queue queue) const { return dial_.settings.name + '.' + key_of(queue); }
+
+  std::function<void()> on_opened_;
+  std::function<void(Arrived&&)> on_arrived_;
+  std::array<Channel, kQueues> channels_;
+  Timer acknowledging_{[this] { send_acknowledgements(); }};
+  bool is_winding_down_ = false;
+  size_t echoes_owed_ = 0;
+
+  std::function<void(uint64_t)> on_counted_;
+  size_t counts_owed_ = 0;
+  uint64_t counted_ = 0;
+};
+
+}  // namespace safegate::cluster

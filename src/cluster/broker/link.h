@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "cluster/broker/consumer.h"
+#include "cluster/broker/publisher.h"
+
+namespace safegate::cluster {
+
+// The connections to one broker, which end together. Each has its own reason to stand still: the broker stops reading
+// one that publishes when it is short of room, and the node stops reading work, or sidings, when it holds too much.
+struct Session final : net::Disposable {
+  Session(Dial given, const std::function<void()>& on_progress, const std::function<void(Arrived&&)>& on_arrived);
+
+  Consumer& reader_of(Queue queue) { return is_stream(queue) ? streams : is_siding(queue) ? sidings : work; }
+  bool is_set_up() const {
+    return publisher.has_declared() && streams.is_open() && work.is_open() && sidings.is_open();
+  }
+
+  const Dial dial;
+  Publisher publisher;
+  Consumer streams;
+  Consumer work;
+  Consumer sidings;
+};
+
+// Keeps a session with one of the brokers, and knows whether they take messages. It belongs to the loop's thread.
+class Link {
+ public:
+  class Observer {
+   public:
+    virtual void on_linked() = 0;
+    virtual void on_arrived(Arrived&& arrived) = 0;
+    // Nothing that was asked of the session will be answered, and the broker hands out again what it had delivered.
+    virtual void on_unlinked() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  // The settings and the observer must outlive it.
+  Link(net::Loop& loop, const Settings& settings, std::vector<net::Address> name_servers, Observer& observer);
+
+  // Only between on_linked and on_unlinked.
+  Session& session() const { return *session_; }
+  bool is_linked() const { return is_linked_; }
+  // Ends the session, and tries the next broker.
+  void fail(const std::string& reason);
+  // The observer has read the streams to their ends.
+  void set_caught_up();
+
+  // Any thread may ask.
+  std::optional<std::string_view> why_not_ready() const;
+
+ private:
+  enum class Health : uint8_t { ready, unreachable, catching_up, blocked, unconfirmed };
+
+  void dial_next();
+  void on_progress();
+  void check();
+  void set_health(Health health);
+
+  net::Loop& loop_;
+  const Settings& settings_;
+  Observer& observer_;
+  net::Resolver resolver_;
+  std::unique_ptr<Session> session_;
+  size_t next_broker_;
+  size_t failures_ = 0;
+  bool is_linked_ = false;
+  bool is_caught_up_ = false;
+  bool is_probing_ = false;
+  Instant probe_at_;
+  Instant log_failures_from_;
+  std::atomic<Health> health_{Health::unreachable};
+  Timer dialling_{[this] { dial_next(); }};
+  Timer checking_{[this] { check(); }};
+};
+
+}  // namespace safegate::cluster

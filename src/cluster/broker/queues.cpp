@@ -1,0 +1,91 @@
+#include "cluster/broker/queues.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <array>
+
+#include "base/units.h"
+
+namespace safegate::cluster {
+namespace {
+
+// RabbitMQ 4 drops a message after 20 deliveries by default, and 3.10 has no way to say "never".
+constexpr int64_t kEndlessDeliveries = INT32_MAX;
+constexpr int64_t kShortStreamBytes = 16 * kMiB;
+
+Duration length_of(Queue wait) { return kShortestWait * (1 << (wait - kFirstWait)); }
+
+std::string make_key(Queue queue) {
+  if (is_siding(queue)) return fmt::format("siding.{}", queue - kFirstSiding);
+  if (is_partition(queue)) return fmt::format("order.{}", queue - kFirstPartition);
+  if (is_wait(queue)) return fmt::format("wait.{}ms", length_of(queue) / 1ms);
+  constexpr const char* kFromProbe[] = {"probe", "log", "claims", "cancellations", "progress"};
+  return queue == kWork ? "work" : queue == kDue ? "due" : kFromProbe[queue - kProbe];
+}
+
+// Every node must get the same, so it has no random seed.
+uint64_t shared_hash(std::string_view first, std::string_view second) {
+  return XXH3_64bits_withSeed(second.data(), second.size(), XXH3_64bits(first.data(), first.size()));
+}
+
+Arguments stream_arguments(Queue stream) {
+  Arguments arguments = {{"x-queue-type", std::string("stream")}};
+  // The broker drops whole segments.
+  arguments.emplace_back("x-stream-max-segment-size-bytes",
+                         stream <= kClaims ? kShortStreamBytes : kShortStreamBytes / 8);
+  if (stream == kClaims) arguments.emplace_back("x-max-age", std::string("25h"));
+  if (stream > kClaims) arguments.emplace_back("x-max-length-bytes", kShortStreamBytes);
+  return arguments;
+}
+
+}  // namespace
+
+const std::string& key_of(Queue queue) {
+  static const auto kKeys = [] {
+    std::array<std::string, kQueues> keys;
+    for (Queue each = 0; each < kQueues; ++each) keys[each] = make_key(each);
+    return keys;
+  }();
+  return kKeys[queue];
+}
+
+Arguments arguments_of(Queue queue, const std::string& exchange) {
+  if (is_stream(queue)) return stream_arguments(queue);
+  Arguments arguments = {{"x-queue-type", std::string("quorum")}, {"x-delivery-limit", kEndlessDeliveries}};
+  if (queue == kProbe) arguments.emplace_back("x-max-length", int64_t{1});
+  if (is_partition(queue)) arguments.emplace_back("x-single-active-consumer", true);
+  if (is_wait(queue)) {
+    // Without the last two, the broker may lose a message as it moves it.
+    arguments.insert(arguments.end(), {{"x-message-ttl", int64_t{length_of(queue) / 1ms}},
+                                       {"x-dead-letter-exchange", exchange},
+                                       {"x-dead-letter-routing-key", key_of(kDue)},
+                                       {"x-dead-letter-strategy", std::string("at-least-once")},
+                                       {"x-overflow", std::string("reject-publish")}});
+  }
+  return arguments;
+}
+
+uint16_t window_of(Queue queue) {
+  if (is_partition(queue)) return 1;
+  // Attempts that hang must leave room for others in the two that all destinations share.
+  return queue == kWork || queue == kDue ? 8192 : 512;
+}
+
+Queue queue_for(const Copy& copy, Instant now) {
+  if (copy.state != CopyState::pending) return kWork;
+  const bool is_at_ordered_output = copy.rank != kNever;
+  const bool waits = copy.due > now + kShortestWait;
+  // A delayed copy takes its place at an ordered output when its delay ends, unless it has a key.
+  if (!copy.order_key.empty() || (is_at_ordered_output && !waits)) {
+    return kFirstPartition + shared_hash(copy.component, is_at_ordered_output ? "" : copy.order_key) % kPartitions;
+  }
+  if (!waits) return copy.attempts == 0 ? kWork : kDue;
+  Queue wait = kFirstWait;
+  while (is_wait(wait + 1) && now + length_of(wait + 1) - kShortestWait <= copy.due) ++wait;
+  return wait;
+}
+
+Queue siding_for(const Copy& copy) { return kFirstSiding + shared_hash(copy.component, copy.destination) % kSidings; }
+
+}  // namespace safegate::cluster

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "message/copy.h"
+
+// The broker's queues and streams, by number. docs/cluster.md says what each is for.
+namespace safegate::cluster {
+
+using Queue = uint16_t;
+
+inline constexpr Queue kSidings = 8, kPartitions = 16, kWaits = 15, kStreams = 4;
+enum : Queue {
+  kWork,
+  kDue,
+  kFirstSiding,
+  kFirstPartition = kFirstSiding + kSidings,
+  kFirstWait = kFirstPartition + kPartitions,
+  kProbe = kFirstWait + kWaits,
+  kLog,
+  kClaims,
+  kCancellations,
+  kProgress,
+  kQueues,
+};
+
+inline bool is_siding(Queue queue) { return queue >= kFirstSiding && queue < kFirstPartition; }
+inline bool is_partition(Queue queue) { return queue >= kFirstPartition && queue < kFirstWait; }
+inline bool is_wait(Queue queue) { return queue >= kFirstWait && queue < kProbe; }
+inline bool is_stream(Queue queue) { return queue >= kLog; }
+
+// Its routing key. Its name is the cluster's, a dot and this.
+const std::string& key_of(Queue queue);
+
+using Arguments = std::vector<std::pair<std::string_view, std::variant<int64_t, bool, std::string>>>;
+Arguments arguments_of(Queue queue, const std::string& exchange);
+
+// How many of its messages a node may hold without acknowledging them.
+uint16_t window_of(Queue queue);
+
+// Where a copy goes now. A wait may take several queues in turn, and ends at most kShortestWait late.
+inline constexpr Duration kShortestWait = 250ms;
+Queue queue_for(const Copy& copy, Instant now);
+Queue siding_for(const Copy& copy);
+
+}  // namespace safegate::cluster

@@ -1,0 +1,67 @@
+#include "cluster/packing.h"
+
+#include <xxhash.h>
+
+#include "store/records.h"
+
+namespace safegate::cluster {
+namespace {
+
+constexpr size_t kChecksumSize = 8, kCopyStates = static_cast<size_t>(CopyState::continued) + 1;
+// It seeds the checksum, so a packet of a form that cannot be read counts as damaged.
+constexpr uint64_t kPacketForm = 1;
+
+uint64_t lead_of(Moment now) { return store::micros_of(now.instant) - store::micros_of(now.wall); }
+
+uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits_withSeed(bytes.data(), bytes.size(), kPacketForm); }
+
+std::string_view without_checksum(std::string_view bytes) {
+  return bytes.substr(0, bytes.size() - std::min(bytes.size(), kChecksumSize));
+}
+
+}  // namespace
+
+Packer::Packer(Moment now) { out_.fixed(lead_of(now)); }
+
+std::string Packer::finish() {
+  out_.fixed(checksum_of(out_.flush()));
+  out_.flush();
+  return std::move(bytes_);
+}
+
+void Packer::put(const Copy& copy) {
+  std::string head;
+  store::encode_state(copy, copy.id.run, head);
+  (*this)(head, copy.id, copy.state, copy.damaged, copy.content != nullptr);
+  if (!copy.content) return;
+  head.clear();
+  store::encode_content(*copy.content, copy.id.run, head);
+  (*this)(head, copy.content->body);
+}
+
+Unpacker::Unpacker(std::string_view bytes, Moment now)
+    : in_(without_checksum(bytes)),
+      is_whole_(checksum_of(without_checksum(bytes)) ==
+                store::from_bytes<uint64_t>(bytes.substr(without_checksum(bytes).size()))),
+      shift_(lead_of(now) - in_.fixed()) {}
+
+Instant Unpacker::moved(Instant time) const {
+  return time == kNever ? kNever : Instant(Duration(static_cast<int64_t>(store::micros_of(time) + shift_)));
+}
+
+void Unpacker::get(Copy& copy) {
+  is_whole_ &= store::decode_state(in_.text(), copy);
+  for (Instant* time : {&copy.due, &copy.rank, &copy.expires}) *time = moved(*time);
+  get(copy.id);
+  choice(copy.state, kCopyStates);
+  get(copy.damaged);
+  if (!in_.number<bool>()) return;
+  const auto content = std::make_shared<Content>();
+  uint64_t run = 0;
+  store::BodyCheck body;
+  is_whole_ &= store::decode_content(in_.text(), *content, run, body);
+  content->body = in_.text();
+  copy.content = content;
+}
+
+}  // namespace safegate::cluster

@@ -1,0 +1,123 @@
+#include "cluster/peers/peers.h"
+
+#include <curl/curl.h>
+
+#include <list>
+
+#include "base/log.h"
+#include "engine/cluster.h"
+
+namespace safegate::cluster {
+namespace {
+
+constexpr Duration kPeerConnectPatience = 2s, kPeerPatience = 10s, kSparedFor = 5s;
+
+size_t append_answer(char* bytes, size_t /*one*/, size_t count, void* text) {
+  static_cast<std::string*>(text)->append(bytes, count);
+  return count;
+}
+
+void set_pem(CURL* curl, CURLoption option, const std::string& pem) {
+  curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_NOCOPY};
+  if (!pem.empty()) curl_easy_setopt(curl, option, &blob);
+}
+
+struct PeerExchange {
+  PeerExchange(size_t number, const Settings& settings, std::string_view question, curl_slist* headers) : peer(number) {
+    CURL* curl = handle.get();
+    SAFEGATE_CHECK(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, (settings.peers[peer] + std::string(engine::kPeerPath)).c_str());
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, long{kPeerConnectPatience / 1ms});
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, long{kPeerPatience / 1ms});
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(question.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, question.data());
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_answer);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, settings.tls.ca);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, settings.tls.cert);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, settings.tls.key);
+  }
+
+  // Empty if it has answered.
+  std::string failure() const {
+    if (result != CURLE_OK) return curl_easy_strerror(result);
+    long status = 0;
+    curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (status == 401 || status == 403) return "it has another admin.token";
+    return status == 200 ? "" : fmt::format("it answered {}", status);
+  }
+
+  size_t peer;
+  std::unique_ptr<CURL, void (*)(CURL*)> handle{curl_easy_init(), curl_easy_cleanup};
+  CURLcode result = CURLE_FAILED_INIT;
+  std::string answer;
+};
+
+void run_exchanges(CURLM* multi, std::list<PeerExchange>& exchanges) {
+  for (PeerExchange& exchange : exchanges) curl_multi_add_handle(multi, exchange.handle.get());
+  for (int running = 0; curl_multi_perform(multi, &running) == CURLM_OK && running > 0;) {
+    curl_multi_poll(multi, nullptr, 0, 1000, nullptr);
+  }
+  int left = 0;
+  while (const CURLMsg* news = curl_multi_info_read(multi, &left)) {
+    for (PeerExchange& exchange : exchanges) {
+      if (exchange.handle.get() == news->easy_handle) exchange.result = news->data.result;
+    }
+  }
+  for (PeerExchange& exchange : exchanges) curl_multi_remove_handle(multi, exchange.handle.get());
+}
+
+}  // namespace
+
+Peers::Peers(const Settings& settings, std::function<std::string()> token)
+    : settings_(settings), token_(std::move(token)), standings_(settings.peers.size()) {
+  SAFEGATE_CHECK(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+}
+
+std::vector<std::optional<std::string>> Peers::ask(std::string_view question) {
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      curl_slist_append(nullptr, ("Authorization: Bearer " + token_()).c_str()), curl_slist_free_all);
+  std::list<PeerExchange> exchanges;
+  for (size_t peer = 0; peer < settings_.peers.size(); ++peer) {
+    if (!is_spared(peer)) exchanges.emplace_back(peer, settings_, question, headers.get());
+  }
+  Multi multi = borrow();
+  run_exchanges(multi.get(), exchanges);
+
+  std::vector<std::optional<std::string>> answers(settings_.peers.size());
+  for (PeerExchange& exchange : exchanges) {
+    const std::string failure = exchange.failure();
+    note(exchange.peer, failure, exchange.result == CURLE_OPERATION_TIMEDOUT);
+    if (failure.empty()) answers[exchange.peer] = std::move(exchange.answer);
+  }
+  const std::lock_guard lock(mutex_);
+  spare_.push_back(std::move(multi));
+  return answers;
+}
+
+Peers::Multi Peers::borrow() {
+  const std::lock_guard lock(mutex_);
+  if (spare_.empty()) return {curl_multi_init(), [](void* multi) { curl_multi_cleanup(multi); }};
+  Multi multi = std::move(spare_.back());
+  spare_.pop_back();
+  return multi;
+}
+
+bool Peers::is_spared(size_t peer) {
+  const std::lock_guard lock(mutex_);
+  return now() < standings_[peer].spared_until;
+}
+
+void Peers::note(size_t peer, const std::string& failure, bool timed_out) {
+  const std::lock_guard lock(mutex_);
+  Standing& standing = standings_[peer];
+  if (timed_out) standing.spared_until = now() + kSparedFor;
+  if (std::exchange(standing.is_failing, !failure.empty()) == !failure.empty()) return;
+  if (failure.empty()) return log::info("cluster: the peer {} answers again", settings_.peers[peer]);
+  log::warn("cluster: the peer {} does not answer: {}", settings_.peers[peer], failure);
+}
+
+}  // namespace safegate::cluster

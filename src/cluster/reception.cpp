@@ -1,0 +1,212 @@
+// What becomes of a delivery, from its arrival to its acknowledgement.
+#include "cluster/broker_store.h"
+#include "cluster/packing.h"
+
+namespace safegate::cluster {
+namespace {
+
+constexpr Duration kRoomPeriod = 100ms;
+// How long a copy may wait for its lane while others want its place. The second sets the pace at which a backlog goes
+// round its siding.
+constexpr Duration kCrowdedHold = 1s, kCrowdedSidingHold = 2s;
+// The broker ends a session that holds a delivery for 30 minutes.
+constexpr Duration kLongestHold = 5min;
+// Past these, the node stops reading until it has moved some on.
+constexpr uint64_t kMostIdleBytes = 64 * kMiB, kMostIdleSidingBytes = 16 * kMiB;
+// Streams that have sent nothing for this long have been read to their ends.
+constexpr Duration kStreamsAtRest = 1s;
+
+Parcel unreadable_parcel(const MessageId& id, std::string bytes, Queue queue) {
+  Parcel parcel{Copy{.id = id, .component = key_of(queue)}};
+  parcel.copy.content = std::make_shared<Content>(Content{.arrival = {.time = wall_now()}, .body = std::move(bytes)});
+  end_in_error_queue(parcel.copy, Cause::corrupt,
+                     "The broker's message is damaged, or is not a gateway's. The body has its bytes.", wall_now());
+  return parcel;
+}
+
+}  // namespace
+
+void BrokerStore::on_linked() {
+  bulletin_.streams().on_linked([this] {
+    link_.set_caught_up();
+    start_reading();
+  });
+  around_.loop.timers().set(making_room_, around_.loop.now() + kStreamsAtRest);
+}
+
+// Not before the streams have said which outputs are stopped, and which messages are cancelled.
+void BrokerStore::start_reading() {
+  if (!link_.is_linked() || is_winding_down_ || std::exchange(is_reading_, true)) return;
+  for (Queue queue = 0; queue < kFirstWait; ++queue) link_.session().reader_of(queue).read(queue);
+}
+
+void BrokerStore::on_unlinked() {
+  bulletin_.on_unlinked();
+  holdings_.clear();
+  is_reading_ = false;
+  steps_under_way_ = 0;
+  changed_.clear();
+  changed_by_age_.clear();
+  counting_.clear();
+  counting_next_.clear();
+  making_room_.cancel();
+  end_batch();
+  around_.loop.soon(another_turn_);
+}
+
+void BrokerStore::on_arrived(Arrived&& arrived) {
+  if (is_stream(arrived.queue)) return bulletin_.streams().on_arrived(std::move(arrived));
+  if (is_winding_down_) return;
+  const uint64_t bytes = arrived.bytes.size() + kKiB;
+  std::optional<Parcel> parcel = unpack<Parcel>(arrived.bytes);
+  if (!parcel || !parcel->copy.content || !parcel->copy.id.of_cluster()) {
+    ++last_id_.sequence;
+    parcel = unreadable_parcel(last_id_, std::move(arrived.bytes), arrived.queue);
+  }
+  const Number number = holdings_.add({arrived.queue, arrived.tag, std::move(*parcel), around_.loop.now(), bytes});
+  if (is_partition(arrived.queue) && arrived.is_repeat) {
+    bulletin_.catch_up_on_progress([this, number] { screen(number); });
+  } else {
+    screen(number);
+  }
+}
+
+void BrokerStore::screen(Number number) {
+  Holding& holding = *holdings_.find(number);
+  if (is_partition(holding.queue)) bulletin_.add_progress(holding.queue, holding.parcel);
+  if (!holding.parcel.claim) return place(number);
+  bulletin_.judge(holding.parcel, [this, number](bool is_repeat) {
+    holdings_.find(number)->parcel.claim.reset();
+    is_repeat ? acknowledge(number) : place(number);
+  });
+}
+
+void BrokerStore::place(Number number) {
+  const Holding& holding = *holdings_.find(number);
+  const Parcel& parcel = holding.parcel;
+  const Queue wanted = queue_for(parcel.copy, around_.loop.now());
+  const bool belongs_elsewhere = !is_partition(holding.queue) && (is_wait(wanted) || is_partition(wanted));
+  if (parcel.copy.state != CopyState::pending || belongs_elsewhere || bulletin_.is_cancelled(parcel)) {
+    return pass_on(number, {parcel});
+  }
+  holdings_.shelve(number);
+  around_.loop.soon(another_turn_);
+}
+
+void BrokerStore::pass_on(Number number, std::vector<Parcel> parcels) {
+  Holding& holding = *holdings_.find(number);
+  Parcel& own = parcels.front();
+  const bool stays_first = is_partition(holding.queue) && own.copy.state == CopyState::pending &&
+                           own.copy.component == holding.parcel.copy.component && !bulletin_.is_cancelled(own);
+  if (stays_first) {
+    holding.parcel = std::move(own);
+    parcels.erase(parcels.begin());
+  }
+  ++steps_under_way_;
+  send_on(std::move(parcels), [this, number, stays_first] {
+    if (stays_first) return keep_first(number);
+    --steps_under_way_;
+    acknowledge(number);
+  });
+}
+
+// A retry keeps its place by staying unacknowledged, so its attempts and its time are noted where the next node finds
+// them.
+void BrokerStore::keep_first(Number number) {
+  const Holding& holding = *holdings_.find(number);
+  bulletin_.note_progress(holding.queue, holding.parcel, [this, number] {
+    --steps_under_way_;
+    const Holding& noted = *holdings_.find(number);
+    if (around_.loop.now() < noted.since + kLongestHold) return place(number);
+    link_.session().work.let_go(noted.queue);
+    holdings_.remove(number);
+  });
+}
+
+void BrokerStore::acknowledge(Number number) {
+  const Holding& holding = *holdings_.find(number);
+  link_.session().reader_of(holding.queue).acknowledge(holding.queue, holding.tag);
+  holdings_.remove(number);
+}
+
+void BrokerStore::on_cancelled(const MessageId& id) {
+  std::vector<Number> meant;
+  for (const auto& [number, holding] : holdings_.all()) {
+    if (holding.parcel.copy.id == id && bulletin_.is_cancelled(holding.parcel)) meant.push_back(number);
+  }
+  for (const Number number : meant) {
+    Holding& holding = *holdings_.find(number);
+    holdings_.recall(holding);
+    if (holding.state != Holding::State::shelved) continue;
+    holdings_.make_busy(number);
+    place(number);
+  }
+  around_.loop.soon(another_turn_);
+}
+
+// Copies whose lanes do not move would fill the windows that all lanes share, so they go to a siding.
+void BrokerStore::make_room() {
+  const Instant time = around_.loop.now();
+  around_.loop.timers().set(making_room_, time + kRoomPeriod);
+  // A blocked broker takes no mark, and may need the queues to be drained before it takes anything.
+  const bool is_blocked = link_.session().publisher.is_blocked();
+  if (is_blocked && bulletin_.streams().has_been_silent_since(time - kStreamsAtRest)) start_reading();
+  if (is_blocked || is_winding_down_) return;
+
+  const auto is_in_the_way = [&](const Holding& holding) {
+    const Duration held = time - holding.since;
+    if (held >= kLongestHold || is_partition(holding.queue)) return held >= kLongestHold;
+    if (is_siding(holding.queue)) {
+      return held >= kCrowdedSidingHold && (holdings_.held_of(holding.queue) >= window_of(holding.queue) ||
+                                            holdings_.idle_bytes(true) > kMostIdleSidingBytes);
+    }
+    return holdings_.held_of(holding.queue) >= window_of(holding.queue) / 4U ||
+           holdings_.idle_bytes(false) > kMostIdleBytes / 4;
+  };
+  std::vector<Number> in_the_way;
+  for (const auto& [number, holding] : holdings_.all()) {
+    if (time - holding.since < kCrowdedHold) break;
+    if (holding.state != Holding::State::busy && is_in_the_way(holding)) in_the_way.push_back(number);
+  }
+  for (const Number number : in_the_way) {
+    Holding& holding = *holdings_.find(number);
+    holdings_.recall(holding);
+    if (holding.state != Holding::State::shelved) continue;
+    holdings_.make_busy(number);
+    ++steps_under_way_;
+    if (is_partition(holding.queue)) {
+      keep_first(number);
+      continue;
+    }
+    publish(holding.parcel, siding_for(holding.parcel.copy), [this, number] {
+      --steps_under_way_;
+      acknowledge(number);
+    });
+  }
+}
+
+void BrokerStore::throttle() {
+  if (!link_.is_linked()) return;
+  Session& session = link_.session();
+  const bool is_behind = session.publisher.unconfirmed_bytes() > kMostIdleBytes;
+  // On the way out, the broker's last answers come behind whatever it has sent already, which is dropped as it comes.
+  session.work.pause(!is_winding_down_ && (is_behind || holdings_.idle_bytes(false) > kMostIdleBytes));
+  session.sidings.pause(!is_winding_down_ && (is_behind || holdings_.idle_bytes(true) > kMostIdleSidingBytes));
+}
+
+std::vector<engine::Backlog> BrokerStore::held() const {
+  std::map<std::pair<std::string_view, std::string_view>, std::pair<uint64_t, WallTime>> lanes;
+  for (const auto& [number, holding] : holdings_.all()) {
+    const Copy& copy = holding.parcel.copy;
+    auto& [copies, oldest] = lanes.try_emplace({copy.destination, copy.component}, 0, WallTime::max()).first->second;
+    ++copies;
+    oldest = std::min(oldest, copy.content->arrival.time);
+  }
+  std::vector<engine::Backlog> backlogs;
+  for (const auto& [lane, sum] : lanes) {
+    backlogs.push_back({std::string(lane.first), std::string(lane.second), sum.first, sum.second});
+  }
+  return backlogs;
+}
+
+}  // namespace safegate::cluster

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/units.h"
+#include "net/tls.h"
+
+namespace safegate::cluster {
+
+// RabbitMQ 4 refuses a larger message unless it is told otherwise. A body leaves room in one for its headers and
+// events.
+inline constexpr uint64_t kLargestParcel = 16 * kMiB, kLargestBody = 14 * kMiB;
+// The broker keeps claims for an hour more.
+inline constexpr Duration kLongestDedupWindow = 24h;
+
+struct Broker {
+  bool operator==(const Broker&) const = default;
+
+  std::string host;
+  uint16_t port = 0;
+  bool has_tls = false;
+  std::string user;
+  std::string password;
+  std::string virtual_host;
+};
+
+// The [cluster] table.
+struct Settings {
+  bool operator==(const Settings& other) const {
+    const auto written = [](const Settings& each) {
+      return std::tie(each.name, each.node, each.brokers, each.peers, each.tls.ca, each.tls.cert, each.tls.key);
+    };
+    return written(*this) == written(other);
+  }
+
+  // Of the exchange, and the start of each queue's.
+  std::string name = "safegate";
+  std::string node;
+  std::vector<Broker> brokers;
+  // The admin listeners of the other nodes, without a final slash. This node's own may be among them.
+  std::vector<std::string> peers;
+  // For brokers and peers alike.
+  net::TlsClientSettings tls;
+  net::TlsContext::Shared tls_context;
+};
+
+}  // namespace safegate::cluster

@@ -1,0 +1,114 @@
+#include "cluster/streams.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "cluster/packing.h"
+
+namespace safegate::cluster {
+namespace {
+
+constexpr Duration kBookmarkPeriod = 1s, kLongestStreamSilence = 10s;
+// For clocks that differ, and for a claim that lost to one just before it.
+constexpr Duration kClaimsMargin = 5min;
+
+// The other two have their effect in memory, and are read whole at each start.
+bool has_bookmark(Queue stream) { return stream == kLog || stream == kClaims; }
+
+}  // namespace
+
+Streams::Streams(net::Loop& loop, Link& link, Clerk& clerk, const Start& start, Apply apply)
+    : loop_(loop),
+      link_(link),
+      clerk_(clerk),
+      cluster_(start.cluster),
+      run_(start.run),
+      dedup_window_(start.dedup_window),
+      apply_(std::move(apply)) {
+  for (Queue stream = kLog; stream < kQueues; ++stream) {
+    if (has_bookmark(stream)) place_of(stream).next = place_of(stream).saved = start.bookmarks(name_of(stream));
+  }
+}
+
+void Streams::on_linked(const std::function<void()>& caught_up) {
+  const auto marks_left = std::make_shared<size_t>(kStreams);
+  for (Queue stream = kLog; stream < kQueues; ++stream) {
+    Consumer::StreamStart start = place_of(stream).next;
+    if (stream == kClaims && place_of(stream).next == 0) start = wall_now() - dedup_window_ - kClaimsMargin;
+    link_.session().streams.read(stream, start);
+    post(stream, {}, [marks_left, caught_up](engine::Verdict, const MessageId&) {
+      if (--*marks_left == 0) caught_up();
+    });
+  }
+  loop_.timers().set(looking_after_, loop_.now() + kBookmarkPeriod);
+}
+
+void Streams::on_unlinked() {
+  ++session_number_;
+  for (Place& place : places_) place = {.next = place.position(), .saved = place.saved};
+}
+
+void Streams::post(Queue stream, Notice notice, OnVerdict done) {
+  notice.writer = run_;
+  notice.number = ++last_number_;
+  Place& place = place_of(stream);
+  place.awaited.emplace(notice.number, std::move(done));
+  link_.session().publisher.publish(stream, pack(notice), [this, &place, number = notice.number] {
+    if (place.awaited.empty() || place.awaited.begin()->first > place.confirmed) place.last_sign = loop_.now();
+    place.confirmed = std::max(place.confirmed, number);
+  });
+}
+
+void Streams::on_arrived(Arrived&& arrived) {
+  Place& place = place_of(arrived.queue);
+  place.next = arrived.offset + 1;
+  place.unapplied.insert(arrived.offset);
+  place.last_sign = loop_.now();
+  place.has_spoken = true;
+
+  std::optional<Notice> notice = unpack<Notice>(arrived.bytes);
+  if (!notice) {
+    log::error("cluster: entry {} of {} cannot be read, and is passed over", arrived.offset, name_of(arrived.queue));
+    notice.emplace();
+  }
+  const bool is_own = notice->writer == run_;
+  auto awaited = is_own ? place.awaited.extract(notice->number) : decltype(place.awaited)::node_type();
+  OnVerdict applied = [this, &place, session = session_number_, stream = arrived.queue, tag = arrived.tag,
+                       offset = arrived.offset, done = awaited ? std::move(awaited.mapped()) : nullptr](
+                          engine::Verdict verdict, const MessageId& id) {
+    if (session != session_number_) return;
+    if (verdict == engine::Verdict::full) return link_.fail("This node's disk is full.");
+    place.unapplied.erase(offset);
+    link_.session().streams.acknowledge(stream, tag);
+    if (done) done(verdict, id);
+  };
+  apply_(std::move(*notice), is_own, std::move(applied));
+}
+
+bool Streams::has_been_silent_since(Instant time) const {
+  return std::ranges::all_of(places_,
+                             [&](const Place& each) { return each.unapplied.empty() && each.last_sign < time; });
+}
+
+void Streams::look_after() {
+  if (!link_.is_linked()) return;
+  loop_.timers().set(looking_after_, loop_.now() + kBookmarkPeriod);
+  for (Queue stream = kLog; stream < kQueues; ++stream) {
+    Place& place = place_of(stream);
+    const bool is_owed = !place.awaited.empty() && place.awaited.begin()->first <= place.confirmed;
+    if (is_owed && place.unapplied.empty() && loop_.now() > place.last_sign + kLongestStreamSilence) {
+      // A stream that was made anew, or has lost its end, sends nothing until it is as long as it was.
+      for (Place& each : places_) {
+        if (!each.has_spoken) each.next = 0;
+      }
+      return link_.fail("The broker does not send what it has confirmed in " + name_of(stream) + ".");
+    }
+    if (!has_bookmark(stream) || place.position() == place.saved) continue;
+    place.saved = place.position();
+    clerk_.write(
+        engine::Switch{.component = name_of(stream), .kind = engine::Switch::Kind::bookmark, .position = place.saved},
+        [](engine::Verdict, const MessageId&) {});
+  }
+}
+
+}  // namespace safegate::cluster

@@ -1,0 +1,64 @@
+// The steps of a node of a cluster. All but the tallies may come twice, since a stream is read again after a crash.
+#include "store/edit.h"
+
+namespace safegate::store {
+
+engine::Verdict Edit::apply_for_cluster(engine::Step& step) {
+  using Kind = engine::Step::Kind;
+  Copy& copy = *step.copy;
+  if (step.kind == Kind::claim || step.kind == Kind::look_up) return settle_claim(step);
+  if (step.kind == Kind::file) {
+    file(copy);
+  } else if (step.kind == Kind::retract) {
+    const std::optional<FiledCopy> filed = filed_like(txn_, copy);
+    if (filed && filed->version <= copy.lineage.version) erase_filed(copy.id, *filed);
+  } else if (step.kind == Kind::forget) {
+    for (const FiledCopy& filed : filed_copies(txn_, copy.id)) erase_filed(copy.id, filed);
+  }
+  count(step);
+  changed_ |= step.tally != engine::Tally::none;
+  return engine::Verdict::stored;
+}
+
+void Edit::file(Copy& copy) {
+  if (const std::optional<FiledCopy> filed = filed_like(txn_, copy)) {
+    // A step that was repeated may have ended both ways, and the failure is the one to show.
+    const bool is_new_error = copy.state == CopyState::error && slots_.get(filed->sequence).state != CopyState::error;
+    if (filed->version + (is_new_error ? 0 : 1) > copy.lineage.version) return;
+    erase_filed(copy.id, *filed);
+  }
+  const uint64_t sequence = books_.ledger.next_sequence++;
+  Slot& slot = slots_.edit(sequence);
+  slot.root = sequence;
+  slot.set(Slot::kFiled, true);
+  slot.set(Slot::kBranch, copy.lineage.key != 0);
+  Family family{.copies = 1};
+  store_content(copy, sequence, copy.id.run);
+  enter(copy, sequence, copy.id.run, family);
+  if (family.ended()) set_retired(sequence, family, true);
+  count_message(sequence, family, 1);
+  add_filed_row(txn_, copy, sequence);
+  changed_ = true;
+}
+
+void Edit::erase_filed(const MessageId& id, const FiledCopy& filed) {
+  if (slots_.get(filed.sequence).exists()) erase_message(filed.sequence);
+  erase_filed_row(txn_, id, filed.key);
+}
+
+// A claim is judged by its own time, so that every node judges it alike, however late.
+engine::Verdict Edit::settle_claim(engine::Step& step) {
+  const engine::DedupClaim& claim = *step.dedup;
+  MessageId& id = step.copy->id;
+  const bool takes_it = step.kind == engine::Step::Kind::claim;
+  const Instant expires = claim.since + claim.window;
+  const auto first = books_.dedup.find(txn_, claim.key, takes_it ? claim.since : now_.instant);
+  if (!first && takes_it) books_.dedup.add(claim.key, {claim.request_digest, id.run, id.sequence, expires});
+  // A message that has waited for longer than its window may find the key taken by a later one, which it does not
+  // repeat.
+  if (!first || first->expires - claim.window >= expires) return engine::Verdict::stored;
+  id = {first->run, MessageId::kClusterStore, first->sequence};
+  return first->request_digest == claim.request_digest ? engine::Verdict::duplicate : engine::Verdict::mismatch;
+}
+
+}  // namespace safegate::store
