@@ -15,7 +15,7 @@ SANITIZED = $(CLANG) -DCMAKE_CXX_FLAGS=-O1 $(UNITY)
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
-SINGLE_THREADED = config|message|engine|inputs|sim|simulation
+SINGLE_THREADED = cluster|config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
 SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci bench tools tests --exclude-dir=node_modules)
 PYTHON = $(shell find bench tests -name '*.py' -not -path '*/node_modules/*')

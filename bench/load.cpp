@@ -96,6 +96,7 @@ void Load::submit(Sender& sender, Instant deadline) {
   request.headers = headers_.of(sender.stamp);
   request.body = sender.body;
   request.deadline = deadline;
+  request.keep_headers = plan_.repeats;
   request.keep_body = kRefusalTextKept;
   client_.send(std::move(request), sender);
 }

@@ -17,7 +17,7 @@ function(test_folder name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
 endfunction()
 
-foreach(layer base state config message net engine http script inputs outputs store shard admin app)
+foreach(layer base state config message net engine http script inputs outputs store shard cluster admin app)
   test_folder(${layer} ${layer})
 endforeach()
 target_link_libraries(net_tests PRIVATE test_support)

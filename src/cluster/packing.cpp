@@ -13,18 +13,20 @@ constexpr uint64_t kPacketForm = 1;
 
 uint64_t lead_of(Moment now) { return store::micros_of(now.instant) - store::micros_of(now.wall); }
 
-uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits_withSeed(bytes.data(), bytes.size(), kPacketForm); }
-
 std::string_view without_checksum(std::string_view bytes) {
   return bytes.substr(0, bytes.size() - std::min(bytes.size(), kChecksumSize));
 }
 
 }  // namespace
 
+uint64_t packet_checksum(std::string_view bytes) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), kPacketForm);
+}
+
 Packer::Packer(Moment now) { out_.fixed(lead_of(now)); }
 
 std::string Packer::finish() {
-  out_.fixed(checksum_of(out_.flush()));
+  out_.fixed(packet_checksum(out_.flush()));
   out_.flush();
   return std::move(bytes_);
 }
@@ -41,7 +43,7 @@ void Packer::put(const Copy& copy) {
 
 Unpacker::Unpacker(std::string_view bytes, Moment now)
     : in_(without_checksum(bytes)),
-      is_whole_(checksum_of(without_checksum(bytes)) ==
+      is_whole_(packet_checksum(without_checksum(bytes)) ==
                 store::from_bytes<uint64_t>(bytes.substr(without_checksum(bytes).size()))),
       shift_(lead_of(now) - in_.fixed()) {}
 

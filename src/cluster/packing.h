@@ -20,6 +20,9 @@ namespace safegate::cluster {
 template <typename T>
 concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
 
+// A packet ends with this, in eight bytes.
+uint64_t packet_checksum(std::string_view bytes);
+
 class Packer {
  public:
   explicit Packer(Moment now);

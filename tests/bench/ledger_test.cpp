@@ -27,6 +27,25 @@ TEST(Ledger, MissesOnlyWhatWasAcceptedAndNeverEnded) {
   EXPECT_FALSE(ledger.tally().sound());
 }
 
+TEST(Ledger, CountsAnOvertakingButNotARepeat) {
+  Ledger ledger(false);
+  const uint64_t first = ledger.issue(), second = ledger.issue(), third = ledger.issue(), fourth = ledger.issue();
+  for (const uint64_t number : {second, third, fourth}) ledger.must_follow(number, number - 1);
+  for (const uint64_t number : {first, second, first}) ledger.deliver(number);
+  EXPECT_TRUE(ledger.tally().sound());
+  for (const uint64_t number : {fourth, third}) ledger.deliver(number);
+  EXPECT_EQ(ledger.tally().overtaken, 1);
+  EXPECT_FALSE(ledger.tally().sound());
+}
+
+TEST(Ledger, CountsASecondIdForOneMessage) {
+  Ledger ledger(false);
+  const uint64_t number = ledger.issue();
+  for (const char* id : {"a", "a", "b"}) ledger.name(number, id);
+  EXPECT_EQ(ledger.tally().stored_twice, 1);
+  EXPECT_FALSE(ledger.tally().sound());
+}
+
 TEST(Ledger, TakesFactsInAnyOrder) {
   int order[] = {0, 1, 2, 3};
   do {

@@ -1,12 +1,24 @@
-# The outputs that are not HTTP, against real servers.
+# The outputs that are not HTTP, and the cluster, against real servers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(peers_tests ${sources})
 target_link_libraries(peers_tests PRIVATE black_box_main)
-add_dependencies(peers_tests safegate)
+add_dependencies(peers_tests safegate safegate-bench)
 
 # A suite starts its heavy server once, so each is one test here.
 foreach(suite Amqp Database Email Ftp Reports Sftp)
   string(TOLOWER ${suite} name)
   add_test(NAME peers-${name} COMMAND peers_tests --gtest_brief=1 --gtest_filter=${suite}*)
   set_tests_properties(peers-${name} PROPERTIES LABELS e2e TIMEOUT 900)
+endforeach()
+
+# A node answers 503 when its broker is slow, so these do not share the cores with the rest. The proof adds only
+# brokers to what the sanitizers see in the first.
+set(cluster_suites Cluster)
+if(NOT SAFEGATE_SANITIZE)
+  list(APPEND cluster_suites ClusterProof)
+endif()
+foreach(suite ${cluster_suites})
+  string(TOLOWER ${suite} name)
+  add_test(NAME peers-${name} COMMAND peers_tests --gtest_brief=1 --gtest_filter=${suite}.*)
+  set_tests_properties(peers-${name} PROPERTIES LABELS e2e TIMEOUT 900 RUN_SERIAL ON)
 endforeach()

@@ -22,6 +22,8 @@ void kill_with_children(int pid) {
 
 }  // namespace
 
+std::string scratch_server() { return std::string(paths.source) + "/tools/scratch-server"; }
+
 Server::Server(std::string ready_text) : ready_text_(std::move(ready_text)) {
   const Certificate certificate = authority_.issue();
   folder_.write("cert.pem", read_file(certificate.cert_file));
@@ -36,7 +38,7 @@ Server::~Server() {
 }
 
 void Server::run_scratch_server(const std::string& kind, const std::vector<std::string>& more) {
-  command_ = {std::string(paths.source) + "/tools/scratch-server", kind, folder_.path(), std::to_string(port())};
+  command_ = {scratch_server(), kind, folder_.path(), std::to_string(port())};
   command_.insert(command_.end(), more.begin(), more.end());
   start();
 }

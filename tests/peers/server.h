@@ -10,6 +10,9 @@
 
 namespace safegate::test {
 
+// The path of tools/scratch-server.
+std::string scratch_server();
+
 // Another project's server, on a loopback port and in a scratch folder, both of which it keeps while it is down. The
 // folder has a cert.pem and a key.pem for 127.0.0.1. Start and stop it on the test's own thread.
 class Server {

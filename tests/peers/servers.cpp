@@ -4,6 +4,7 @@
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <sstream>
 
 #include "support/http.h"
@@ -70,11 +71,34 @@ std::string PostgresServer::query(const std::string& sql) const {
   return outcome.output;
 }
 
-RabbitServer::RabbitServer() : Server("Server startup complete") {
-  std::vector<std::string> ports;
-  for (const ReservedPort* each : {&tls_, &management_, &node_, &port_mapper_})
-    ports.push_back(std::to_string(each->number()));
-  run_scratch_server("rabbitmq", ports);
+PortMapper::PortMapper()
+    : cookie_(std::to_string(std::random_device()()) + std::to_string(std::random_device()())),
+      process_({{scratch_server(), "epmd", folder_.path(), std::to_string(port())}}, folder_.path("log")) {}
+
+RabbitServer::RabbitServer() : Server("Server startup complete"), port_mapper_(own_port_mapper_.number()) {
+  run_broker({});
+}
+
+RabbitServer::RabbitServer(const PortMapper& mapper, const std::string& name, const std::string& seed)
+    : Server("Server startup complete"), port_mapper_(mapper.port()) {
+  folder().write(".erlang.cookie", mapper.cookie());
+  run_broker(seed.empty() ? std::vector{name} : std::vector{name, seed});
+}
+
+void RabbitServer::run_broker(const std::vector<std::string>& more) {
+  std::vector<std::string> arguments;
+  for (const int each : {tls_.number(), management_.number(), node_.number(), port_mapper_}) {
+    arguments.push_back(std::to_string(each));
+  }
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  run_scratch_server("rabbitmq", arguments);
+}
+
+void RabbitServer::control(const std::vector<std::string>& arguments) const {
+  Command command{{scratch_server(), "rabbitmqctl", folder().path(), std::to_string(port_mapper_)}};
+  command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+  const Outcome outcome = run(command);
+  require(outcome.exit_code == 0, "rabbitmqctl: " + outcome.output);
 }
 
 nlohmann::json RabbitServer::manage(const std::string& method, const std::string& path, const std::string& body) const {

@@ -63,9 +63,29 @@ class PostgresServer : public Server {
   void crash();
 };
 
+// What the brokers of a cluster find one another by.
+class PortMapper {
+ public:
+  PortMapper();
+
+  int port() const { return port_.number(); }
+  const std::string& cookie() const { return cookie_; }
+
+ private:
+  ReservedPort port_;
+  Scratch folder_;
+  std::string cookie_;
+  Process process_;
+};
+
 class RabbitServer : public Server {
  public:
   RabbitServer();
+  // One of a cluster. All but the first join a seed.
+  RabbitServer(const PortMapper& mapper, const std::string& name, const std::string& seed = "");
+
+  // Runs rabbitmqctl, which must succeed.
+  void control(const std::vector<std::string>& arguments) const;
 
   int tls_port() const { return tls_.number(); }
   // Calls the management API, which must answer with a 2xx.
@@ -77,7 +97,10 @@ class RabbitServer : public Server {
   nlohmann::json take_all(const std::string& queue) const;
 
  private:
-  ReservedPort tls_, management_, node_, port_mapper_;
+  void run_broker(const std::vector<std::string>& more);
+
+  ReservedPort tls_, management_, node_, own_port_mapper_;
+  int port_mapper_;
 };
 
 }  // namespace safegate::test

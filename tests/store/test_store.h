@@ -85,6 +85,7 @@ class TestStore {
     return FolderArchive(*folder_).find(copy.id, engine::Depth::whole);
   }
   engine::Totals totals() const { return FolderArchive(*folder_).totals(); }
+  uint64_t rows(Table table) const { return Transaction(folder_->store(0), Transaction::Access::read).rows(table); }
   Writer& writer() { return *writer_; }
 
  private:

@@ -1,0 +1,141 @@
+// Watching and mending a cluster through any of its nodes.
+#include "e2e/cli_support.h"
+#include "peers/cluster_support.h"
+
+namespace safegate::test {
+namespace {
+
+TEST_F(Cluster, AnyNodeShowsWholeMessagesOnceAndNamesANodeThatIsSilent) {
+  join_both();
+  api::Ids ids = one.submit_many(40, {.target = target.url(), .callback = callbacks.url(), .body = "needle"});
+  for (const std::string& id : ids) two.await_events(id, "called_back");
+  for (const Gateway* node : {&one, &two}) {
+    for (const std::string& id : ids) node->await_state(id, "finished");
+    EXPECT_EQ(node->count("finished"), 40);
+    EXPECT_EQ(component_count(*node, "forward", "sent"), 40);
+    for (const char* query : {"limit=7", "limit=7&state=finished", "limit=3&text=needle", "output=callback"}) {
+      EXPECT_THAT(api::ids_found(*node, query), testing::UnorderedElementsAreArray(ids)) << query;
+    }
+    EXPECT_FALSE(node->admin("/api/status").has("X-SAFE-Unanswered"));
+  }
+  EXPECT_EQ(two.admin("/api/messages/" + ids[0] + "/body").body, "needle");
+  EXPECT_THAT(one.admin("/api/messages?cursor=one~0."), api::IsRefusal(400, "cursor"));
+
+  two.stop();
+  const std::string silent = "http://" + second.admin_address();
+  const Response status = one.admin("/api/status");
+  EXPECT_EQ(status.header("X-SAFE-Unanswered"), silent);
+  EXPECT_EQ(Json::parse(status.body).at("unanswered"), Json::array({silent}));
+  EXPECT_LT(one.count("finished"), 40);
+  EXPECT_THAT(api::command(one, {"status"}, {{"SAFEGATE_ADMIN_TOKEN", one.admin_token()}}),
+              api::ExitsWith(0, "no answer from " + silent));
+  EXPECT_EQ(api::command(two, {"verify"}).exit_code, 0);
+}
+
+TEST_F(Cluster, TheErrorQueueOutlivesEveryDiskAndIsMendedOnAnyNode) {
+  target.behave(answer(400));
+  callbacks.behave(answer(400));
+  configure(route_to(target.url(), "on_failure = 'backup'") + http_output("backup", callbacks.url()));
+  first.join();
+  api::Ids ids;
+  for (int i = 0; i < 10; ++i) ids.push_back(one.post("/in/in", "order"));
+  one.await_count("error", 10);
+  one.await_count("pending", 0);
+  first.lose_machine();
+
+  join_both();
+  for (const Gateway* node : {&one, &two}) {
+    EXPECT_EQ(node->count("error"), 10);
+    EXPECT_THAT(api::ids_found(*node, "queue=error&limit=3"), testing::UnorderedElementsAreArray(ids));
+  }
+  EXPECT_THAT(components_in(two, ids[0], "failed"), ElementsAre("main", "backup"));
+  EXPECT_EQ(two.api("/api/errorqueue/groups").at(0).at("count"), 10);
+
+  callbacks.behave(answer(200));
+  api::act(one, ids[0], "edit", {{"body", "mended"}});
+  require(eventually([&] { return two.admin("/api/messages/" + ids[0] + "/body").body == "mended"; }), "no edit");
+  api::act(two, ids[0], "reprocess");
+  one.await_state(ids[0], "finished");
+  EXPECT_EQ(bodies_at(callbacks).back(), "mended");
+  two.api("/api/messages/" + ids[1], "DELETE");
+  api::act(one, ids[2], "cancel");
+  two.await_count("error", 7);
+  EXPECT_EQ(two.state(ids[1]), "");
+  EXPECT_EQ(two.state(ids[2]), "cancelled");
+
+  two.api("/api/jobs", "POST", R"({"action": "reprocess", "filter": {"queue": "error"}})");
+  for (size_t i = 3; i < ids.size(); ++i) one.await_state(ids[i], "finished");
+  one.await_count("error", 0);
+  EXPECT_EQ(callbacks.count(), 10U + 8U);
+  // A node that reads the whole stream again comes to the same.
+  second.lose_machine();
+  second.join();
+  EXPECT_EQ(two.count("error"), 0);
+}
+
+TEST_F(Cluster, AWaitingMessageIsCountedAndCancelledButNotSeen) {
+  join_both();
+  one.api("/api/components/forward/stop", "POST");
+  require(eventually([&] { return component_state(two, "forward") == "stopped"; }), "the stop did not spread");
+  const std::string in_broker = one.submit({.target = target.url(), .headers = {{"X-SAFE-Delay", "2s"}}});
+  const std::string held = one.submit({.target = target.url()});
+  two.await_count("pending", 2);
+  EXPECT_THAT(two.admin("/api/messages/" + in_broker), api::IsRefusal(404, "waits in the broker"));
+  EXPECT_THAT(two.admin("/api/messages/" + held + "/retry-now", "POST"), api::IsRefusal(404, "waits in the broker"));
+  EXPECT_THAT(one.admin("/metrics").body, HasSubstr("\nsafegate_broker_messages "));
+  for (const std::string& id : {in_broker, held}) api::act(two, id, "cancel");
+  for (const std::string& id : {in_broker, held}) one.await_state(id, "cancelled");
+
+  two.api("/api/components/forward/start", "POST");
+  api::act(one, held, "reinject");
+  two.await_state(held, "finished");
+  EXPECT_EQ(target.count(), 1U);
+}
+
+TEST_F(Cluster, AFanOutIsPendingWhileAnyCopyWaits) {
+  callbacks.behave(answer(503));
+  configure(input_to("['quick', 'slow']") + http_output("quick", target.url()) +
+            http_output("slow", callbacks.url(), kKeepRetrying));
+  join_both();
+  const std::string id = one.post("/in/in", "both", {{"X-SAFE-Dedup-Key", "k"}});
+  EXPECT_EQ(two.post("/in/in", "both", {{"X-SAFE-Dedup-Key", "k"}}), id);
+  two.await_events(id, "attempt");
+  EXPECT_EQ(two.state(id), "pending");
+  EXPECT_THAT(two.admin("/api/messages/" + id + "/reinject", "POST"), api::IsRefusal(409, "waits in the broker"));
+  callbacks.behave(answer(200));
+  two.await_state(id, "finished");
+  EXPECT_EQ(target.count(), 1U);
+  EXPECT_EQ(two.api("/api/messages/" + id).at("copies").size(), 3U);
+}
+
+TEST_F(Cluster, ANodeStillDeliversWhatItStoredBeforeItJoined) {
+  target.down();
+  one.options.config = "admin.token = '" + one.options.admin_token + "'";
+  one.start();
+  const std::string retried = one.submit({.target = target.url(), .retries = 100'000});
+  const std::string failed = one.submit({.target = target.url()});
+  one.await_error(failed);
+  one.stop();
+
+  configure("");
+  join_both();
+  EXPECT_EQ(two.state(retried), "pending");
+  EXPECT_THAT(api::ids_found(two, "queue=error"), ElementsAre(failed));
+  target.up();
+  api::act(two, failed, "reprocess");
+  two.await_count("finished", 2);
+}
+
+TEST_F(Cluster, WhatIsNoGatewaysMessageGoesToTheErrorQueue) {
+  first.join();
+  broker.manage("POST", "exchanges/" + host + "/safegate/publish",
+                R"({"routing_key": "work", "payload": "stray", "payload_encoding": "string", "properties": {}})");
+  one.await_count("error", 1);
+  const std::string id = api::ids_found(one, "queue=error").at(0);
+  EXPECT_EQ(one.await_error(id), "store.corrupt");
+  EXPECT_EQ(one.admin("/api/messages/" + id + "/body").body, "stray");
+  EXPECT_THAT(one.admin("/api/cluster/question", "POST", "stray"), api::IsRefusal(400, "not a question"));
+}
+
+}  // namespace
+}  // namespace safegate::test

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <filesystem>
+
+#include "peers/peer_support.h"
+
+namespace safegate::test {
+
+inline std::string broker_url(int port, const std::string& virtual_host = "%2F", const std::string& scheme = "amqp") {
+  return scheme + "://lab:lab-secret@127.0.0.1:" + std::to_string(port) + "/" + virtual_host;
+}
+
+// A gateway that keeps its ports from one start to the next, so that peers and a balancer can name it.
+class Node {
+  ReservedPort intake_port_, admin_port_;
+
+ public:
+  Node() {
+    gateway.options.flags = {"--listen", intake_address(), "--admin-listen", admin_address(),
+                             "--data",   gateway.data(),   "--shards",       "2"};
+  }
+
+  std::string intake_address() const { return Endpoint{.port = intake_port_.number()}.text(); }
+  std::string admin_address() const { return Endpoint{.port = admin_port_.number()}.text(); }
+
+  bool is_ready() const { return gateway.admin("/readyz").status == 200; }
+  void await_ready() const {
+    require(eventually([this] { return is_ready(); }), "the node did not get ready");
+  }
+  void join() {
+    gateway.start();
+    await_ready();
+  }
+  void lose_machine() {
+    gateway.kill();
+    std::filesystem::remove_all(gateway.data());
+  }
+
+  Gateway gateway{{.admin_token = "the-token-of-every-node", .bare = true, .start = false}};
+};
+
+// Two nodes, which a test starts, in a virtual host of its own on the suite's one broker.
+struct Cluster : testing::Test {
+  static void TearDownTestSuite() { shared.reset(); }
+  static RabbitServer& started() { return shared ? *shared : shared.emplace(); }
+
+  Cluster() {
+    make_virtual_host();
+    configure("");
+  }
+  void TearDown() override {
+    for (Gateway* gateway : {&one, &two}) {
+      if (gateway->running() && !HasFailure()) gateway->stop();
+    }
+    broker.manage("DELETE", "vhosts/" + host);
+  }
+
+  void make_virtual_host() const {
+    broker.manage("PUT", "vhosts/" + host, "{}");
+    broker.manage("PUT", "permissions/" + host + "/lab", R"({"configure": ".*", "write": ".*", "read": ".*"})");
+  }
+  // `more` follows the keys of [cluster].
+  void configure(const std::string& more, const std::string& url = "") {
+    for (Node* node : {&first, &second}) {
+      node->gateway.options.config = "admin.token = '" + one.options.admin_token + "'\n[cluster]\nnode = '" +
+                                     (node == &first ? "one" : "two") + "'\nbrokers = '" +
+                                     (url.empty() ? broker_url(broker.port(), host) : url) + "'\npeers = ['http://" +
+                                     first.admin_address() + "', 'http://" + second.admin_address() + "']\n" + more;
+    }
+  }
+  void join_both() {
+    first.join();
+    second.join();
+  }
+
+  static inline std::optional<RabbitServer> shared;
+  RabbitServer& broker = started();
+  const std::string host = testing::UnitTest::GetInstance()->current_test_info()->name();
+  Target target, callbacks;
+  Node first, second;
+  Gateway &one = first.gateway, &two = second.gateway;
+};
+
+}  // namespace safegate::test
