@@ -8,9 +8,9 @@ namespace {
 TEST_F(Cluster, AnyNodeShowsWholeMessagesOnceAndNamesANodeThatIsSilent) {
   join_both();
   api::Ids ids = one.submit_many(40, {.target = target.url(), .callback = callbacks.url(), .body = "needle"});
-  for (const std::string& id : ids) two.await_events(id, "called_back");
   for (const Gateway* node : {&one, &two}) {
     for (const std::string& id : ids) node->await_state(id, "finished");
+    EXPECT_EQ(node->events(ids[0], "called_back").size(), 1U);
     EXPECT_EQ(node->count("finished"), 40);
     EXPECT_EQ(component_count(*node, "forward", "sent"), 40);
     for (const char* query : {"limit=7", "limit=7&state=finished", "limit=3&text=needle", "output=callback"}) {
@@ -88,7 +88,7 @@ TEST_F(Cluster, AWaitingMessageIsCountedAndCancelledButNotSeen) {
 
   two.api("/api/components/forward/start", "POST");
   api::act(one, held, "reinject");
-  two.await_state(held, "finished");
+  EXPECT_EQ(two.await_events(held, "attempt").at(0).result, "success");
   EXPECT_EQ(target.count(), 1U);
 }
 
@@ -99,6 +99,7 @@ TEST_F(Cluster, AFanOutIsPendingWhileAnyCopyWaits) {
   join_both();
   const std::string id = one.post("/in/in", "both", {{"X-SAFE-Dedup-Key", "k"}});
   EXPECT_EQ(two.post("/in/in", "both", {{"X-SAFE-Dedup-Key", "k"}}), id);
+  two.await_state(id, "pending");
   two.await_events(id, "attempt");
   EXPECT_EQ(two.state(id), "pending");
   EXPECT_THAT(two.admin("/api/messages/" + id + "/reinject", "POST"), api::IsRefusal(409, "waits in the broker"));
