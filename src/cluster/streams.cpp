@@ -33,9 +33,14 @@ Streams::Streams(net::Loop& loop, Link& link, Clerk& clerk, const Start& start, 
 void Streams::on_linked(const std::function<void()>& caught_up) {
   const auto marks_left = std::make_shared<size_t>(kStreams);
   for (Queue stream = kLog; stream < kQueues; ++stream) {
-    Consumer::StreamStart start = place_of(stream).next;
-    if (stream == kClaims && place_of(stream).next == 0) start = wall_now() - dedup_window_ - kClaimsMargin;
-    link_.session().streams.read(stream, start);
+    if (stream == kClaims && place_of(stream).next == 0) {
+      // A reader that asks for a time with nothing after it can miss what is written as it starts.
+      link_.session().publisher.publish(kClaims, pack(Notice()), [this] {
+        link_.session().streams.read(kClaims, wall_now() - dedup_window_ - kClaimsMargin);
+      });
+    } else {
+      link_.session().streams.read(stream, place_of(stream).next);
+    }
     post(stream, {}, [marks_left, caught_up](engine::Verdict, const MessageId&) {
       if (--*marks_left == 0) caught_up();
     });
