@@ -56,6 +56,18 @@ consoleTest("it says when the gateway is gone, and recovers", async ({ tab, page
   await page.getByText("What you see may be old").waitFor({ state: "hidden" });
 });
 
+consoleTest("it names what a cluster's answers lack", async ({ tab, gateway, receiver }) => {
+  await gateway.kill();
+  // The receiver is neither a broker nor a node.
+  gateway.configure(
+    `cluster = { node = "one", brokers = "${receiver.origin.replace("http", "amqp")}", peers = "${receiver.origin}" }`,
+  );
+  await gateway.start();
+  await tab.open(`messages/safe-${"f".repeat(31)}`);
+  await tab.sees(`No answer from broker, ${receiver.origin}`);
+  await tab.sees("it waits in the broker");
+});
+
 consoleTest("every view fits a phone, and the theme follows the system or a choice", async ({ tab, page, gateway }) => {
   const id = await gateway.send("/in/orders", "x".repeat(500));
   await gateway.api(`transientstate/${"k".repeat(200)}`, "PUT", { value: "v".repeat(500) });

@@ -1,6 +1,6 @@
 import { h } from "preact";
 import { type Address, go, linkToMessage } from "../core/address";
-import { path } from "../core/api";
+import { explain, path } from "../core/api";
 import { ADVICE } from "../core/causes";
 import { count } from "../core/format";
 import { watch } from "../core/live";
@@ -126,7 +126,7 @@ export function MessageView({ subject }: Address) {
   if (message.data) return <Found message={message.data} subject={subject} />;
   const missing = (
     <Empty title="There is no such message">
-      The id is wrong, or the message was deleted or has left the history. <a href="#/messages">Search for it</a>
+      {explain(message.error)}. <a href="#/messages">Search for it</a>
     </Empty>
   );
   return (
