@@ -140,7 +140,10 @@ Answer act_on_message(const Services& services, const Call& call, engine::Action
   if (!action) return refuse_order(action.error());
   const auto graph = services.control.graph();
   if (const auto refusal = refuse_redirect(*graph, *call.user, *action)) return *refusal;
-  if (!call.user->is_superuser) {
+  // Nothing says whose a message in the broker is.
+  const bool may_cancel_any = kind == engine::Action::Kind::cancel && subject->id.of_cluster() &&
+                              may_everywhere(*call.user, kModifyMessages, *graph);
+  if (!call.user->is_superuser && !may_cancel_any) {
     const std::optional<Message> message = services.archive().find(subject->id, engine::Depth::without_bodies);
     if (!message || message->principal(subject->suffix) == nullptr) return no_such_message(call);
     if (!may_apply(*call.user, *graph, *action, *message, subject->suffix)) return not_the_users(call, kModifyMessages);

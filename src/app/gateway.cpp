@@ -152,6 +152,7 @@ shard::Settings Gateway::shard_settings(const Configuration& configuration) cons
   policy->own = net::own_addresses();
   shard::Settings settings{configuration.ingress, configuration.graph, std::move(policy)};
   settings.access = configuration.access;
+  if (at_start_->cluster) settings.ingress.longest_timeout = cluster::kLongestAttempt;
   settings.ingress.server.max_buffered /= at_start_->shards;
   settings.ingress.server.max_connections = descriptors_per_shard_ * 3 / 4;
   return settings;

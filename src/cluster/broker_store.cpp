@@ -137,7 +137,11 @@ void BrokerStore::advance(engine::Step& step) {
   if (holding == nullptr) return;
   holdings_.make_busy(number);
   if (step.gives_back) return place(number);
+  if (step.lacks_output && waits_for_its_output(number)) return;
 
+  if (step.tally == engine::Tally::sent) {
+    last_sent_[{holding->parcel.copy.component, holding->parcel.copy.destination}] = around_.loop.now();
+  }
   if (step.tally != engine::Tally::none) {
     engine::Step tally = step_about(engine::Step::Kind::count, {});
     tally.output = step.output;
@@ -219,20 +223,16 @@ void BrokerStore::poll(Listener& listener) {
   for (auto& take : std::exchange(taken_, {})) listener.on_taken(std::move(take));
   for (const engine::LaneName& lane : std::exchange(holdings_.recalls, {})) listener.on_recalled(lane);
   for (const engine::WaitingLane& lane : std::exchange(holdings_.offers, {})) listener.on_waiting(lane);
-  throttle();
 }
 
 void BrokerStore::wind_down() {
   is_winding_down_ = true;
-  if (!link_.is_linked()) return;
-  link_.session().work.wind_down();
-  link_.session().sidings.wind_down();
+  if (link_.is_linked()) link_.session().work.wind_down();
 }
 
 bool BrokerStore::is_settled() const {
   if (!clerk_.is_idle()) return false;
-  return !link_.is_linked() ||
-         (steps_under_way_ == 0 && link_.session().work.is_quiet() && link_.session().sidings.is_quiet());
+  return !link_.is_linked() || (steps_under_way_ == 0 && link_.session().work.is_quiet());
 }
 
 void BrokerStore::flip(const std::string& component, engine::Switch::Kind kind, Done done) {

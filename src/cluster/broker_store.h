@@ -14,7 +14,8 @@
 namespace safegate::cluster {
 
 // The durability seam on RabbitMQ. A step publishes what follows from a delivery, and the delivery is acknowledged once
-// all of that is confirmed. It runs on its shard's own loop, and only why_not_ready() is for other threads.
+// all of that is confirmed. It runs on its shard's own loop, and only why_not_ready() and is_catching_up() are for
+// other threads.
 class BrokerStore final : public engine::Store, private Link::Observer {
  public:
   // All of these must outlive it.
@@ -36,6 +37,7 @@ class BrokerStore final : public engine::Store, private Link::Observer {
   bool is_settled() const override;
 
   std::optional<std::string_view> why_not_ready() const { return link_.why_not_ready(); }
+  bool is_catching_up() const { return link_.is_catching_up(); }
 
   // For operators. `done` is called when the broker has answered, and may never be.
   void flip(const std::string& component, engine::Switch::Kind kind, Bulletin::Done done);
@@ -47,6 +49,9 @@ class BrokerStore final : public engine::Store, private Link::Observer {
  private:
   using Done = Bulletin::Done;
   using Number = Holdings::Number;
+
+  // The broker ends a session that holds a delivery for 30 minutes. An attempt may take kLongestAttempt after this.
+  static constexpr Duration kLongestHold = 5min;
 
   // broker_store.cpp: steps.
   OnVerdict await_verdict(engine::Step& step);
@@ -68,10 +73,17 @@ class BrokerStore final : public engine::Store, private Link::Observer {
   void place(Number number);
   void pass_on(Number number, std::vector<Parcel> parcels);
   void keep_first(Number number);
+  void move_to(Number number, Queue queue);
+  bool waits_for_its_output(Number number);
+  void end_rest();
   void acknowledge(Number number);
   void on_cancelled(const MessageId& id);
+
+  // crowding.cpp: windows and sidings.
+  bool has_room_for(const Arrived& arrived);
+  void widen_windows();
+  bool is_in_the_way(const Holding& holding) const;
   void make_room();
-  void throttle();
 
   Surroundings around_;
   Link link_;
@@ -83,6 +95,10 @@ class BrokerStore final : public engine::Store, private Link::Observer {
   bool is_winding_down_ = false;
   // Steps of deliveries, from their commit to their acknowledgement.
   size_t steps_under_way_ = 0;
+  std::vector<Number> resting_;
+  std::array<uint64_t, kFirstPartition> usual_bytes_{};
+  // By component and destination.
+  std::map<std::pair<std::string, std::string>, Instant> last_sent_;
 
   std::unique_ptr<engine::Batch> batch_;
   uint64_t batch_number_ = 0;
@@ -96,6 +112,7 @@ class BrokerStore final : public engine::Store, private Link::Observer {
   std::vector<std::function<void(uint64_t)>> counting_, counting_next_;
 
   Timer batch_patience_{[this] { end_batch(); }};
+  Timer rest_{[this] { end_rest(); }};
   Timer making_room_{[this] { make_room(); }};
   // The scheduler may have had its part of this turn already.
   Timer another_turn_{[] {}};

@@ -168,7 +168,7 @@ void Bulletin::lose_patience(const std::shared_ptr<Trial>& trial) {
 }
 
 void Bulletin::hear(const std::shared_ptr<Trial>& trial, bool is_final) {
-  write(dedup_step(Step::Kind::look_up, trial->id, trial->claim),
+  write(dedup_step(Step::Kind::judge, trial->id, trial->claim),
         [this, trial, is_final](Verdict verdict, const MessageId& holder) {
           if (!trial->done || (verdict == Verdict::stored && !is_final)) return;
           trial->patience->cancel();

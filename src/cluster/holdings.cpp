@@ -33,7 +33,7 @@ void Holdings::clear() {
 
 void Holdings::weigh(const Holding& holding, int sign) {
   if (holding.state == Holding::State::lent || is_partition(holding.queue)) return;
-  idle_bytes_[is_siding(holding.queue) ? 1 : 0] += sign * static_cast<int64_t>(holding.bytes);
+  idle_bytes_[kind_of(holding.queue)] += sign * static_cast<int64_t>(holding.bytes);
 }
 
 void Holdings::set_state(Holding& holding, Holding::State state) {

@@ -48,8 +48,8 @@ class Holdings {
   // Oldest first.
   const std::map<Number, Holding>& all() const { return all_; }
   size_t held_of(Queue queue) const { return counts_[queue]; }
-  // Of those that no lane has, and without the partitions' few.
-  uint64_t idle_bytes(bool of_sidings) const { return idle_bytes_[of_sidings ? 1 : 0]; }
+  // Of those that no lane has, from this queue and the others of its kind. The partitions' few are not counted.
+  uint64_t idle_bytes(Queue queue) const { return idle_bytes_[kind_of(queue)]; }
 
   // News for the scheduler.
   std::vector<engine::WaitingLane> offers;
@@ -58,6 +58,7 @@ class Holdings {
  private:
   using Shelf = std::set<std::pair<Instant, Number>>;
 
+  static size_t kind_of(Queue queue) { return !is_siding(queue) ? 0 : is_for_the_stuck(queue) ? 1 : 2; }
   void set_state(Holding& holding, Holding::State state);
   void weigh(const Holding& holding, int sign);
 
@@ -66,7 +67,7 @@ class Holdings {
   // By component and destination.
   std::map<std::pair<std::string, std::string>, Shelf> shelves_;
   std::array<size_t, kQueues> counts_{};
-  std::array<uint64_t, 2> idle_bytes_{};
+  std::array<uint64_t, 3> idle_bytes_{};
 };
 
 }  // namespace safegate::cluster

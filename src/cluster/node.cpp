@@ -68,6 +68,8 @@ std::optional<uint64_t> Node::count_in_broker() const {
 Result<std::string> Node::answer(std::string_view question) const {
   const std::optional<Question> read = unpack_question(question);
   if (!read) return Error{"the body is not a question from a node of this version"};
+  // It may have read of errors, and not yet of their end.
+  if (store_->is_catching_up()) return Error{"this node is catching up"};
   return pack_testimony(witness_.testify(*read));
 }
 

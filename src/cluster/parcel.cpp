@@ -40,6 +40,7 @@ void move_without_graph(Copy& copy, WallTime now, const Move& move) {
 std::vector<Parcel> parcels_of(const engine::Step& step, Trail trail, const std::shared_ptr<const Content>& content,
                                WallTime now) {
   trail = after_branching(trail, step);
+  trail.output_missed.reset();
   std::vector<Parcel> parcels;
   parcels.reserve(1 + step.children.size());
   Copy& parent = parcels.emplace_back(Parcel{*step.copy, trail}).copy;

@@ -15,6 +15,8 @@ struct Trail {
   uint32_t generation_size = 1;
   // When an operator last set it going. An earlier cancellation is not meant for it.
   WallTime revived;
+  // Since its last step: when it first came to a node that lacks its output.
+  std::optional<WallTime> output_missed;
 };
 
 // One message of the broker's.
@@ -35,7 +37,7 @@ void fields(Io& io, engine::DedupClaim& claim) {
 template <typename Io>
 void fields(Io& io, Parcel& parcel) {
   io(parcel.copy, parcel.trail.family_size, parcel.trail.generation_size, parcel.trail.revived, parcel.claim,
-     parcel.is_whole);
+     parcel.is_whole, parcel.trail.output_missed);
 }
 
 // The step's copy and then its children, each with its id and lineage. `content` stands in where the step has let go.

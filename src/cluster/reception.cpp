@@ -5,16 +5,8 @@
 namespace safegate::cluster {
 namespace {
 
-constexpr Duration kRoomPeriod = 100ms;
-// How long a copy may wait for its lane while others want its place. The second sets the pace at which a backlog goes
-// round its siding.
-constexpr Duration kCrowdedHold = 1s, kCrowdedSidingHold = 2s;
-// The broker ends a session that holds a delivery for 30 minutes.
-constexpr Duration kLongestHold = 5min;
-// Past these, the node stops reading until it has moved some on.
-constexpr uint64_t kMostIdleBytes = 64 * kMiB, kMostIdleSidingBytes = 16 * kMiB;
-// Streams that have sent nothing for this long have been read to their ends.
-constexpr Duration kStreamsAtRest = 1s;
+// Long enough for a new configuration to reach every node.
+constexpr Duration kMissingOutputGrace = 2min, kMissingOutputRest = 1s;
 
 Parcel unreadable_parcel(const MessageId& id, std::string bytes, Queue queue) {
   Parcel parcel{Copy{.id = id, .component = key_of(queue)}};
@@ -31,13 +23,16 @@ void BrokerStore::on_linked() {
     link_.set_caught_up();
     start_reading();
   });
-  around_.loop.timers().set(making_room_, around_.loop.now() + kStreamsAtRest);
+  around_.loop.timers().set(making_room_, around_.loop.now() + 1s);
 }
 
 // Not before the streams have said which outputs are stopped, and which messages are cancelled.
 void BrokerStore::start_reading() {
   if (!link_.is_linked() || is_winding_down_ || std::exchange(is_reading_, true)) return;
-  for (Queue queue = 0; queue < kFirstWait; ++queue) link_.session().reader_of(queue).read(queue);
+  for (Queue queue = kFirstPartition; queue < kFirstWait; ++queue) link_.session().work.read(queue, 1);
+  // Until messages show their size, it is taken to be large.
+  usual_bytes_.fill(256 * kKiB);
+  around_.loop.soon(making_room_);
 }
 
 void BrokerStore::on_unlinked() {
@@ -47,6 +42,7 @@ void BrokerStore::on_unlinked() {
   steps_under_way_ = 0;
   changed_.clear();
   changed_by_age_.clear();
+  resting_.clear();
   counting_.clear();
   counting_next_.clear();
   making_room_.cancel();
@@ -56,7 +52,7 @@ void BrokerStore::on_unlinked() {
 
 void BrokerStore::on_arrived(Arrived&& arrived) {
   if (is_stream(arrived.queue)) return bulletin_.streams().on_arrived(std::move(arrived));
-  if (is_winding_down_) return;
+  if (is_winding_down_ || !has_room_for(arrived)) return;
   const uint64_t bytes = arrived.bytes.size() + kKiB;
   std::optional<Parcel> parcel = unpack<Parcel>(arrived.bytes);
   if (!parcel || !parcel->copy.content || !parcel->copy.id.of_cluster()) {
@@ -123,9 +119,36 @@ void BrokerStore::keep_first(Number number) {
   });
 }
 
+void BrokerStore::move_to(Number number, Queue queue) {
+  ++steps_under_way_;
+  publish(holdings_.find(number)->parcel, queue, [this, number] {
+    --steps_under_way_;
+    acknowledge(number);
+  });
+}
+
+// Another node may have been reloaded first. Through a wait the copy may come to that one, and this one may yet follow.
+bool BrokerStore::waits_for_its_output(Number number) {
+  Holding& holding = *holdings_.find(number);
+  std::optional<WallTime>& missed = holding.parcel.trail.output_missed;
+  if (!missed) missed = wall_now();
+  if (wall_now() > *missed + kMissingOutputGrace) return false;
+  if (!is_partition(holding.queue)) {
+    move_to(number, queue_for(Copy{.due = around_.loop.now() + kMissingOutputRest}, around_.loop.now()));
+    return true;
+  }
+  resting_.push_back(number);
+  if (!rest_.armed()) around_.loop.timers().set(rest_, around_.loop.now() + kMissingOutputRest);
+  return true;
+}
+
+void BrokerStore::end_rest() {
+  for (const Number number : std::exchange(resting_, {})) place(number);
+}
+
 void BrokerStore::acknowledge(Number number) {
   const Holding& holding = *holdings_.find(number);
-  link_.session().reader_of(holding.queue).acknowledge(holding.queue, holding.tag);
+  link_.session().work.acknowledge(holding.queue, holding.tag);
   holdings_.remove(number);
 }
 
@@ -142,56 +165,6 @@ void BrokerStore::on_cancelled(const MessageId& id) {
     place(number);
   }
   around_.loop.soon(another_turn_);
-}
-
-// Copies whose lanes do not move would fill the windows that all lanes share, so they go to a siding.
-void BrokerStore::make_room() {
-  const Instant time = around_.loop.now();
-  around_.loop.timers().set(making_room_, time + kRoomPeriod);
-  // A blocked broker takes no mark, and may need the queues to be drained before it takes anything.
-  const bool is_blocked = link_.session().publisher.is_blocked();
-  if (is_blocked && bulletin_.streams().has_been_silent_since(time - kStreamsAtRest)) start_reading();
-  if (is_blocked || is_winding_down_) return;
-
-  const auto is_in_the_way = [&](const Holding& holding) {
-    const Duration held = time - holding.since;
-    if (held >= kLongestHold || is_partition(holding.queue)) return held >= kLongestHold;
-    if (is_siding(holding.queue)) {
-      return held >= kCrowdedSidingHold && (holdings_.held_of(holding.queue) >= window_of(holding.queue) ||
-                                            holdings_.idle_bytes(true) > kMostIdleSidingBytes);
-    }
-    return holdings_.held_of(holding.queue) >= window_of(holding.queue) / 4U ||
-           holdings_.idle_bytes(false) > kMostIdleBytes / 4;
-  };
-  std::vector<Number> in_the_way;
-  for (const auto& [number, holding] : holdings_.all()) {
-    if (time - holding.since < kCrowdedHold) break;
-    if (holding.state != Holding::State::busy && is_in_the_way(holding)) in_the_way.push_back(number);
-  }
-  for (const Number number : in_the_way) {
-    Holding& holding = *holdings_.find(number);
-    holdings_.recall(holding);
-    if (holding.state != Holding::State::shelved) continue;
-    holdings_.make_busy(number);
-    ++steps_under_way_;
-    if (is_partition(holding.queue)) {
-      keep_first(number);
-      continue;
-    }
-    publish(holding.parcel, siding_for(holding.parcel.copy), [this, number] {
-      --steps_under_way_;
-      acknowledge(number);
-    });
-  }
-}
-
-void BrokerStore::throttle() {
-  if (!link_.is_linked()) return;
-  Session& session = link_.session();
-  const bool is_behind = session.publisher.unconfirmed_bytes() > kMostIdleBytes;
-  // On the way out, the broker's last answers come behind whatever it has sent already, which is dropped as it comes.
-  session.work.pause(!is_winding_down_ && (is_behind || holdings_.idle_bytes(false) > kMostIdleBytes));
-  session.sidings.pause(!is_winding_down_ && (is_behind || holdings_.idle_bytes(true) > kMostIdleSidingBytes));
 }
 
 std::vector<engine::Backlog> BrokerStore::held() const {

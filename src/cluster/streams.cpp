@@ -9,6 +9,7 @@ namespace safegate::cluster {
 namespace {
 
 constexpr Duration kBookmarkPeriod = 1s, kLongestStreamSilence = 10s;
+constexpr uint64_t kMostUnappliedBytes = 16 * kMiB;
 // For clocks that differ, and for a claim that lost to one just before it.
 constexpr Duration kClaimsMargin = 5min;
 
@@ -36,10 +37,10 @@ void Streams::on_linked(const std::function<void()>& caught_up) {
     if (stream == kClaims && place_of(stream).next == 0) {
       // A reader that asks for a time with nothing after it can miss what is written as it starts.
       link_.session().publisher.publish(kClaims, pack(Notice()), [this] {
-        link_.session().streams.read(kClaims, wall_now() - dedup_window_ - kClaimsMargin);
+        link_.session().streams.read(kClaims, widest_window(kClaims), wall_now() - dedup_window_ - kClaimsMargin);
       });
     } else {
-      link_.session().streams.read(stream, place_of(stream).next);
+      link_.session().streams.read(stream, widest_window(stream), place_of(stream).next);
     }
     post(stream, {}, [marks_left, caught_up](engine::Verdict, const MessageId&) {
       if (--*marks_left == 0) caught_up();
@@ -50,6 +51,7 @@ void Streams::on_linked(const std::function<void()>& caught_up) {
 
 void Streams::on_unlinked() {
   ++session_number_;
+  unapplied_bytes_ = 0;
   for (Place& place : places_) place = {.next = place.position(), .saved = place.saved};
 }
 
@@ -70,6 +72,7 @@ void Streams::on_arrived(Arrived&& arrived) {
   place.unapplied.insert(arrived.offset);
   place.last_sign = loop_.now();
   place.has_spoken = true;
+  weigh(static_cast<int64_t>(arrived.bytes.size()));
 
   std::optional<Notice> notice = unpack<Notice>(arrived.bytes);
   if (!notice) {
@@ -79,15 +82,22 @@ void Streams::on_arrived(Arrived&& arrived) {
   const bool is_own = notice->writer == run_;
   auto awaited = is_own ? place.awaited.extract(notice->number) : decltype(place.awaited)::node_type();
   OnVerdict applied = [this, &place, session = session_number_, stream = arrived.queue, tag = arrived.tag,
-                       offset = arrived.offset, done = awaited ? std::move(awaited.mapped()) : nullptr](
-                          engine::Verdict verdict, const MessageId& id) {
+                       offset = arrived.offset, bytes = static_cast<int64_t>(arrived.bytes.size()),
+                       done = awaited ? std::move(awaited.mapped()) : nullptr](engine::Verdict verdict,
+                                                                               const MessageId& id) {
     if (session != session_number_) return;
     if (verdict == engine::Verdict::full) return link_.fail("This node's disk is full.");
     place.unapplied.erase(offset);
+    weigh(-bytes);
     link_.session().streams.acknowledge(stream, tag);
     if (done) done(verdict, id);
   };
   apply_(std::move(*notice), is_own, std::move(applied));
+}
+
+void Streams::weigh(int64_t bytes) {
+  unapplied_bytes_ += bytes;
+  link_.session().streams.pause(unapplied_bytes_ > kMostUnappliedBytes);
 }
 
 bool Streams::has_been_silent_since(Instant time) const {

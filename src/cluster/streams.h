@@ -55,6 +55,7 @@ class Streams {
 
   Place& place_of(Queue stream) { return places_[stream - kLog]; }
   std::string name_of(Queue stream) const { return cluster_ + '.' + key_of(stream); }
+  void weigh(int64_t bytes);
   void look_after();
 
   net::Loop& loop_;
@@ -66,6 +67,7 @@ class Streams {
   Apply apply_;
   std::array<Place, kStreams> places_;
   uint64_t last_number_ = 0;
+  uint64_t unapplied_bytes_ = 0;
   // Rises with each session, so that the store's late answers are known.
   uint64_t session_number_ = 0;
   Timer looking_after_{[this] { look_after(); }};

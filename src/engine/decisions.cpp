@@ -237,6 +237,7 @@ bool can_be_sent(const Graph& graph, const Copy& copy) {
 Step divert(const Graph& graph, std::unique_ptr<Copy> copy, Moment now) {
   Step step{.copy = std::move(copy)};
   Copy& diverted = *step.copy;
+  step.lacks_output = !diverted.damaged && output_named(graph, diverted.component) == nullptr;
   Router router(graph, step, now);
   if (diverted.damaged) {
     router.fail_into_error_queue(diverted, Cause::corrupt, "The stored message does not match its checksum.");

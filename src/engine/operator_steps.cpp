@@ -77,9 +77,9 @@ class OperatorSteps {
 
   // In a cluster, only the copies that have ended or are in the Error Queue can be seen.
   Objection unless_within_reach(Action::Kind kind) const {
-    if (!message_.root().id.of_cluster() || kind == Action::Kind::remove) return std::nullopt;
+    if (!message_.root().id.of_cluster()) return std::nullopt;
     // Each step writes the content anew, and new checksums would make the damage pass for the sender's bytes.
-    if (std::ranges::any_of(message_.copies, &Copy::damaged)) {
+    if (kind != Action::Kind::remove && std::ranges::any_of(message_.copies, &Copy::damaged)) {
       return wrong_state("The stored message is damaged on every node that answers, and can only be deleted.");
     }
     if (!message_.has_absent_copies || (kind != Action::Kind::reinject && !chosen(is_error).empty()))

@@ -27,6 +27,7 @@ struct Step {
     forget,   // Erases every copy with this id.
     claim,    // Takes the dedup key for the copy's id, or answers as to a repeat.
     look_up,  // Only answers.
+    judge,    // For a message that has been acknowledged or refused already. Only a sure repeat is called one.
     count,    // Nothing but the tally.
   };
 
@@ -43,7 +44,7 @@ struct Step {
   // A child whose content is the very object that `copy` has shares the stored one.
   std::vector<std::unique_ptr<Copy>> children;
 
-  // Of an accept, a claim or a look-up.
+  // Of an accept, and of a claim, a look-up or a judging.
   std::optional<DedupClaim> dedup;
 
   // The output that the tally and the stop are for.
@@ -52,6 +53,8 @@ struct Step {
   bool stops_output = false;
   // The copy is as it was taken, and only its hold ends.
   bool gives_back = false;
+  // It was made only because the graph does not have the copy's output.
+  bool lacks_output = false;
 
   // An operator made it from what was stored, so an older state of the copy may be held meanwhile.
   bool by_operator = false;

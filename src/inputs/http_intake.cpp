@@ -66,6 +66,7 @@ void HttpIntake::configure(const Settings& settings, std::shared_ptr<const confi
                            std::shared_ptr<const net::AddressPolicy> policy) {
   tokens_ = settings.tokens;
   dedup_window_ = settings.dedup_window;
+  longest_timeout_ = settings.longest_timeout.value_or(Duration::max());
   graph_ = std::move(graph);
   policy_ = std::move(policy);
   server_.configure(settings.server);
@@ -134,6 +135,10 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::R
   auto content = std::make_shared<Content>();
   const Result<ChosenOrigins> origins = reader_.read(door, request.headers, *content, wishes);
   if (!origins) return http::Refusal{400, {}, origins.error().message};
+  if (content->delivery && content->delivery->timeout > longest_timeout_) {
+    return http::Refusal{
+        400, {}, fmt::format("X-SAFE-Timeout is at most {} in a cluster.\n", format_duration(longest_timeout_))};
+  }
   if (content->arrival.hops > graph_->max_sends) {
     return http::Refusal{
         508, {}, fmt::format("X-SAFE-Hops is past routing.max_sends ({}): this is a loop.\n", graph_->max_sends)};

@@ -56,6 +56,7 @@ class HttpIntake final : private http::Handler, private engine::Waiter {
   Shard shard_;
   std::vector<std::string> tokens_;
   Duration dedup_window_{};
+  Duration longest_timeout_{};
   std::shared_ptr<const config::Graph> graph_;
   std::shared_ptr<const net::AddressPolicy> policy_;
   SubmissionReader reader_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ struct Settings {
   std::vector<std::string> tokens;
   http::ServerSettings server;
   Duration dedup_window = 1h;
+  // A cluster allows less of X-SAFE-Timeout than the header does.
+  std::optional<Duration> longest_timeout;
 };
 
 }  // namespace safegate::inputs

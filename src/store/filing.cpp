@@ -2,11 +2,23 @@
 #include "store/edit.h"
 
 namespace safegate::store {
+namespace {
+
+// Only a claim that raced with a message's own can have beaten it unseen. One from before may have expired by the clock
+// of the node that took the message, and one from after may be for a later window, perhaps a shorter one. Dropping the
+// message for either would lose it, while a mistake the other way only repeats it.
+bool has_raced(const engine::DedupClaim& own, Instant other_expires, Instant now) {
+  const Instant half_way = own.since + own.window / 2, expires = own.since + own.window;
+  if (other_expires <= expires) return other_expires > half_way;
+  return other_expires < expires + own.window / 2 && now < half_way;
+}
+
+}  // namespace
 
 engine::Verdict Edit::apply_for_cluster(engine::Step& step) {
   using Kind = engine::Step::Kind;
   Copy& copy = *step.copy;
-  if (step.kind == Kind::claim || step.kind == Kind::look_up) return settle_claim(step);
+  if (step.dedup) return settle_claim(step);
   if (step.kind == Kind::file) {
     file(copy);
   } else if (step.kind == Kind::retract) {
@@ -50,13 +62,15 @@ void Edit::erase_filed(const MessageId& id, const FiledCopy& filed) {
 engine::Verdict Edit::settle_claim(engine::Step& step) {
   const engine::DedupClaim& claim = *step.dedup;
   MessageId& id = step.copy->id;
-  const bool takes_it = step.kind == engine::Step::Kind::claim;
-  const Instant expires = claim.since + claim.window;
-  const auto first = books_.dedup.find(txn_, claim.key, takes_it ? claim.since : now_.instant);
-  if (!first && takes_it) books_.dedup.add(claim.key, {claim.request_digest, id.run, id.sequence, expires});
-  // A message that has waited for longer than its window may find the key taken by a later one, which it does not
-  // repeat.
-  if (!first || first->expires - claim.window >= expires) return engine::Verdict::stored;
+  const auto first = books_.dedup.find(txn_, claim.key, claim.since);
+  if (!first && step.kind == engine::Step::Kind::claim) {
+    books_.dedup.add(claim.key, {claim.request_digest, id.run, id.sequence, claim.since + claim.window});
+  }
+  if (!first) return engine::Verdict::stored;
+  const bool is_own = first->run == id.run && first->sequence == id.sequence;
+  if (step.kind == engine::Step::Kind::judge && !is_own && !has_raced(claim, first->expires, now_.instant)) {
+    return engine::Verdict::stored;
+  }
   id = {first->run, MessageId::kClusterStore, first->sequence};
   return first->request_digest == claim.request_digest ? engine::Verdict::duplicate : engine::Verdict::mismatch;
 }

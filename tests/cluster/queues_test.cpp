@@ -38,5 +38,14 @@ TEST(Queues, KeysSpreadOverThePartitionsButAnOrderedOutputHasOne) {
   EXPECT_EQ(at_ordered_output.size(), 1U);
 }
 
+TEST(Queues, ALaneThatMovesNeverWaitsBehindOneThatIsStuck) {
+  for (int host = 0; host < 100; ++host) {
+    const Copy copy{.component = "forward", .destination = std::to_string(host)};
+    const Queue moving = siding_for(copy, true), stuck = siding_for(copy, false);
+    EXPECT_TRUE(is_siding(moving) && !is_for_the_stuck(moving));
+    EXPECT_TRUE(is_siding(stuck) && is_for_the_stuck(stuck));
+  }
+}
+
 }  // namespace
 }  // namespace safegate::cluster

@@ -39,6 +39,8 @@ TEST_F(Cluster, AnAttemptThatDiesWithItsNodeIsRepeatedWithTheSameId) {
   second.join();
   first.lose_machine();
   EXPECT_EQ(target.await(2)[1].id(), id);
+  // The broker would take such an attempt's message back in the same way.
+  EXPECT_EQ(two.offer({.target = target.url(), .headers = {{"X-SAFE-Timeout", "21m"}}}).status, 400);
   target.release();
   two.await_state(id, "finished");
   two.await_count("pending", 0);
@@ -156,9 +158,12 @@ TEST_F(Cluster, ABrokerThatFallsSilentMeans503UntilTheNodeHasReconnected) {
 TEST_F(Cluster, AMessageForAQueueThatIsGoneGetsNo204AndTheQueuesComeBack) {
   first.join();
   one.await_error(one.submit({.target = "http://" + second.intake_address()}));
-  // The streams begin again too, behind this node's place in them.
-  for (const char* queue : {"log", "wait.4000ms"}) broker.manage("DELETE", "queues/" + host + "/safegate." + queue);
+  broker.manage("DELETE", "queues/" + host + "/safegate.wait.4000ms");
   EXPECT_EQ(one.offer({.target = target.url(), .headers = {{"X-SAFE-Delay", "5s"}}}).status, 503);
+  first.await_ready();
+  // A stream begins again, behind this node's place in it.
+  broker.manage("DELETE", "queues/" + host + "/safegate.log");
+  EXPECT_TRUE(eventually([&] { return !first.is_ready(); }));
   first.await_ready();
   one.await_error(one.submit({.target = "http://" + second.intake_address()}));
   EXPECT_EQ(one.count("error"), 2);

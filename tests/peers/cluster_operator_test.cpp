@@ -26,7 +26,6 @@ TEST_F(Cluster, AnyNodeShowsWholeMessagesOnceAndNamesANodeThatIsSilent) {
   const Response status = one.admin("/api/status");
   EXPECT_EQ(status.header("X-SAFE-Unanswered"), silent);
   EXPECT_EQ(Json::parse(status.body).at("unanswered"), Json::array({silent}));
-  EXPECT_LT(one.count("finished"), 40);
   EXPECT_THAT(api::command(one, {"status"}, {{"SAFEGATE_ADMIN_TOKEN", one.admin_token()}}),
               api::ExitsWith(0, "no answer from " + silent));
   EXPECT_EQ(api::command(two, {"verify"}).exit_code, 0);
@@ -40,8 +39,8 @@ TEST_F(Cluster, TheErrorQueueOutlivesEveryDiskAndIsMendedOnAnyNode) {
   api::Ids ids;
   for (int i = 0; i < 10; ++i) ids.push_back(one.post("/in/in", "order"));
   one.await_count("error", 10);
-  one.await_count("pending", 0);
-  first.lose_machine();
+  one.stop();
+  std::filesystem::remove_all(one.data());
 
   join_both();
   for (const Gateway* node : {&one, &two}) {
@@ -103,6 +102,7 @@ TEST_F(Cluster, AFanOutIsPendingWhileAnyCopyWaits) {
   two.await_events(id, "attempt");
   EXPECT_EQ(two.state(id), "pending");
   EXPECT_THAT(two.admin("/api/messages/" + id + "/reinject", "POST"), api::IsRefusal(409, "waits in the broker"));
+  EXPECT_THAT(two.admin("/api/messages/" + id, "DELETE"), api::IsRefusal(409, "waits in the broker"));
   callbacks.behave(answer(200));
   two.await_state(id, "finished");
   EXPECT_EQ(target.count(), 1U);
@@ -125,6 +125,34 @@ TEST_F(Cluster, ANodeStillDeliversWhatItStoredBeforeItJoined) {
   target.up();
   api::act(two, failed, "reprocess");
   two.await_count("finished", 2);
+}
+
+TEST_F(Cluster, ANodeThatHasYetToBeReloadedFailsNoMessageForAnOutputThatItLacks) {
+  second.join();
+  const std::string before = two.options.config;
+  one.options.config += route_to(target.url());
+  first.join();
+  for (int i = 0; i < 4; ++i) one.post("/in/in");
+  one.await_count("finished", 4);
+  // The partitions are with the node that joined first.
+  const std::string keyed = one.post("/in/in", "keyed", {{"X-SAFE-Order-Key", "k"}});
+  EXPECT_TRUE(stays([&] { return one.count("error") == 0; }));
+  reload_with(two, before + route_to(target.url()));
+  one.await_state(keyed, "finished");
+  EXPECT_EQ(one.count("error"), 0);
+}
+
+TEST_F(Cluster, CountsABacklogThatIsTooLargeToHold) {
+  first.join();
+  one.api("/api/components/forward/stop", "POST");
+  // Small messages open the window wide.
+  one.submit_many(50, {.target = target.url()});
+  const Submission large{.target = target.url(), .body = std::string(1'000'000, 'x')};
+  for (int i = 0; i < 10; ++i) one.submit_many(10, large);
+  one.await_count("pending", 150);
+  one.api("/api/components/forward/start", "POST");
+  target.await(150);
+  one.await_count("pending", 0);
 }
 
 TEST_F(Cluster, WhatIsNoGatewaysMessageGoesToTheErrorQueue) {

@@ -60,10 +60,27 @@ TEST(Filing, JudgesAClaimByItsOwnTime) {
   EXPECT_EQ(verdict(Kind::claim, 2, 9s), Verdict::duplicate);
   EXPECT_EQ(verdict(Kind::claim, 3, 9s, 1), Verdict::mismatch);
   EXPECT_EQ(verdict(Kind::claim, 4, 11s), Verdict::stored);
-  // The first message is delivered only now, and is no repeat of the one that has its key.
-  store.pass(12s);
-  EXPECT_EQ(verdict(Kind::look_up, 1, 0s), Verdict::stored);
-  EXPECT_EQ(verdict(Kind::look_up, 5, 12s), Verdict::duplicate);
+}
+
+TEST(Filing, DropsADeliveredMessageOnlyForAClaimThatRacedWithItsOwn) {
+  const auto is_dropped = [](Duration own_made, Duration holder_made, Duration holder_window, Duration judged) {
+    TestStore store;
+    engine::Step holder = filing_step(store, Kind::claim, 1), own = filing_step(store, Kind::judge, 2);
+    holder.dedup = {{1, 2}, 0, holder_window, store.time() + holder_made};
+    own.dedup = {{1, 2}, 0, 10s, store.time() + own_made};
+    store.pass(judged);
+    store.commit(std::move(holder));
+    return store.commit(std::move(own)).verdict != Verdict::stored;
+  };
+  EXPECT_TRUE(is_dropped(5ms, 0s, 10s, 1s));
+  EXPECT_TRUE(is_dropped(0s, 5ms, 10s, 1s));
+  // It took the key as the holder's window ended, by a clock that is ahead of this one.
+  EXPECT_FALSE(is_dropped(10s + 1ms, 0s, 10s, 9s));
+  EXPECT_FALSE(is_dropped(10s - 1ms, 0s, 10s, 9s));
+  // It has waited, and the key is a later message's.
+  EXPECT_FALSE(is_dropped(0s, 11s, 10s, 12s));
+  EXPECT_FALSE(is_dropped(0s, 11s, 10s, 1s));
+  EXPECT_FALSE(is_dropped(0s, 11s, 2s, 12s));
 }
 
 }  // namespace

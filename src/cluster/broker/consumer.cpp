@@ -6,7 +6,7 @@ namespace safegate::cluster {
 namespace {
 
 constexpr amqp_channel_t kQuestionChannel = kQueues + 1;
-constexpr std::string_view kStreamOffset = "x-stream-offset", kConsumerTag = "safegate";
+constexpr std::string_view kStreamOffset = "x-stream-offset";
 
 amqp_channel_t channel_of(Queue queue) { return queue + 1; }
 
@@ -34,18 +34,36 @@ void Consumer::on_open() {
   on_opened_();
 }
 
-void Consumer::read(Queue queue, std::optional<StreamStart> start) {
+void Consumer::read(Queue queue, uint16_t window, std::optional<StreamStart> start) {
   if (is_winding_down_) return;
-  channels_[queue] = {.is_read = true};
-  open_channel(channel_of(queue));
-  send(channel_of(queue), AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{.prefetch_count = window_of(queue)});
+  Channel& channel = channels_[queue];
+  if (!std::exchange(channel.is_open, true)) open_channel(channel_of(queue));
+  stop_reading(queue);
+  channel.window = window;
+  send(channel_of(queue), AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{.prefetch_count = window});
   amqp_table_entry_t from{net::amqp_bytes_of(kStreamOffset)};
   if (start) from.value = std::visit([](auto each) { return start_field(each); }, *start);
-  const std::string name = name_of(queue);
+  const std::string name = name_of(queue), consumer = std::to_string(++channel.consumer);
   send(channel_of(queue), AMQP_BASIC_CONSUME_METHOD,
        amqp_basic_consume_t{.queue = net::amqp_bytes_of(name),
-                            .consumer_tag = net::amqp_bytes_of(kConsumerTag),
+                            .consumer_tag = net::amqp_bytes_of(consumer),
                             .arguments = {start ? 1 : 0, &from}});
+}
+
+void Consumer::stop_reading(Queue queue) {
+  if (std::exchange(channels_[queue].window, 0) == 0) return;
+  const std::string consumer = std::to_string(channels_[queue].consumer);
+  send(channel_of(queue), AMQP_BASIC_CANCEL_METHOD, amqp_basic_cancel_t{net::amqp_bytes_of(consumer)});
+}
+
+bool Consumer::is_spent(Queue queue) const {
+  const Channel& channel = channels_[queue];
+  return std::distance(channel.held.upper_bound(channel.last_earlier_tag), channel.held.end()) >= channel.window;
+}
+
+void Consumer::send_back(Queue queue, uint64_t tag) {
+  channels_[queue].held.erase(tag);
+  send(channel_of(queue), AMQP_BASIC_REJECT_METHOD, amqp_basic_reject_t{tag, 1});
 }
 
 void Consumer::let_go(Queue queue) {
@@ -60,8 +78,12 @@ void Consumer::on_method(amqp_channel_t channel, const amqp_method_t& method) {
   if (method.id == AMQP_BASIC_DELIVER_METHOD) {
     const auto& delivery = *static_cast<const amqp_basic_deliver_t*>(method.decoded);
     channels_[queue].arriving = {queue, delivery.delivery_tag, delivery.redelivered != 0};
+    channels_[queue].last_tag = delivery.delivery_tag;
+  } else if (method.id == AMQP_BASIC_CONSUME_OK_METHOD) {
+    channels_[queue].last_earlier_tag = channels_[queue].last_tag;
   } else if (method.id == AMQP_CHANNEL_CLOSE_OK_METHOD) {
-    read(queue);
+    channels_[queue] = {};
+    read(queue, 1);
   } else if (method.id == AMQP_BASIC_CANCEL_METHOD) {
     fail("has stopped sending from " + name_of(queue));
   }
@@ -70,7 +92,7 @@ void Consumer::on_method(amqp_channel_t channel, const amqp_method_t& method) {
 void Consumer::on_content(const amqp_frame_t& frame) {
   if (frame.channel >= kQuestionChannel) return;
   Channel& channel = channels_[frame.channel - 1];
-  if (!channel.is_read) return;
+  if (!channel.is_open) return;
   if (frame.frame_type == AMQP_FRAME_HEADER) {
     channel.size = frame.payload.properties.body_size;
     channel.arriving.offset = offset_in(*static_cast<const amqp_basic_properties_t*>(frame.payload.properties.decoded));
@@ -109,10 +131,7 @@ void Consumer::send_acknowledgements() {
 void Consumer::wind_down() {
   is_winding_down_ = true;
   if (!is_open()) return;
-  for (Queue queue = 0; queue < kFirstPartition; ++queue) {
-    if (!channels_[queue].is_read) continue;
-    send(channel_of(queue), AMQP_BASIC_CANCEL_METHOD, amqp_basic_cancel_t{net::amqp_bytes_of(kConsumerTag)});
-  }
+  for (Queue queue = 0; queue < kFirstPartition; ++queue) stop_reading(queue);
   dial_.loop.soon(acknowledging_);
 }
 

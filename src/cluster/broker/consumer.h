@@ -32,10 +32,16 @@ class Consumer final : public Line {
   Consumer(const Dial& dial, std::string_view purpose, std::function<void()> on_opened,
            std::function<void(Arrived&&)> on_arrived);
 
-  void read(Queue queue, std::optional<StreamStart> start = {});
-  // Gives back what it holds of the queue, in its place, and joins the queue's readers anew.
+  // The broker sends this many ahead of their acknowledgements, beside any that were held before the call.
+  void read(Queue queue, uint16_t window, std::optional<StreamStart> start = {});
+  void stop_reading(Queue queue);
+  // Zero if it is not read.
+  uint16_t window(Queue queue) const { return channels_[queue].window; }
+  bool is_spent(Queue queue) const;
+  // Gives back what it holds of a partition, in its place, and joins the partition's readers anew.
   void let_go(Queue queue);
   void acknowledge(Queue queue, uint64_t tag);
+  void send_back(Queue queue, uint64_t tag);
   void pause(bool paused) { connection_.pause_reading(paused); }
 
   // Of the messages in all queues that no node holds. One count at a time.
@@ -48,7 +54,12 @@ class Consumer final : public Line {
 
  private:
   struct Channel {
-    bool is_read = false;
+    bool is_open = false;
+    uint16_t window = 0;
+    // Each window has a consumer of its own, and the tags above this one are the latest's.
+    uint64_t consumer = 0;
+    uint64_t last_earlier_tag = 0;
+    uint64_t last_tag = 0;
     std::set<uint64_t> held;
     std::vector<uint64_t> done;
     Arrived arriving;

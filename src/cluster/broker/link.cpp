@@ -21,8 +21,7 @@ Session::Session(Dial given, const std::function<void()>& on_progress, const std
     : dial(std::move(given)),
       publisher(dial, on_progress),
       streams(dial, "streams", on_progress, on_arrived),
-      work(dial, "work", on_progress, on_arrived),
-      sidings(dial, "sidings", on_progress, on_arrived) {}
+      work(dial, "work", on_progress, on_arrived) {}
 
 Link::Link(net::Loop& loop, const Settings& settings, std::vector<net::Address> name_servers, Observer& observer)
     : loop_(loop),
@@ -60,8 +59,7 @@ void Link::fail(const std::string& reason) {
     log::error("cluster: intake answers 503 until a broker is back. {}", reason);
     log_failures_from_ = loop_.now() + kFailureLogPeriod;
   }
-  for (Line* line :
-       std::initializer_list<Line*>{&session_->publisher, &session_->streams, &session_->work, &session_->sidings}) {
+  for (Line* line : std::initializer_list<Line*>{&session_->publisher, &session_->streams, &session_->work}) {
     line->close();
   }
   loop_.dispose(std::move(session_));

@@ -10,20 +10,16 @@
 namespace safegate::cluster {
 
 // The connections to one broker, which end together. Each has its own reason to stand still: the broker stops reading
-// one that publishes when it is short of room, and the node stops reading work, or sidings, when it holds too much.
+// one that publishes when it is short of room, and the node stops reading the streams when its disk is behind.
 struct Session final : net::Disposable {
   Session(Dial given, const std::function<void()>& on_progress, const std::function<void(Arrived&&)>& on_arrived);
 
-  Consumer& reader_of(Queue queue) { return is_stream(queue) ? streams : is_siding(queue) ? sidings : work; }
-  bool is_set_up() const {
-    return publisher.has_declared() && streams.is_open() && work.is_open() && sidings.is_open();
-  }
+  bool is_set_up() const { return publisher.has_declared() && streams.is_open() && work.is_open(); }
 
   const Dial dial;
   Publisher publisher;
   Consumer streams;
   Consumer work;
-  Consumer sidings;
 };
 
 // Keeps a session with one of the brokers, and knows whether they take messages. It belongs to the loop's thread.
@@ -53,6 +49,7 @@ class Link {
 
   // Any thread may ask.
   std::optional<std::string_view> why_not_ready() const;
+  bool is_catching_up() const { return health_.load(std::memory_order_relaxed) == Health::catching_up; }
 
  private:
   enum class Health : uint8_t { ready, unreachable, catching_up, blocked, unconfirmed };

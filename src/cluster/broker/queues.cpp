@@ -17,7 +17,9 @@ constexpr int64_t kShortStreamBytes = 16 * kMiB;
 Duration length_of(Queue wait) { return kShortestWait * (1 << (wait - kFirstWait)); }
 
 std::string make_key(Queue queue) {
-  if (is_siding(queue)) return fmt::format("siding.{}", queue - kFirstSiding);
+  if (is_siding(queue)) {
+    return fmt::format("{}.{}", is_for_the_stuck(queue) ? "stuck" : "slow", (queue - kFirstSiding) % (kSidings / 2));
+  }
   if (is_partition(queue)) return fmt::format("order.{}", queue - kFirstPartition);
   if (is_wait(queue)) return fmt::format("wait.{}ms", length_of(queue) / 1ms);
   constexpr const char* kFromProbe[] = {"probe", "log", "claims", "cancellations", "progress"};
@@ -66,8 +68,7 @@ Arguments arguments_of(Queue queue, const std::string& exchange) {
   return arguments;
 }
 
-uint16_t window_of(Queue queue) {
-  if (is_partition(queue)) return 1;
+uint16_t widest_window(Queue queue) {
   // Attempts that hang must leave room for others in the two that all destinations share.
   return queue == kWork || queue == kDue ? 8192 : 512;
 }
@@ -86,6 +87,9 @@ Queue queue_for(const Copy& copy, Instant now) {
   return wait;
 }
 
-Queue siding_for(const Copy& copy) { return kFirstSiding + shared_hash(copy.component, copy.destination) % kSidings; }
+Queue siding_for(const Copy& copy, bool is_moving) {
+  constexpr Queue kHalf = kSidings / 2;
+  return kFirstSiding + (is_moving ? 0 : kHalf) + shared_hash(copy.component, copy.destination) % kHalf;
+}
 
 }  // namespace safegate::cluster

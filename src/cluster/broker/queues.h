@@ -13,7 +13,8 @@ namespace safegate::cluster {
 
 using Queue = uint16_t;
 
-inline constexpr Queue kSidings = 8, kPartitions = 16, kWaits = 15, kStreams = 4;
+// Half of the sidings are for lanes that are slow, and half for those that are stuck.
+inline constexpr Queue kSidings = 16, kPartitions = 16, kWaits = 15, kStreams = 4;
 enum : Queue {
   kWork,
   kDue,
@@ -29,6 +30,7 @@ enum : Queue {
 };
 
 inline bool is_siding(Queue queue) { return queue >= kFirstSiding && queue < kFirstPartition; }
+inline bool is_for_the_stuck(Queue siding) { return siding >= kFirstSiding + kSidings / 2; }
 inline bool is_partition(Queue queue) { return queue >= kFirstPartition && queue < kFirstWait; }
 inline bool is_wait(Queue queue) { return queue >= kFirstWait && queue < kProbe; }
 inline bool is_stream(Queue queue) { return queue >= kLog; }
@@ -40,11 +42,11 @@ using Arguments = std::vector<std::pair<std::string_view, std::variant<int64_t, 
 Arguments arguments_of(Queue queue, const std::string& exchange);
 
 // How many of its messages a node may hold without acknowledging them.
-uint16_t window_of(Queue queue);
+uint16_t widest_window(Queue queue);
 
 // Where a copy goes now. A wait may take several queues in turn, and ends at most kShortestWait late.
 inline constexpr Duration kShortestWait = 250ms;
 Queue queue_for(const Copy& copy, Instant now);
-Queue siding_for(const Copy& copy);
+Queue siding_for(const Copy& copy, bool is_moving);
 
 }  // namespace safegate::cluster
