@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "app/gateway.h"
+#include "app/service_manager.h"
 #include "base/log.h"
 #include "base/units.h"
 
@@ -41,18 +42,24 @@ int serve(const Options& options, std::shared_ptr<const Configuration> configura
     return 1;
   }
   Gateway& gateway = **started;
+  service_manager::ready();
 
   for (int signal = 0; signal != SIGTERM && signal != SIGINT;) {
     signal = wait_for_signal(signals, now() + kSummaryPeriod);
     if (signal == 0) gateway.summarise_outages();
-    // The outcome is logged, and a signal has nobody else to tell.
-    if (signal == SIGHUP) static_cast<void>(gateway.reload());
+    if (signal == SIGHUP) {
+      service_manager::reloading();
+      // The outcome is logged, and a signal has nobody else to tell.
+      static_cast<void>(gateway.reload());
+      service_manager::ready();
+    }
   }
 
   const std::shared_ptr<const Configuration> last = gateway.configuration();
   log::info("stopping: intake goes on for {}, and attempts in flight then get {}",
             format_duration(last->shutdown_delay), format_duration(last->shutdown_grace));
   gateway.announce_stop();
+  service_manager::stopping(last->shutdown_delay + last->shutdown_grace);
   for (const Instant end = now() + last->shutdown_delay; wait_for_signal(signals, end) == SIGHUP;) {
   }
   gateway.stop(last->shutdown_grace, [&] {
