@@ -31,6 +31,7 @@ add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 add_subdirectory(src)
 add_subdirectory(bench)
+add_subdirectory(tools/packaging)
 if(SAFEGATE_TESTS)
   enable_testing()
   add_subdirectory(tests)

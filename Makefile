@@ -5,6 +5,8 @@ JOBS := $(shell nproc)
 ARGS :=
 # How long `make fuzz` runs each fuzzer.
 SECONDS := 60
+# `make install` writes under $(DESTDIR)$(PREFIX), and nowhere else.
+PREFIX ?= /usr/local
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DSAFEGATE_WERROR=ON
@@ -17,7 +19,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j8
 # Test programs that start no thread, in which TSan could find nothing.
 SINGLE_THREADED = cluster|config|message|engine|inputs|sim|simulation
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
-SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' .ci bench tools tests --exclude-dir=node_modules)
+SCRIPTS = $(shell grep -rlIE '^.(!/bin/| shellcheck shell=)(ba)?sh' .ci bench tools tests --exclude-dir=node_modules)
 PYTHON = $(shell find bench tests -name '*.py' -not -path '*/node_modules/*')
 # The console and its tests.
 WEB = src/admin/console tests/console
@@ -29,7 +31,7 @@ PRETTIER = $(NPM_BIN)/prettier --print-width 120 --log-level warn $(WEB) tests/e
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: build run demo cluster-demo bench test test-release test-asan test-tsan test-fuzz fuzz lint format clean help \
-	test-packages asan-tree
+	install package test-packages asan-tree
 
 build: ## Build build/safegate and build/safegate-bench
 	@tools/install-packages build
@@ -38,6 +40,13 @@ build: ## Build build/safegate and build/safegate-bench
 
 run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
 	build/safegate serve $(ARGS)
+
+install: build ## Build and install under PREFIX=/usr/local; DESTDIR stages it
+	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
+
+package: build ## Build a Debian package, build/safegate_VERSION_ARCH.deb
+	@tools/install-packages package
+	cpack --config build/CPackConfig.cmake
 
 demo: build ## Show a retry and a callback, in a few seconds
 	@tools/install-packages demo
