@@ -42,11 +42,12 @@ run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
 	build/safegate serve $(ARGS)
 
 install: build ## Build and install under PREFIX=/usr/local; DESTDIR stages it
-	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
+	$(if $(filter /%,$(firstword $(PREFIX))),,$(error PREFIX must be an absolute path, and is '$(PREFIX)'))
+	umask 022 && DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
 
 package: build ## Build a Debian package, build/safegate_VERSION_ARCH.deb
 	@tools/install-packages package
-	cpack --config build/CPackConfig.cmake
+	umask 022 && cpack --config build/CPackConfig.cmake
 
 demo: build ## Show a retry and a callback, in a few seconds
 	@tools/install-packages demo

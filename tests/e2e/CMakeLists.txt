@@ -8,7 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_executable(e2e_tests ${sources})
 target_link_libraries(e2e_tests PRIVATE black_box_main)
-add_dependencies(e2e_tests fault_shim safegate)
+add_dependencies(e2e_tests fault_shim safegate safegate-bench)
 
 # Most of these tests wait rather than compute, so `ctest -j 8` is much quicker even on two cores.
 set(parts 8)
