@@ -39,6 +39,7 @@ build: ## Build build/safegate and build/safegate-bench
 	ninja -C build -j$(JOBS)
 
 run: build ## Build and start the gateway; ARGS='--shards 2' adds flags
+	@tools/install-packages demo
 	build/safegate serve $(ARGS)
 
 install: build ## Build and install under PREFIX=/usr/local; DESTDIR stages it
