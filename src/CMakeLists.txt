@@ -1,10 +1,19 @@
-# One target to a folder. A folder includes only from the rows above it here.
+# One target to a folder. A folder includes only from those that it links, directly or not; check_layers sees to that.
 function(layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
+
+  set(reach ${name})
+  foreach(linked IN LISTS ARGN)
+    list(APPEND reach ${reach_of_${linked}})
+  endforeach()
+  list(REMOVE_DUPLICATES reach)
+  set(reach_of_${name} ${reach} PARENT_SCOPE)
+  list(JOIN reach " " row)
+  set(layer_table "${layer_table}${row}\n" PARENT_SCOPE)
 endfunction()
 
 layer(base dep::fmt dep::openssl dep::pcre2 dep::spdlog dep::xxhash nlohmann_json::nlohmann_json Threads::Threads)
@@ -35,6 +44,18 @@ include(admin/console/bundle.cmake)
 layer(app shard cluster admin)
 
 layer(cli app CLI11::CLI11 dep::curl)
+
+# All folders share one include path, so the compiler would not object to an include that points upward.
+file(CONFIGURE OUTPUT layers.txt CONTENT "${layer_table}")
+file(GLOB_RECURSE layered_files CONFIGURE_DEPENDS *.c *.cpp *.h)
+add_custom_command(OUTPUT layers.checked
+  COMMAND ${PROJECT_SOURCE_DIR}/tools/check-layers ${CMAKE_CURRENT_SOURCE_DIR} layers.txt
+  COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+  DEPENDS ${PROJECT_SOURCE_DIR}/tools/check-layers ${CMAKE_CURRENT_BINARY_DIR}/layers.txt ${layered_files}
+  COMMENT "Checking the layers"
+  VERBATIM)
+add_custom_target(check_layers DEPENDS layers.checked)
+add_dependencies(base check_layers)
 
 # Every message passes through these. By default GCC stops inlining once a unity file has grown by 40%, which leaves even
 # string_view's functions as calls.

@@ -30,6 +30,9 @@ test_folder(simulation shard store test_support)
 target_compile_options(simulation_tests PRIVATE -O1)
 target_link_options(simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
 
+add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check-layers-test
+  ${PROJECT_SOURCE_DIR}/tools/check-layers ${PROJECT_BINARY_DIR}/src/layers.txt)
+
 if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")
   add_subdirectory(fuzz)
 endif()
