@@ -50,6 +50,8 @@ Answer get_status(const Services& services, const Call& call);
 Answer get_error_count(const Services& services, const Call& call);
 Answer reload_configuration(const Services& services, const Call& call);
 Answer answer_peer(const Services& services, const Call& call);
+
+// component_calls.cpp
 Answer list_components(const Services& services, const Call& call);
 Answer get_component(const Services& services, const Call& call);
 Answer switch_component(const Services& services, const Call& call, engine::Switch::Kind kind);
