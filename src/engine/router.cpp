@@ -44,22 +44,12 @@ template <typename Mover>
 void Router::branch(Copy& copy, const std::vector<std::string>& names, const Mover& move) {
   const size_t copies = step_.copy->receipt.family_size + step_.children.size() + names.size();
   // The first copy is the message itself.
-  if (names.size() > 1 && copies - 1 > graph_.max_copies) {
-    return fail_into_error_queue(
-        copy, Cause::loop_detected,
-        fmt::format("The message would have more than {} copies (routing.max_copies).", graph_.max_copies));
-  }
+  if (names.size() > 1 && copies - 1 > graph_.max_copies) return fail_for_too_many_copies(copy);
   note(copy, EventType::routed, comma_list(names));
   if (names.size() == 1) return move(copy, names.front());
 
-  const auto open = [](const FailureMark& mark) { return !mark.archived; };
-  for (size_t i = 0; i < names.size(); ++i) {
-    Copy& child = spawn(copy, fmt::format("-{}", i + 1));
-    std::ranges::copy_if(copy.marks, std::back_inserter(child.marks), open);
-    move(child, names[i]);
-  }
-  std::erase_if(copy.marks, open);
-  copy.state = CopyState::continued;
+  for (size_t i = 0; i < names.size(); ++i) move(spawn_part(copy, i + 1), names[i]);
+  leave_to_parts(copy);
 }
 
 void Router::follow(Copy& copy, const config::Connector& connector, Stage stage) {
@@ -146,6 +136,12 @@ void Router::fail_into_error_queue(Copy& copy, Cause cause, std::string detail) 
   put_in_error_queue(copy);
 }
 
+void Router::fail_for_too_many_copies(Copy& copy) {
+  fail_into_error_queue(
+      copy, Cause::loop_detected,
+      fmt::format("The message would have more than {} copies (routing.max_copies).", graph_.max_copies));
+}
+
 void Router::put_in_error_queue(Copy& copy) {
   end(copy, CopyState::error);
   copy.error_time = now_.wall;
@@ -164,6 +160,18 @@ Copy& Router::spawn(const Copy& parent, std::string_view more_suffix) {
   child->marks.clear();
   child->receipt = {.content_owner = parent.receipt.content_owner};
   return *step_.children.emplace_back(std::move(child));
+}
+
+Copy& Router::spawn_part(const Copy& parent, size_t number) {
+  Copy& part = spawn(parent, fmt::format("-{}", number));
+  std::ranges::copy_if(parent.marks, std::back_inserter(part.marks),
+                       [](const FailureMark& mark) { return !mark.archived; });
+  return part;
+}
+
+void Router::leave_to_parts(Copy& parent) {
+  std::erase_if(parent.marks, [](const FailureMark& mark) { return !mark.archived; });
+  parent.state = CopyState::continued;
 }
 
 Copy& Router::replace(Copy& parent) {

@@ -31,11 +31,16 @@ class Router {
   // Records a failure at the component that the copy is at, in place of any earlier one's properties.
   void fail(Copy& copy, Cause cause, std::string detail, Properties details = {});
   void fail_into_error_queue(Copy& copy, Cause cause, std::string detail);
+  void fail_for_too_many_copies(Copy& copy);
   void put_in_error_queue(Copy& copy);
   void end(Copy& copy, CopyState state);
 
   // A new copy that stands where `parent` does, without its events and marks.
   Copy& spawn(const Copy& parent, std::string_view more_suffix);
+  // One part of a fan-out or a split, from 1. It stays in the Failed Queues that `parent` is in.
+  Copy& spawn_part(const Copy& parent, size_t number);
+  // Ends it, once it has all its parts.
+  static void leave_to_parts(Copy& parent);
   // A new copy that takes over from `parent`, which ends.
   Copy& replace(Copy& parent);
   static void set_content(Copy& child, std::shared_ptr<const Content> content);

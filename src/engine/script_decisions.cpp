@@ -1,7 +1,5 @@
 #include "engine/script_decisions.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "engine/router.h"
@@ -72,18 +70,10 @@ class Filtering {
     // The first copy is the message itself.
     if (copy_.receipt.family_size + emitted.size() - 1 > graph_.max_copies) {
       step_.tally = Tally::failed;
-      return router_.fail_into_error_queue(
-          copy_, Cause::loop_detected,
-          fmt::format("The message would have more than {} copies (routing.max_copies).", graph_.max_copies));
+      return router_.fail_for_too_many_copies(copy_);
     }
-    const auto open = [](const FailureMark& mark) { return !mark.archived; };
-    for (size_t i = 0; i < emitted.size(); ++i) {
-      Copy& part = router_.spawn(copy_, fmt::format("-{}", i + 1));
-      std::ranges::copy_if(copy_.marks, std::back_inserter(part.marks), open);
-      pass_on(part, emitted[i]);
-    }
-    std::erase_if(copy_.marks, open);
-    copy_.state = CopyState::continued;
+    for (size_t i = 0; i < emitted.size(); ++i) pass_on(router_.spawn_part(copy_, i + 1), emitted[i]);
+    Router::leave_to_parts(copy_);
   }
 
   void pass_on(Copy& copy, Emission& emission) {
