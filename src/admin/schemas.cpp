@@ -2,7 +2,15 @@
 
 namespace safegate::admin {
 
-std::string_view schemas_text() {
+std::string schemas_text() {
+  // A message is summed up by one of its copies, so both have these fields.
+  const std::string place_of_copy = R"(
+    "component": {"type": "string", "nullable": true},
+    "destination": {"type": "string", "nullable": true},
+    "target": {"type": "string", "nullable": true},
+    "attempts": {"type": "integer"},
+    "cause": {"type": "string", "description": "Why it is in the Error Queue.", "nullable": true},
+    "failed_at": {"type": "string", "nullable": true, "format": "date-time"},)";
   return R"({
   "Error": {"type": "object", "properties": {
     "code": {"type": "string", "description": "The status in words, such as not_found."},
@@ -39,13 +47,8 @@ std::string_view schemas_text() {
     "received_at": {"type": "string", "format": "date-time"},
     "input": {"type": "string"},
     "method": {"type": "string"},
-    "copy": {"type": "string", "description": "The copy that the remaining fields describe."},
-    "component": {"type": "string", "nullable": true},
-    "destination": {"type": "string", "nullable": true},
-    "target": {"type": "string", "nullable": true},
-    "attempts": {"type": "integer"},
-    "cause": {"type": "string", "description": "Why it is in the Error Queue.", "nullable": true},
-    "failed_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "copy": {"type": "string", "description": "The copy that the remaining fields describe."},)" +
+         place_of_copy + R"(
     "error_detail": {"type": "string", "nullable": true}}},
   "MessageParts": {"type": "object", "properties": {
     "expires_at": {"type": "string", "nullable": true, "format": "date-time"},
@@ -57,13 +60,8 @@ std::string_view schemas_text() {
   "PropertyValue": {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]},
   "Copy": {"type": "object", "properties": {
     "id": {"type": "string"},
-    "state": {"type": "string", "enum": ["pending", "error", "finished", "cancelled", "discarded", "continued"]},
-    "component": {"type": "string", "nullable": true},
-    "destination": {"type": "string", "nullable": true},
-    "target": {"type": "string", "nullable": true},
-    "attempts": {"type": "integer"},
-    "cause": {"type": "string", "description": "Why it is in the Error Queue.", "nullable": true},
-    "failed_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "state": {"type": "string", "enum": ["pending", "error", "finished", "cancelled", "discarded", "continued"]},)" +
+         place_of_copy + R"(
     "due": {"type": "string", "nullable": true, "format": "date-time"},
     "expires_at": {"type": "string", "nullable": true, "format": "date-time"},
     "order_key": {"type": "string", "nullable": true},

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 
 namespace safegate::admin {
 
 // The schemas that routes name, as a JSON object. Those that follow from tables in the code are added by openapi.cpp.
-std::string_view schemas_text();
+std::string schemas_text();
 
 }  // namespace safegate::admin

@@ -19,11 +19,6 @@ namespace {
 constexpr size_t kLongestToken = 4096;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-Error file_fault(std::string_view doing, const std::string& path) {
-  const std::string reason = errno_text(errno);
-  return {fmt::format("cannot {} {}: {}", doing, path, reason)};
-}
-
 // Empty if there is no file.
 Result<std::string> read_token_file(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

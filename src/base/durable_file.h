@@ -7,6 +7,9 @@
 
 namespace safegate {
 
+// "cannot read PATH: REASON", with the reason from errno.
+Error file_fault(std::string_view doing, const std::string& path);
+
 // Makes the names in a folder survive a power cut.
 Status sync_folder(const std::string& path);
 

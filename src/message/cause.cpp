@@ -1,7 +1,5 @@
 #include "message/cause.h"
 
-#include "base/text.h"
-
 namespace safegate {
 
 std::span<const std::string_view> cause_names() {
@@ -24,12 +22,5 @@ std::span<const std::string_view> cause_names() {
 }
 
 std::string_view name_of(Cause cause) { return cause_names()[static_cast<size_t>(cause)]; }
-
-std::optional<Cause> cause_named(std::string_view name) {
-  for (size_t number = 1; number < cause_names().size(); ++number) {
-    if (equal_ignoring_case(cause_names()[number], name)) return static_cast<Cause>(number);
-  }
-  return std::nullopt;
-}
 
 }  // namespace safegate

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -27,6 +26,5 @@ enum class Cause : uint8_t {
 // The names that users see, such as connection.retries_exceeded, by number. That of `none` is empty.
 std::span<const std::string_view> cause_names();
 std::string_view name_of(Cause cause);
-std::optional<Cause> cause_named(std::string_view name);
 
 }  // namespace safegate

@@ -16,6 +16,7 @@ Result<std::optional<std::string>> get_json_field(std::string_view document, std
 // `value` is JSON. The pointer's last step may add a member, or with - or the next index, an element.
 Result<std::string> set_json_field(std::string_view document, std::string_view pointer, std::string_view value);
 
+// Quoted and escaped. A byte that is not UTF-8 becomes U+FFFD.
 std::string json_string(std::string_view text);
 
 }  // namespace safegate::script

@@ -35,7 +35,7 @@ Status spend(Host& host, uint64_t before, uint64_t after) {
   return Ok{};
 }
 
-uint64_t bytes_of(const Properties& properties) {
+uint64_t property_bytes(const Properties& properties) {
   uint64_t bytes = 0;
   for (const Property& each : properties) bytes += sizeof each + each.name.size() + each.value.size();
   return bytes;
@@ -107,11 +107,11 @@ Result<Value> write_property(Host& host, Call& call, bool adds) {
   }
   const bool is_touched = std::ranges::count(draft.touched, name) > 0;
   if (count > kMostProperties || (!is_touched && draft.touched.size() >= kMostProperties) ||
-      bytes_of(properties) - freed + bytes_of(changes) > kMostPropertyBytes) {
+      property_bytes(properties) - freed + property_bytes(changes) > kMostPropertyBytes) {
     return Error{fmt::format("a message may have at most {} property values, of {} in all", kMostProperties,
                              format_size(kMostPropertyBytes))};
   }
-  const uint64_t taken = bytes_of(changes) + (is_touched ? 0 : sizeof name + name.size());
+  const uint64_t taken = property_bytes(changes) + (is_touched ? 0 : sizeof name + name.size());
   if (const Status fits = spend(host, freed, taken); !fits) return fits.error();
 
   if (!is_touched) draft.touched.push_back(name);
@@ -131,7 +131,7 @@ Value text_value(std::optional<std::string> text) {
 Result<Value> append_message(Host& host, Call& call) {
   if (host.form == Input::message) return Error{"a rule has no output; its last value is its verdict"};
   const Copy& source = message_at(host, static_cast<size_t>(call.arguments[0].number));
-  const uint64_t bytes = 2 * sizeof(Draft) + bytes_of(source.properties) + own_content_bytes(host, source);
+  const uint64_t bytes = 2 * sizeof(Draft) + property_bytes(source.properties) + own_content_bytes(host, source);
   if (const Status fits = spend(host, 0, bytes); !fits) return fits.error();
   Draft draft{{.content = source.content, .properties = source.properties}};
   host.drafts.push_back(std::move(draft));
