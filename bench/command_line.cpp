@@ -240,6 +240,12 @@ struct Program {
     errors.count("-n,--messages", erring.messages, 100, kMostMessages, "Entries in the Error Queue");
     errors.duration(erring.lab);
     errors.shards(erring.lab);
+
+    Command lasting = scenario("soak", "Start a gateway, and watch it for growth under steady traffic and faults",
+                               "--duration 2h", soaking, soak);
+    lasting.time("-d,--duration", soaking.length, 10s, "How long to send");
+    lasting.count("-r,--rate", soaking.rate, 3, 10'000'000, "Messages a second");
+    lasting.shards(soaking.lab);
   }
 
   template <typename Options>
@@ -269,6 +275,7 @@ struct Program {
   ControlsOptions controlling;
   RoutesOptions scripting;
   ErrorQueueOptions erring;
+  SoakOptions soaking;
 };
 
 }  // namespace

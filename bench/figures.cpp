@@ -37,6 +37,8 @@ void Scorecard::account(const Tally& tally) {
   total_.missing += tally.awaited();
   total_.duplicated += tally.duplicated;
   total_.altered += tally.altered;
+  total_.overtaken += tally.overtaken;
+  total_.stored_twice += tally.stored_twice;
 }
 
 Report Scorecard::report() const {
@@ -61,6 +63,10 @@ std::string Scorecard::text() const {
   text += fmt::format("\n{}Of {} accepted: {} lost, {} duplicated, {} altered.\n", total_.sound() ? "" : "FAILED. ",
                       grouped(total_.accepted), grouped(total_.missing), grouped(total_.duplicated),
                       grouped(total_.altered));
+  if (total_.overtaken + total_.stored_twice > 0) {
+    text += fmt::format("Keys did not hold: {} out of order, {} stored twice.\n", grouped(total_.overtaken),
+                        grouped(total_.stored_twice));
+  }
   for (const std::string& note : notes_) text += "Note: " + note + '\n';
   return text;
 }
@@ -73,10 +79,9 @@ std::string Scorecard::json(ExitCode exit_code) const {
     if (line.goal == Goal::none) continue;
     goals[line.key] = {{line.goal == Goal::at_least ? "at_least" : "at_most", line.limit}, {"met", line.met()}};
   }
-  const Json ledger = {{"accepted", total_.accepted},
-                       {"lost", total_.missing},
-                       {"duplicated", total_.duplicated},
-                       {"altered", total_.altered}};
+  const Json ledger = {{"accepted", total_.accepted},      {"lost", total_.missing},
+                       {"duplicated", total_.duplicated},  {"altered", total_.altered},
+                       {"out_of_order", total_.overtaken}, {"stored_twice", total_.stored_twice}};
   const Json all = {{"scenario", scenario_}, {"setting", setting_}, {"ok", exit_code == ExitCode::fine},
                     {"figures", figures},    {"goals", goals},      {"ledger", ledger},
                     {"notes", notes_}};

@@ -59,6 +59,12 @@ Result<Duration> Gateway::restart() {
   return now() - start;
 }
 
+Status Gateway::reload(const std::string& configuration) {
+  BENCH_TRY(write_text(folder_->path() + "/safegate.toml", configuration));
+  BENCH_TRY(api("POST", "/api/reload"));
+  return Ok{};
+}
+
 Status Gateway::launch() {
   const std::string& folder = folder_->path();
   Result<std::unique_ptr<Process>> process =

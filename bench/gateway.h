@@ -27,6 +27,7 @@ class Gateway {
 
   // Kills it with SIGKILL and starts it on the same data, at new ports. Returns how long it then took to be ready.
   Result<Duration> restart();
+  Status reload(const std::string& configuration);
 
   const std::shared_ptr<const http::Origin>& intake() const { return intake_; }
   const Process& process() const { return *process_; }

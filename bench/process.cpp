@@ -135,6 +135,15 @@ Result<uint64_t> Process::anonymous_bytes() const {
   return Error{fmt::format("/proc/{}/status has no RssAnon", pid_)};
 }
 
+Result<uint64_t> Process::descriptors() const {
+  std::error_code error;
+  uint64_t count = 0;
+  std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid_), error);
+  for (; !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) ++count;
+  if (error) return Error{fmt::format("cannot list /proc/{}/fd: {}", pid_, error.message())};
+  return count;
+}
+
 Result<std::unique_ptr<Scratch>> Scratch::inside(const std::string& parent) {
   std::error_code ignored;
   std::string path = std::filesystem::absolute(parent, ignored) / "safegate-bench-XXXXXX";

@@ -37,6 +37,7 @@ class Process {
 
   Duration cpu_time() const;  // of all its threads
   Result<uint64_t> anonymous_bytes() const;
+  Result<uint64_t> descriptors() const;
 
  private:
   Process(pid_t pid, std::string name, std::string output)

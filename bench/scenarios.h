@@ -55,6 +55,15 @@ struct ErrorQueueOptions {
 };
 Result<Report> error_queue(const ErrorQueueOptions& options);
 
+struct SoakOptions {
+  SoakOptions() { lab.sizes = *SizeMix::parse("300B:680,4KiB:300,64KiB:19,1MiB:1"); }
+
+  LabOptions lab;
+  Duration length = 20min;
+  uint64_t rate = 1200;  // a second
+};
+Result<Report> soak(const SoakOptions& options);
+
 // Enough that no message of a backlog runs out of attempts.
 inline constexpr uint64_t kEndlessRetries = 100'000;
 

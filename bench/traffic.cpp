@@ -32,6 +32,16 @@ Traffic::Traffic(Runner& runner, Plan plan, Port target, std::optional<Port> cal
                            : nullptr),
       headers_(plan_, target_.endpoint(), callbacks_ ? &callbacks_->endpoint() : nullptr) {}
 
+Status Traffic::open_receivers() {
+  if (callbacks_) BENCH_TRY(callbacks_->endpoint().open());
+  return target_.open();
+}
+
+void Traffic::close_receivers() {
+  if (callbacks_) callbacks_->endpoint().close();
+  target_.close();
+}
+
 void Traffic::start(std::shared_ptr<const http::Origin> gateway, const Pace& pace) {
   load_ = std::make_unique<Load>(runner_.loop(), std::move(gateway), plan_, pace, headers_, books_);
 }

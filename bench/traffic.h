@@ -26,7 +26,12 @@ class Traffic {
   const Books& books() const { return books_; }
   const Tally& tally() const { return books_.ledger.tally(); }
 
-  // It may be started again after finish(), towards another gateway too. The books go on.
+  // The target and the callback receiver together.
+  Status open_receivers();
+  void close_receivers();
+
+  // It may be started again, towards another gateway too. The books go on. Without a finish() before it, that drops the
+  // requests in flight.
   void start(std::shared_ptr<const http::Origin> gateway, const Pace& pace);
   const Load& load() const { return *load_; }
 

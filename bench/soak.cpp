@@ -1,0 +1,239 @@
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "bench/gateway.h"
+#include "bench/scenarios.h"
+
+namespace safegate::bench {
+namespace {
+
+enum class Fault { down, failing, hanging, reload };
+constexpr Fault kFaults[] = {Fault::down, Fault::failing, Fault::hanging, Fault::reload};
+
+// Every quarter has the same faults, so that two quarters differ only in the gateway's age.
+constexpr int kCyclesInQuarter = 5;
+constexpr int kFaultsInSoak = 4 * kCyclesInQuarter * std::size(kFaults);
+// A fault lasts for a third of its turn, which leaves time for its backlog to drain.
+constexpr int kReadingsInTurn = 18;
+constexpr int kReadingsInFault = 6;
+
+constexpr double kUsualFailShare = 0.05;
+constexpr double kFaultyFailShare = 0.9;
+constexpr int kHalfRequests = 16;
+constexpr uint64_t kDefaultHistorySize = 256 * kMiB;
+
+Duration turn_of(const SoakOptions& options) { return options.length / kFaultsInSoak; }
+
+// Keys are held for an hour by default, so their window would still be filling when the soak ends.
+Duration dedup_window_of(const SoakOptions& options) {
+  return std::max<Duration>(std::chrono::floor<std::chrono::seconds>(options.length / 10), 10s);
+}
+
+std::string soak_configuration(const SoakOptions& options, int reloads) {
+  // A reload that changes nothing might be spared its work.
+  return fmt::format("ingress.dedup_window = \"{}\"\ndestination.default.concurrency = {}\n",
+                     format_duration(dedup_window_of(options)), reloads % 2 == 0 ? 256 : 255);
+}
+
+double mean_size(const SizeMix& sizes) {
+  double bytes = 0, weight = 0;
+  for (const SizeMix::Share& share : sizes.shares) {
+    bytes += share.size * share.weight;
+    weight += share.weight;
+  }
+  return bytes / weight;
+}
+
+// A connection that has sent half of a request. Were that ever delivered, the target would count it as altered.
+Result<Descriptor> send_half_request(const http::Origin& gateway, const std::string& target_url) {
+  const std::string authority = gateway.text.substr(gateway.text.rfind('/') + 1);
+  const Result<net::Address> address = net::Address::parse(authority);
+  if (!address) return address.error();
+  const std::string text = fmt::format(
+      "POST {} HTTP/1.1\r\nHost: {}\r\nX-SAFE-Target-URI: {}\r\nX-SAFE-Accept-Regex: ^2\r\n"
+      "Content-Length: {}\r\n\r\n{}",
+      Plan::kHttpSafePath, authority, target_url, 16 * kKiB, std::string(8 * kKiB, 'x'));
+  const net::SocketAddress name = address->for_socket();
+  Descriptor socket(::socket(name.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket || ::connect(socket.get(), name.get(), name.size) != 0 ||
+      ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL) < 0) {
+    return Error{fmt::format("cannot send to {}: {}", gateway.text, errno_text(errno))};
+  }
+  return socket;
+}
+
+class Soak {
+ public:
+  Soak(const SoakOptions& options, Lab& lab, Gateway& gateway) : options_(options), lab_(lab), gateway_(gateway) {}
+
+  Status run(Scorecard& card) {
+    BENCH_TRY(create_streams());
+    connect_senders();
+    for (int turn = 0; turn < kFaultsInSoak; ++turn) {
+      lab_.runner().step(fmt::format("fault {} of {}", turn + 1, kFaultsInSoak));
+      BENCH_TRY(take_turn(kFaults[turn % std::size(kFaults)], quarters_[4 * turn / kFaultsInSoak]));
+      if (turn + 1 == kFaultsInSoak / 4) accepted_in_first_quarter_ = accepted();
+    }
+    const double rate = quotient(accepted(), seconds(now() - started_));
+
+    lab_.runner().step("settling");
+    for (const auto& stream : streams_) BENCH_TRY(stream->finish());
+    uint64_t failed_attempts = 0;
+    for (const auto& stream : streams_) {
+      BENCH_TRY(lab_.wind_down(*stream));
+      card.account(stream->tally());
+      failed_attempts += stream->books().failed_attempts;
+    }
+    const Result<Gateway::Counts> left = gateway_.counts_once_down_to(0);
+    if (!left) return left.error();
+
+    card.figure("accepted_per_second", "accepted, a second", rate);
+    card.figure("failed_attempts", "attempts that a target failed", failed_attempts);
+    card.figure("reloads", "reloads", reloads_);
+    score_growth(card);
+    card.at_most("unfinished", "messages pending or in the Error Queue at the end", left->pending + left->error, 0);
+    return Ok{};
+  }
+
+ private:
+  struct Quarter {
+    std::vector<double> memory_mib, descriptors, file_mib;
+  };
+
+  Status create_streams() {
+    Plan plain = lab_.plan();
+    plain.retries = kEndlessRetries;
+    plain.fail_share = kUsualFailShare;
+    // Shorter than a hang, so that attempts do time out.
+    plain.headers = fmt::format("X-SAFE-Timeout: {}ms\r\n", std::max<Duration>(turn_of(options_) / 8, 100ms) / 1ms);
+    Plan called_back = plain, keyed = plain;
+    called_back.callbacks = true;
+    keyed.dedup_keys = keyed.repeats = true;
+    keyed.order_keys = 1000;
+    for (const Plan& plan : {plain, called_back, keyed}) {
+      Result<std::unique_ptr<Traffic>> stream = Traffic::create(lab_.runner(), plan);
+      if (!stream) return stream.error();
+      streams_.push_back(std::move(*stream));
+    }
+    return Ok{};
+  }
+
+  // Any earlier connections are dropped, with the requests that are on them.
+  void connect_senders() {
+    const auto share = [this](uint64_t whole) { return (whole + streams_.size() - 1) / streams_.size(); };
+    for (const auto& stream : streams_) {
+      stream->start(gateway_.intake(), {.connections = share(options_.lab.connections), .rate = share(options_.rate)});
+    }
+  }
+
+  Status take_turn(Fault fault, Quarter& quarter) {
+    BENCH_TRY(begin(fault));
+    std::vector<Descriptor> half_sent;
+    for (int i = 0; i < kHalfRequests; ++i) {
+      Result<Descriptor> socket = send_half_request(*gateway_.intake(), streams_.front()->target_url());
+      if (!socket) return socket.error();
+      half_sent.push_back(std::move(*socket));
+    }
+    BENCH_TRY(watch(kReadingsInFault / 2, quarter));
+    half_sent.clear();
+    connect_senders();
+    BENCH_TRY(watch(kReadingsInFault / 2, quarter));
+    BENCH_TRY(mend());
+    return watch(kReadingsInTurn - kReadingsInFault, quarter);
+  }
+
+  Status begin(Fault fault) {
+    if (fault == Fault::reload) return gateway_.reload(soak_configuration(options_, ++reloads_));
+    for (const auto& stream : streams_) {
+      if (fault == Fault::failing) stream->plan().fail_share = kFaultyFailShare;
+      if (fault == Fault::hanging) stream->plan().delay = turn_of(options_);
+      if (fault == Fault::down) stream->close_receivers();
+    }
+    return Ok{};
+  }
+
+  Status mend() {
+    for (const auto& stream : streams_) {
+      stream->plan().fail_share = kUsualFailShare;
+      stream->plan().delay = {};
+      BENCH_TRY(stream->open_receivers());
+    }
+    return Ok{};
+  }
+
+  Status watch(int readings, Quarter& quarter) {
+    for (int i = 0; i < readings; ++i) {
+      const Instant due = started_ + turn_of(options_) * ++readings_ / kReadingsInTurn;
+      BENCH_TRY(streams_.front()->until([due] { return now() >= due; }));
+      const Result<uint64_t> memory = gateway_.process().anonymous_bytes();
+      if (!memory) return memory.error();
+      const Result<uint64_t> descriptors = gateway_.process().descriptors();
+      if (!descriptors) return descriptors.error();
+      const Result<Gateway::Counts> counts = gateway_.counts();
+      if (!counts) return counts.error();
+      quarter.memory_mib.push_back(quotient(*memory, kMiB));
+      quarter.descriptors.push_back(*descriptors);
+      quarter.file_mib.push_back(quotient(counts->file_bytes, kMiB));
+    }
+    return Ok{};
+  }
+
+  uint64_t accepted() const {
+    uint64_t total = 0;
+    for (const auto& stream : streams_) total += stream->tally().accepted;
+    return total;
+  }
+
+  void score_growth(Scorecard& card) const {
+    // Lists a figure for each quarter, and returns those of the second and the last. The first is for filling up.
+    const auto list = [&](const char* key, const char* label, std::vector<double> Quarter::*readings, auto summary) {
+      std::array<double, 4> values{};
+      for (size_t i = 0; i < values.size(); ++i) {
+        values[i] = summary(quarters_[i].*readings);
+        card.figure(fmt::format("quarter_{}_{}", i + 1, key), fmt::format("{}, quarter {}", label, i + 1), values[i]);
+      }
+      return std::pair(values[1], values[3]);
+    };
+    const auto least = [](const std::vector<double>& values) { return std::ranges::min(values); };
+    const auto most = [](const std::vector<double>& values) { return std::ranges::max(values); };
+
+    const auto memory = list("memory_mib", "median RssAnon, MiB", &Quarter::memory_mib, median);
+    card.at_most("memory_ratio", "  the last / the second", quotient(memory.second, memory.first), 1.05);
+    // Pools of connections swing by hundreds, and would hide a leak. The fewest are open while the receivers are down.
+    const auto descriptors = list("descriptors", "fewest descriptors", &Quarter::descriptors, least);
+    card.at_most("descriptor_growth", "  the last - the second", descriptors.second - descriptors.first, 8);
+    const auto file = list("file_mib", "largest file size, MiB", &Quarter::file_mib, most);
+    card.at_most("file_ratio", "  the last / the second", quotient(file.second, file.first), 1.05);
+
+    if (accepted_in_first_quarter_ * mean_size(options_.lab.sizes) < kDefaultHistorySize) {
+      card.note("the first quarter did not fill the history, so growth is to be expected. Raise --duration or --rate.");
+    }
+  }
+
+  const SoakOptions& options_;
+  Lab& lab_;
+  Gateway& gateway_;
+  std::vector<std::unique_ptr<Traffic>> streams_;
+  std::array<Quarter, 4> quarters_;
+  Instant started_ = now();
+  int readings_ = 0, reloads_ = 0;
+  uint64_t accepted_in_first_quarter_ = 0;
+};
+
+}  // namespace
+
+Result<Report> soak(const SoakOptions& options) {
+  Lab lab(options.lab);
+  const auto gateway = Gateway::start(lab, soak_configuration(options, 0));
+  if (!gateway) return gateway.error();
+  Scorecard card("soak", fmt::format("{} at {} a second, with {} faults and a dedup window of {}; {}",
+                                     format_duration(options.length), grouped(options.rate), kFaultsInSoak,
+                                     format_duration(dedup_window_of(options)), lab.setting()));
+  BENCH_TRY(Soak(options, lab, **gateway).run(card));
+  return lab.report(card);
+}
+
+}  // namespace safegate::bench
