@@ -88,6 +88,9 @@ class Command {
   void duration(LabOptions& options) {
     time("-d,--duration", options.duration, 100ms, "Length of each measurement of a rate");
   }
+  void nginx(std::string& field) {
+    text("--nginx", "FILE", field, "The nginx to start [/usr/sbin/nginx, or the one in PATH]");
+  }
   void shards(LabOptions& options) { count("--shards", options.shards, 1, 256, "Shards of the gateway"); }
 
  private:
@@ -198,7 +201,26 @@ struct Program {
                               "--rounds 11 --size 4KiB", comparing, compare);
     versus.count("--rounds", comparing.rounds, 1, 1000, "Rounds of each");
     versus.duration(comparing.lab);
-    versus.text("--nginx", "FILE", comparing.nginx, "The nginx to start [/usr/sbin/nginx, or the one in PATH]");
+    versus.nginx(comparing.nginx);
+
+    Command table = scenario("speed", "Start safegate and nginx in turn, and judge each kind of traffic by its goal",
+                             "--rounds 11 --only 1kib,tls", speeding, speed);
+    // Each row has its own.
+    for (const char* name : {"--connections", "--size"}) table->remove_option(table->get_option(name));
+    table.count("--rounds", speeding.rounds, 1, 1000, "Rounds of each");
+    table.duration(speeding.lab);
+    table.nginx(speeding.nginx);
+    table->add_option("--only", speeding.only, "The rows to measure [all]")
+        ->type_name("NAME,...")
+        ->delimiter(',')
+        ->check(CLI::IsMember(speed_row_names()));
+
+    Command joined = scenario("cluster", "Start a broker and a gateway on one core, and measure what each costs",
+                              "--rounds 11", clustering, cluster);
+    joined.count("--rounds", clustering.rounds, 1, 1000, "Measurements");
+    joined.duration(clustering.lab);
+    joined.text("--scratch-server", "FILE", clustering.scratch_server,
+                "What starts RabbitMQ [../tools/scratch-server, from this program's folder]");
 
     Command down = scenario("outage", "Start a gateway, and build a backlog for a target that is down",
                             "--messages 500000 --destinations 10000", outages, outage);
@@ -269,6 +291,8 @@ struct Program {
   RunOptions run;
   ReceiveOptions receiving;
   CompareOptions comparing;
+  SpeedOptions speeding;
+  ClusterOptions clustering;
   OutageOptions outages;
   ChurnOptions churning;
   RoutesOptions routing;

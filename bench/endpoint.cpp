@@ -61,6 +61,7 @@ Status Endpoint::open() {
   settings.section.clear();
   settings.max_body = SizeMix::kLargest;
   settings.max_buffered = kGiB;
+  settings.tls = tls_;
   http::Handler& handler = *this;
   server_ = std::make_unique<http::Server>(loop_, handler, settings);
   server_->listen(std::move(*socket));
@@ -68,10 +69,11 @@ Status Endpoint::open() {
 }
 
 std::string Endpoint::origin(std::string_view host) const {
-  if (host.empty()) return "http://" + address().text();
+  const char* scheme = tls_ ? "https" : "http";
+  if (host.empty()) return fmt::format("{}://{}", scheme, address().text());
   const bool needs_brackets = host.find(':') != std::string_view::npos && host.front() != '[';
-  return needs_brackets ? fmt::format("http://[{}]:{}", host, address().port)
-                        : fmt::format("http://{}:{}", host, address().port);
+  return needs_brackets ? fmt::format("{}://[{}]:{}", scheme, host, address().port)
+                        : fmt::format("{}://{}:{}", scheme, host, address().port);
 }
 
 }  // namespace safegate::bench

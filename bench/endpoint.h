@@ -35,7 +35,8 @@ class Endpoint : private http::Handler {
  public:
   using Serve = std::function<void(const http::Request&, http::Ticket)>;
 
-  Endpoint(net::Loop& loop, Port port, Serve serve) : loop_(loop), port_(std::move(port)), serve_(std::move(serve)) {}
+  Endpoint(net::Loop& loop, Port port, Serve serve, net::TlsContext::Shared tls = nullptr)
+      : loop_(loop), port_(std::move(port)), serve_(std::move(serve)), tls_(std::move(tls)) {}
 
   Status open();
   // Cuts every connection, and voids every ticket. Not from inside `serve`.
@@ -47,7 +48,7 @@ class Endpoint : private http::Handler {
   }
 
   const net::Address& address() const { return port_.address(); }
-  // http://HOST:PORT, where an empty host stands for its own address.
+  // SCHEME://HOST:PORT, where an empty host stands for its own address.
   std::string origin(std::string_view host = {}) const;
 
  private:
@@ -56,6 +57,7 @@ class Endpoint : private http::Handler {
   net::Loop& loop_;
   Port port_;
   Serve serve_;
+  net::TlsContext::Shared tls_;
   std::unique_ptr<http::Server> server_;
 };
 

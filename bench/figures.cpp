@@ -6,6 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+
 namespace safegate::bench {
 namespace {
 
@@ -77,7 +79,9 @@ std::string Scorecard::json(ExitCode exit_code) const {
   for (const Line& line : lines_) {
     figures[line.key] = line.value;
     if (line.goal == Goal::none) continue;
-    goals[line.key] = {{line.goal == Goal::at_least ? "at_least" : "at_most", line.limit}, {"met", line.met()}};
+    goals[line.key] = {{line.goal == Goal::at_least ? "at_least" : "at_most", line.limit},
+                       {"met", line.met()},
+                       {"label", trim(line.label)}};
   }
   const Json ledger = {{"accepted", total_.accepted},      {"lost", total_.missing},
                        {"duplicated", total_.duplicated},  {"altered", total_.altered},

@@ -10,6 +10,7 @@ namespace safegate::bench {
 namespace {
 
 constexpr Duration kWarmUp = 500ms;
+constexpr Duration kLongestConnecting = 10s;
 
 }  // namespace
 
@@ -24,10 +25,15 @@ Sample median_of(const std::vector<Sample>& samples) {
   return middle;
 }
 
-Lab::Lab(LabOptions options) : options_(std::move(options)) {
+void Lab::change(LabOptions options) {
+  options_ = std::move(options);
   if (options_.safegate.empty()) options_.safegate = own_folder() + "/safegate";
   if (allowed_.size() > options_.shards && pin_to({allowed_.back()})) {
     contender_cores_.assign(allowed_.begin(), allowed_.begin() + static_cast<ptrdiff_t>(options_.shards));
+  } else {
+    pin_to(allowed_);
+    contender_cores_.clear();
+    unpinned_shards_ = options_.shards;
   }
 }
 
@@ -49,8 +55,12 @@ std::string Lab::setting() const {
                      options_.connections == 1 ? "" : "s", options_.shards, options_.shards == 1 ? "" : "s");
 }
 
-Status Lab::warm_up(Traffic& traffic, std::shared_ptr<const http::Origin> origin) {
-  traffic.start(std::move(origin), {.connections = options_.connections});
+Status Lab::warm_up(Traffic& traffic, std::shared_ptr<const http::Origin> origin, uint64_t rate) {
+  traffic.start(std::move(origin), {.connections = options_.connections, .rate = rate});
+  // Hundreds of TLS handshakes can outlast the warm-up, and would then be measured instead of the messages.
+  const uint64_t connected = traffic.tally().delivered + 4 * options_.connections;
+  const Instant limit = now() + kLongestConnecting;
+  BENCH_TRY(traffic.until([&] { return traffic.tally().delivered >= connected || now() > limit; }));
   return traffic.pause(kWarmUp);
 }
 
@@ -61,7 +71,8 @@ Result<Sample> Lab::sample(Traffic& traffic, const Process& contender) {
   BENCH_TRY(traffic.pause(options_.duration));
 
   const double elapsed = seconds(now() - start);
-  const auto delivered = static_cast<double>(traffic.tally().delivered - before.delivered);
+  const auto counted = traffic.plan().callbacks ? &Tally::called_back : &Tally::delivered;
+  const auto delivered = static_cast<double>(traffic.tally().*counted - before.*counted);
   harness_busy_.push_back(seconds(own_cpu_time() - own_before) / elapsed);
   return Sample{.delivered_per_second = delivered / elapsed,
                 .accepted_per_second = quotient(traffic.tally().accepted - before.accepted, elapsed),
@@ -89,7 +100,10 @@ Result<Sample> Lab::measure(Traffic& traffic, std::shared_ptr<const http::Origin
 }
 
 Report Lab::report(Scorecard& card) const {
-  if (contender_cores_.empty()) card.note("there was no core to spare for the harness, so nothing was pinned.");
+  if (unpinned_shards_ > 0) {
+    card.note(fmt::format("with {} shard{} there was no core to spare for the harness, so nothing was pinned.",
+                          unpinned_shards_, unpinned_shards_ == 1 ? "" : "s"));
+  }
   struct statfs filesystem {};
   if (::statfs(options_.scratch.c_str(), &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC) {
     card.note("the data folder was in memory, where a sync costs nothing. Give --scratch a folder on a disk.");

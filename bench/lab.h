@@ -36,8 +36,11 @@ Sample median_of(const std::vector<Sample>& samples);
 // that it may use, and contenders get the first ones, one to a shard.
 class Lab {
  public:
-  explicit Lab(LabOptions options);
+  explicit Lab(LabOptions options) { change(std::move(options)); }
   ~Lab() { pin_to(allowed_); }
+
+  // For what is started from here on.
+  void change(LabOptions options);
 
   const LabOptions& options() const { return options_; }
   Runner& runner() { return runner_; }
@@ -49,9 +52,10 @@ class Lab {
   Plan route_plan(const std::string& input) const;
   std::string setting() const;
 
-  // Starts closed-loop traffic, and lets connections and caches warm up.
-  Status warm_up(Traffic& traffic, std::shared_ptr<const http::Origin> origin);
-  // Measures traffic that is flowing.
+  // Starts traffic, in a closed loop unless it has a rate, and lets connections and caches warm up.
+  Status warm_up(Traffic& traffic, std::shared_ptr<const http::Origin> origin, uint64_t rate = 0);
+  // Measures traffic that is flowing. With callbacks a message counts once its callback has come, or a gateway could
+  // look fast by putting them off.
   Result<Sample> sample(Traffic& traffic, const Process& contender);
   // Stops the traffic and lets it settle.
   Status wind_down(Traffic& traffic);
@@ -66,6 +70,7 @@ class Lab {
   LabOptions options_;
   std::vector<int> allowed_ = allowed_cores();
   std::vector<int> contender_cores_;
+  uint64_t unpinned_shards_ = 0;  // the number that left no core for the harness, if any did
   Runner runner_;
   std::vector<double> harness_busy_;
 };

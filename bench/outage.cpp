@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kConcurrencyLimit = 256;  // a destination's default
 constexpr Duration kStall = 200ms;
+constexpr int kHealthySamples = 5;
 
 class Outage {
  public:
@@ -37,7 +38,7 @@ class Outage {
     lab_.runner().step(std::move(step));
     const auto healthy = Traffic::create(lab_.runner(), lab_.plan());
     if (!healthy) return healthy.error();
-    const Result<Sample> sample = lab_.measure(**healthy, gateway_.intake(), gateway_.process(), 3);
+    const Result<Sample> sample = lab_.measure(**healthy, gateway_.intake(), gateway_.process(), kHealthySamples);
     if (!sample) return sample.error();
     card_.account((*healthy)->tally());
     return sample->delivered_per_second;

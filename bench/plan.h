@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "bench/bodies.h"
+#include "bench/certificate.h"
 #include "net/address.h"
 
 namespace safegate::bench {
@@ -42,6 +43,7 @@ struct Plan {
   std::string advertise;  // the host by which the gateway reaches those two, if not by their own addresses
   uint64_t destinations = 1;
   std::string target_path = kTargetPath;  // if empty, any path is right
+  std::optional<Certificate> tls;         // with it, the target speaks HTTPS
 
   Duration delay{};
   double fail_share = 0;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "bench/figures.h"
@@ -15,6 +17,19 @@ struct CompareOptions {
   std::string nginx;  // if empty, Debian's or the one in PATH
 };
 Result<Report> compare(const CompareOptions& options);
+
+struct SpeedOptions : CompareOptions {
+  std::set<std::string> only;  // names of rows; if empty, all
+};
+std::vector<std::string> speed_row_names();
+Result<Report> speed(const SpeedOptions& options);
+
+struct ClusterOptions {
+  LabOptions lab;
+  uint64_t rounds = 5;
+  std::string scratch_server;  // if empty, that of the checkout whose build folder this program is in
+};
+Result<Report> cluster(const ClusterOptions& options);
 
 struct OutageOptions {
   LabOptions lab;

@@ -13,12 +13,13 @@ bool belongs_to(const Books& books, const Stamp& stamp) {
 
 }  // namespace
 
-Target::Target(net::Loop& loop, Port port, const Plan& plan, Books& books)
+Target::Target(net::Loop& loop, Port port, net::TlsContext::Shared tls, const Plan& plan, Books& books)
     : loop_(loop),
       plan_(plan),
       books_(books),
-      endpoint_(loop, std::move(port),
-                [this](const http::Request& request, http::Ticket ticket) { serve(request, ticket); }) {}
+      endpoint_(
+          loop, std::move(port), [this](const http::Request& request, http::Ticket ticket) { serve(request, ticket); },
+          std::move(tls)) {}
 
 void Target::close() {
   endpoint_.close();

@@ -15,7 +15,7 @@ namespace safegate::bench {
 // failures anew for each request. The loop, the plan and the books must outlive it.
 class Target {
  public:
-  Target(net::Loop& loop, Port port, const Plan& plan, Books& books);
+  Target(net::Loop& loop, Port port, net::TlsContext::Shared tls, const Plan& plan, Books& books);
 
   Status open() { return endpoint_.open(); }
   void close();

@@ -17,17 +17,20 @@ Result<std::unique_ptr<Traffic>> Traffic::create(Runner& runner, const Plan& pla
     if (!port) return port.error();
     callbacks = std::move(*port);
   }
-  std::unique_ptr<Traffic> traffic(new Traffic(runner, plan, std::move(*target), std::move(callbacks)));
+  Result<net::TlsContext::Shared> tls = net::TlsContext::Shared();
+  if (plan.tls) tls = net::TlsContext::server(plan.tls->cert, plan.tls->key);
+  if (!tls) return tls.error();
+  std::unique_ptr<Traffic> traffic(new Traffic(runner, plan, std::move(*target), *tls, std::move(callbacks)));
   if (state == TargetIs::up) BENCH_TRY(traffic->target_.open());
   if (plan.callbacks) BENCH_TRY(traffic->callbacks_->endpoint().open());
   return traffic;
 }
 
-Traffic::Traffic(Runner& runner, Plan plan, Port target, std::optional<Port> callbacks)
+Traffic::Traffic(Runner& runner, Plan plan, Port target, net::TlsContext::Shared tls, std::optional<Port> callbacks)
     : runner_(runner),
       plan_(std::move(plan)),
       books_(plan_),
-      target_(runner.loop(), std::move(target), plan_, books_),
+      target_(runner.loop(), std::move(target), std::move(tls), plan_, books_),
       callbacks_(callbacks ? std::make_unique<CallbackReceiver>(runner.loop(), std::move(*callbacks), books_)
                            : nullptr),
       headers_(plan_, target_.endpoint(), callbacks_ ? &callbacks_->endpoint() : nullptr) {}

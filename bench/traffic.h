@@ -25,6 +25,7 @@ class Traffic {
   std::string target_url() const { return target_.endpoint().origin() + plan_.target_path; }
   const Books& books() const { return books_; }
   const Tally& tally() const { return books_.ledger.tally(); }
+  void forget_answer_times() { books_.to_accept = Histogram(); }
 
   // The target and the callback receiver together.
   Status open_receivers();
@@ -47,7 +48,7 @@ class Traffic {
   Status settle(Duration quiet);
 
  private:
-  Traffic(Runner& runner, Plan plan, Port target, std::optional<Port> callbacks);
+  Traffic(Runner& runner, Plan plan, Port target, net::TlsContext::Shared tls, std::optional<Port> callbacks);
   std::string progress();
 
   Runner& runner_;

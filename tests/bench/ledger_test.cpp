@@ -91,5 +91,14 @@ TEST(Scorecard, RanksALossAboveAMissedGoal) {
   EXPECT_EQ(card.report().exit_code, ExitCode::loss);
 }
 
+TEST(Scorecard, FailsWhenKeysDidNotHold) {
+  for (const Tally& tally : {Tally{.overtaken = 1}, Tally{.stored_twice = 1}}) {
+    Scorecard card("trial", "small");
+    card.account(tally);
+    EXPECT_EQ(card.report().exit_code, ExitCode::loss);
+    EXPECT_NE(card.report().text.find("Keys did not hold"), std::string::npos);
+  }
+}
+
 }  // namespace
 }  // namespace safegate::bench

@@ -200,5 +200,18 @@ TEST(CommandLine, SaysWhyAScenarioHasNoGateway) {
   EXPECT_THAT(ended.err, HasSubstr("false ended with exit code 1"));
 }
 
+TEST(CommandLine, SaysWhyThereIsNoBroker) {
+  const Printed absent = harness({"cluster", "--scratch-server", "/no/such/script", "--scratch", testing::TempDir()});
+  EXPECT_EQ(absent.exit_code, 2);
+  EXPECT_THAT(absent.err, HasSubstr("--scratch-server"));
+}
+
+TEST(CommandLine, ListsTheRowsOfSpeedForAnUnknownOne) {
+  const Printed unknown = harness({"speed", "--only", "1kib,3kib"});
+  EXPECT_EQ(unknown.exit_code, 2);
+  EXPECT_THAT(unknown.err, HasSubstr("3kib"));
+  EXPECT_THAT(unknown.err, HasSubstr("16kib"));
+}
+
 }  // namespace
 }  // namespace safegate::bench

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "bench/lab.h"
+
+namespace safegate::bench {
+
+// A RabbitMQ broker on free loopback ports, and on the contenders' cores. It and its folder go when this does.
+struct Broker {
+  // `script` is tools/scratch-server.
+  static Result<Broker> start(Lab& lab, const std::string& script);
+
+  std::unique_ptr<Scratch> folder;
+  std::unique_ptr<Process> port_mapper;
+  std::unique_ptr<Process> process;
+  std::string url;
+};
+
+}  // namespace safegate::bench

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+namespace safegate::bench {
+
+// For localhost and 127.0.0.1, as PEM text. It is self-signed, so a client trusts it by taking `cert` as its authority.
+struct Certificate {
+  static Result<Certificate> make();
+
+  std::string cert;
+  std::string key;
+};
+
+}  // namespace safegate::bench
