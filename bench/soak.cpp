@@ -139,6 +139,7 @@ class Soak {
     }
     BENCH_TRY(watch(kReadingsInFault / 2, quarter));
     half_sent.clear();
+    if (fault == Fault::down) BENCH_TRY(count_descriptors(quarter));
     connect_senders();
     BENCH_TRY(watch(kReadingsInFault / 2, quarter));
     BENCH_TRY(mend());
@@ -170,13 +171,23 @@ class Soak {
       BENCH_TRY(streams_.front()->until([due] { return now() >= due; }));
       const Result<uint64_t> memory = gateway_.process().anonymous_bytes();
       if (!memory) return memory.error();
-      const Result<uint64_t> descriptors = gateway_.process().descriptors();
-      if (!descriptors) return descriptors.error();
       const Result<Gateway::Counts> counts = gateway_.counts();
       if (!counts) return counts.error();
       quarter.memory_mib.push_back(quotient(*memory, kMiB));
-      quarter.descriptors.push_back(*descriptors);
       quarter.file_mib.push_back(quotient(counts->file_bytes, kMiB));
+    }
+    return Ok{};
+  }
+
+  // Pools of connections swing by hundreds, and would hide a leak. So this is for when the receivers are down, and it
+  // takes the senders away too. Retries still open sockets for a moment, hence the many readings.
+  Status count_descriptors(Quarter& quarter) {
+    for (const auto& stream : streams_) stream->drop_senders();
+    for (const Instant end = now() + turn_of(options_) / kReadingsInTurn; now() < end;) {
+      BENCH_TRY(lab_.runner().pause(10ms));
+      const Result<uint64_t> descriptors = gateway_.process().descriptors();
+      if (!descriptors) return descriptors.error();
+      quarter.descriptors.push_back(*descriptors);
     }
     return Ok{};
   }
@@ -202,9 +213,8 @@ class Soak {
 
     const auto memory = list("memory_mib", "median RssAnon, MiB", &Quarter::memory_mib, median);
     card.at_most("memory_ratio", "  the last / the second", quotient(memory.second, memory.first), 1.05);
-    // Pools of connections swing by hundreds, and would hide a leak. The fewest are open while the receivers are down.
     const auto descriptors = list("descriptors", "fewest descriptors", &Quarter::descriptors, least);
-    card.at_most("descriptor_growth", "  the last - the second", descriptors.second - descriptors.first, 8);
+    card.at_most("descriptor_growth", "  the last - the second", descriptors.second - descriptors.first, 0);
     const auto file = list("file_mib", "largest file size, MiB", &Quarter::file_mib, most);
     card.at_most("file_ratio", "  the last / the second", quotient(file.second, file.first), 1.05);
 

@@ -34,6 +34,8 @@ class Traffic {
   // It may be started again, towards another gateway too. The books go on. Without a finish() before it, that drops the
   // requests in flight.
   void start(std::shared_ptr<const http::Origin> gateway, const Pace& pace);
+  // Cuts its connections, with the requests on them, until the next start().
+  void drop_senders() { load_.reset(); }
   const Load& load() const { return *load_; }
 
   // Waits as the runner does, with this stream's progress on show. It fails if the gateway will not take the messages.
