@@ -25,9 +25,17 @@ class Traffic {
   std::string target_url() const { return target_.endpoint().origin() + plan_.target_path; }
   const Books& books() const { return books_; }
   const Tally& tally() const { return books_.ledger.tally(); }
+  void forget_answer_times() { books_.to_accept = Histogram(); }
 
-  // It may be started again after finish(), towards another gateway too. The books go on.
+  // The target and the callback receiver together.
+  Status open_receivers();
+  void close_receivers();
+
+  // It may be started again, towards another gateway too. The books go on. Without a finish() before it, that drops the
+  // requests in flight.
   void start(std::shared_ptr<const http::Origin> gateway, const Pace& pace);
+  // Cuts its connections, with the requests on them, until the next start().
+  void drop_senders() { load_.reset(); }
   const Load& load() const { return *load_; }
 
   // Waits as the runner does, with this stream's progress on show. It fails if the gateway will not take the messages.
@@ -42,7 +50,7 @@ class Traffic {
   Status settle(Duration quiet);
 
  private:
-  Traffic(Runner& runner, Plan plan, Port target, std::optional<Port> callbacks);
+  Traffic(Runner& runner, Plan plan, Port target, net::TlsContext::Shared tls, std::optional<Port> callbacks);
   std::string progress();
 
   Runner& runner_;
