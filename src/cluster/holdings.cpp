@@ -48,10 +48,9 @@ void Holdings::shelve(Number number) {
   const Copy& copy = holding.parcel.copy;
   set_state(holding, Holding::State::shelved);
   Shelf& shelf = shelves_[{copy.component, copy.destination}];
+  shelf.emplace(copy.due, number);
   // The scheduler knows of the shelf's first copy, and learns of the next with each take.
-  if (shelf.emplace(copy.due, number).first == shelf.begin()) {
-    offers.push_back({{copy.component, copy.destination}, copy.due});
-  }
+  if (shelf.begin()->second == number) offers.push_back({{copy.component, copy.destination}, copy.due});
 }
 
 void Holdings::make_busy(Number number) {
