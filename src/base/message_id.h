@@ -24,6 +24,7 @@ struct MessageId {
   // Reads a message's id, or a copy's, which has a suffix that begins with a dash.
   static std::optional<MessageId> parse(std::string_view text);
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the zero in the generated comparisons for a pointer.
   auto operator<=>(const MessageId&) const = default;
 
   uint64_t run = 0;

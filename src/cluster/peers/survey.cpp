@@ -12,10 +12,11 @@ using About = Question::About;
 
 // Puts together the nodes' rows that have the same key.
 template <typename Row, typename KeyOf, typename Merge>
-std::vector<Row> merge_rows(std::vector<Testimony> all, std::vector<Row> Testimony::*rows, KeyOf key_of, Merge merge) {
+std::vector<Row> merge_rows(const std::vector<Testimony>& all, std::vector<Row> Testimony::*rows, KeyOf key_of,
+                            Merge merge) {
   std::map<std::invoke_result_t<KeyOf, Row&>, Row> by_key;
-  for (Testimony& said : all) {
-    for (Row& row : said.*rows) {
+  for (const Testimony& said : all) {
+    for (const Row& row : said.*rows) {
       if (const auto [sum, is_first] = by_key.try_emplace(key_of(row), row); !is_first) merge(sum->second, row);
     }
   }
@@ -143,7 +144,7 @@ std::vector<engine::Alert> Survey::alerts() const {
     }
   }
   std::vector<engine::Alert> alerts = merge_rows(
-      std::move(all), &Testimony::alerts, [](const auto& row) { return std::pair(row.kind, row.component); },
+      all, &Testimony::alerts, [](const auto& row) { return std::pair(row.kind, row.component); },
       [](auto& gravest, const auto& row) {
         if (row.level > gravest.level) gravest = row;
       });
