@@ -13,6 +13,14 @@ namespace {
 
 const std::string kSenderToken = "sender";
 
+// If brokers fail while a message is leaving a wait, RabbitMQ tries again after three minutes.
+bool after_any_broker_delay(const std::function<bool()>& condition) {
+  for (int round = 0; round < 3; ++round) {
+    if (eventually(condition)) return true;
+  }
+  return false;
+}
+
 // One run of the bench harness, which goes on until it is told to stop.
 class Sender {
  public:
@@ -22,10 +30,7 @@ class Sender {
   void stop_sending() { process_.signal(SIGTERM); }
 
   void expect_sound() {
-    // A broker that dies as it moves a message out of a wait leaves it to be moved again three minutes later.
-    bool has_ended = false;
-    for (int round = 0; round < 3 && !has_ended; ++round)
-      has_ended = eventually([&] { return process_.exit_code().has_value(); });
+    EXPECT_TRUE(after_any_broker_delay([&] { return process_.exit_code().has_value(); }));
     const std::string report = read_file(folder_.path("report"));
     ASSERT_EQ(process_.exit_code(), 0) << name_ << ": " << report;
     const Json ledger = Json::parse(report).at("ledger");
@@ -147,7 +152,9 @@ TEST_F(ClusterProof, LosesNothingWhenGatewaysAndBrokersDie) {
 
   for (Sender& sender : senders) sender.stop_sending();
   for (Sender& sender : senders) sender.expect_sound();
-  nodes[0].gateway.await_count("pending", 0);
+  for (const std::string& id : doomed) {
+    ASSERT_TRUE(after_any_broker_delay([&] { return nodes[0].gateway.state(id) == "error"; })) << id;
+  }
   // Each node alone has the whole Error Queue.
   for (Node& node : nodes) node.gateway.kill();
   for (Node& node : nodes) {
