@@ -6,10 +6,10 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdlib>
-#include <system_error>
 
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "base/result.h"
 
 namespace safegate::app::service_manager {
 namespace {
@@ -34,7 +34,7 @@ void notify(std::string_view news) {
   const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!socket ||
       ::sendto(socket.get(), news.data(), news.size(), 0, reinterpret_cast<const sockaddr*>(&address), length) < 0) {
-    log::warn("cannot notify the service manager at NOTIFY_SOCKET: {}", std::generic_category().message(errno));
+    log::warn("cannot notify the service manager at NOTIFY_SOCKET: {}", errno_text(errno));
   }
 }
 

@@ -17,7 +17,7 @@ struct Placement {
   bool in_cluster = false;
 };
 
-// The first shard does all the work on the broker, which is far slower than one core.
+// The first shard does all the work on the broker, since one core keeps up with one of its queues.
 inline size_t shard_of(uint32_t store, size_t shards) { return store == MessageId::kClusterStore ? 0 : store % shards; }
 
 }  // namespace safegate::engine

@@ -23,6 +23,8 @@ struct Dial {
 class Line : private net::AmqpConnection::Observer {
  public:
   void close() { connection_.close(); }
+  // Ends the whole session.
+  void fail(std::string_view what_the_broker_did);
   bool is_open() const { return connection_.is_open(); }
   // When the broker last answered something, or the line was made.
   Instant last_heard() const { return last_heard_; }
@@ -41,7 +43,6 @@ class Line : private net::AmqpConnection::Observer {
     connection_.send(channel, method, &fields);
   }
   void open_channel(amqp_channel_t channel);
-  void fail(std::string_view what_the_broker_did);
 
   const Dial& dial_;
   net::AmqpConnection connection_;

@@ -1,7 +1,5 @@
 #include "cluster/broker/link.h"
 
-#include <fmt/core.h>
-
 #include "base/log.h"
 #include "base/random.h"
 
@@ -75,15 +73,13 @@ void Link::check() {
   const Instant now = loop_.now();
   loop_.timers().set(checking_, now + kCheckPeriod);
   Publisher& publisher = session_->publisher;
-  const auto give_up = [&](std::string_view what) {
-    fail(fmt::format("The broker at {} port {} {}.", session_->dial.broker.host, session_->dial.broker.port, what));
-  };
   if (!is_linked_) {
     if (now < publisher.last_heard() + (publisher.is_open() ? kGiveUpAfter : kLoginPatience)) return;
-    return give_up(publisher.is_open() ? "has not declared the queues, and may lack a quorum" : "does not answer");
+    return publisher.fail(publisher.is_open() ? "has not declared the queues, and may lack a quorum"
+                                              : "does not answer");
   }
   if (publisher.is_blocked()) return set_health(Health::blocked);
-  if (publisher.waiting_since() < now - kGiveUpAfter) return give_up("confirms nothing, and may lack a quorum");
+  if (publisher.waiting_since() < now - kGiveUpAfter) return publisher.fail("confirms nothing, and may lack a quorum");
   if (publisher.waiting_since() < now - kUnreadyAfter) return set_health(Health::unconfirmed);
   set_health(is_caught_up_ ? Health::ready : Health::catching_up);
 
