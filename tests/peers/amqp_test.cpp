@@ -105,21 +105,25 @@ TEST_F(Amqp, ASilentBrokerMeetsTheTimeout) {
   EXPECT_THAT(failure(gateway), is_outage("", "timeout (100ms)"));
 }
 
-TEST_F(Amqp, ABrokerThatDiesMidSendKeepsWhatItConfirmedAndGetsTheRest) {
-  broker.await_queue_on_disk(queue);
+TEST_F(Amqp, ABrokerThatDiesMidSendGetsOnlyWhatItDidNotConfirm) {
   Relay relay(broker.endpoint());
   Gateway gateway({.config = route(relay.port(), to_queue + kKeepRetrying + "ordered = true")});
   deliver(gateway, "confirmed");
+  EXPECT_THAT(take_bodies(), ElementsAre("confirmed"));
   relay.swallow_after(100'000);
   const std::string large(300'000, 'x'), id = gateway.post("/in/in", large);
   relay.await_swallowing();
+  relay.refuse_connections();
   broker.kill();
   await_failed_attempt(gateway, id);
   gateway.post("/in/in", "later");
-  relay.pass_all();
   broker.start();
+  // A killed RabbitMQ 3.10 may forget its last two seconds: that the queue was declared, or that it was emptied.
+  broker.declare_queue(queue);
+  broker.take_all(queue);
+  relay.pass_all();
   gateway.await_count("finished", 3);
-  EXPECT_TRUE(take_bodies() == (std::vector<std::string>{"confirmed", large, "later"}));
+  EXPECT_TRUE(take_bodies() == (std::vector<std::string>{large, "later"}));
 }
 
 }  // namespace

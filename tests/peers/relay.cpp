@@ -38,6 +38,7 @@ void Relay::run() {
     });
     if (watches.front().revents == 0) continue;
     Fd client(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (refusing_) continue;
     ++connections_;
     try {
       pairs.emplace_back(std::move(client), Stream::connect(server_));

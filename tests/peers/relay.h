@@ -20,7 +20,12 @@ class Relay {
   // What clients send beyond this many more bytes never reaches the server.
   void swallow_after(int64_t bytes) { allowance_ = bytes; }
   void await_swallowing() const;
-  void pass_all() { allowance_ = INT64_MAX; }
+  // New connections are closed at once.
+  void refuse_connections() { refusing_ = true; }
+  void pass_all() {
+    allowance_ = INT64_MAX;
+    refusing_ = false;
+  }
 
  private:
   void run();
@@ -30,6 +35,7 @@ class Relay {
   Fd listener_;
   std::atomic<int64_t> allowance_{INT64_MAX};
   std::atomic<size_t> connections_{0};
+  std::atomic<bool> refusing_{false};
   std::atomic<bool> stopping_{false};
   std::thread thread_;
 };

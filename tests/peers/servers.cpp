@@ -1,6 +1,5 @@
 #include "peers/servers.h"
 
-#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -110,14 +109,6 @@ nlohmann::json RabbitServer::manage(const std::string& method, const std::string
 
 void RabbitServer::declare_queue(const std::string& name, const std::string& arguments) const {
   manage("PUT", "queues/%2F/" + name, R"({"durable": true, "arguments": )" + arguments + "}");
-}
-
-void RabbitServer::await_queue_on_disk(const std::string& name) const {
-  const auto has_it = [&](const char* file) {
-    return read_file(folder().path("data/scratch@localhost/") + file).find(name) != std::string::npos;
-  };
-  const auto files = {"LATEST.LOG", "rabbit_durable_queue.DCL", "rabbit_durable_queue.DCD"};
-  require(eventually([&] { return std::ranges::any_of(files, has_it); }), "the broker did not write down " + name);
 }
 
 nlohmann::json RabbitServer::take_all(const std::string& queue) const {

@@ -91,8 +91,6 @@ class RabbitServer : public Server {
   // Calls the management API, which must answer with a 2xx.
   nlohmann::json manage(const std::string& method, const std::string& path, const std::string& body = "") const;
   void declare_queue(const std::string& name, const std::string& arguments = "{}") const;
-  // RabbitMQ 3.10 now and then answers a declaration two seconds before it writes it, so a kill would lose the queue.
-  void await_queue_on_disk(const std::string& name) const;
   // Empties the queue.
   nlohmann::json take_all(const std::string& queue) const;
 
