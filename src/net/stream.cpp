@@ -88,6 +88,10 @@ Transfer Stream::write(std::string_view first, std::string_view second) {
   ssize_t sent = 0;
   if (second.empty()) {
     sent = send(fd(), first.data(), first.size(), MSG_NOSIGNAL);
+  } else if (char joined[4096]; first.size() + second.size() <= sizeof joined) {
+    // Copying this much costs less than the kernel's reading of a msghdr and its vector.
+    const size_t head = first.copy(joined, first.size());
+    sent = send(fd(), joined, head + second.copy(joined + head, second.size()), MSG_NOSIGNAL);
   } else {
     iovec parts[] = {{const_cast<char*>(first.data()), first.size()},
                      {const_cast<char*>(second.data()), second.size()}};
