@@ -34,6 +34,10 @@ struct Budget {
   static constexpr uint64_t kFlightBytes = 16 * kMiB;
   static constexpr uint64_t kWaitingBytes = 16 * kMiB;
   static constexpr uint64_t kLaneWaitingBytes = 4 * kMiB;
+  // Two batches of large messages outgrow that, and a copy that must be read back from the store costs twice as much.
+  // So a healthy lane may hold more, as long as the copies are few.
+  static constexpr uint64_t kShortLaneWaitingBytes = 12 * kMiB;
+  static constexpr size_t kShortLaneCopies = 1024;
   static constexpr uint64_t kSmallLaneBytes = 512 * kKiB;
 
   // For a lane that has `own` in flight.

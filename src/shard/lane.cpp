@@ -80,7 +80,9 @@ bool Lane::expect(uint64_t bytes, Instant now) {
   // Fresh copies queue behind a backlog, or it might never get its turn. That of a failing lane is read slowly on
   // purpose.
   if (has_backlog(now) && !failing()) return false;
-  const bool has_room = waiting_bytes_ < Budget::kLaneWaitingBytes && budget_.waiting_bytes < Budget::kWaitingBytes;
+  const bool is_short = healthy() && size() + expected_ < Budget::kShortLaneCopies;
+  const uint64_t most_bytes = is_short ? Budget::kShortLaneWaitingBytes : Budget::kLaneWaitingBytes;
+  const bool has_room = waiting_bytes_ < most_bytes && budget_.waiting_bytes < Budget::kWaitingBytes;
   const bool can_start = size() + expected_ + flying.count < window && !failing() &&
                          waiting_bytes_ < Budget::kSmallLaneBytes && budget_.waiting_bytes < 2 * Budget::kWaitingBytes;
   if (!has_room && !can_start) return false;

@@ -1,0 +1,49 @@
+#include "shard/lane.h"
+
+#include <gtest/gtest.h>
+
+namespace safegate::shard {
+namespace {
+
+class LaneRoom : public testing::Test, engine::Output {
+ protected:
+  Lane& lane_that_was(engine::Outcome::Kind answered) {
+    Lane& lane = lanes_.emplace_back(engine::LaneName{"main", ""}, commons_, pager_, budget_, Instant(), [](Lane&) {});
+    lane.output = this;
+    lane.learn_from({.kind = answered}, Instant());
+    return lane;
+  }
+
+  static uint64_t fill(Lane& lane, uint64_t copy_bytes) {
+    while (lane.expect(copy_bytes, Instant())) {
+    }
+    return lane.waiting_bytes();
+  }
+
+ private:
+  void send(engine::Attempt& /*attempt*/) override {}
+
+  Doorbell bell_;
+  Pager pager_{bell_};
+  Commons commons_;
+  Budget budget_;
+  std::deque<Lane> lanes_;
+};
+
+TEST_F(LaneRoom, AHealthyLaneHoldsTwoBatchesOfLargeMessages) {
+  EXPECT_GE(fill(lane_that_was(engine::Outcome::Kind::sent), 17 * kKiB), 17 * kKiB * 2 * 256);
+}
+
+TEST_F(LaneRoom, SmallMessagesAndUnprovenLanesGetOnlyTheUsualShare) {
+  EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::sent), 2 * kKiB), Budget::kLaneWaitingBytes);
+  EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::connection_error), 16 * kKiB), Budget::kLaneWaitingBytes);
+}
+
+TEST_F(LaneRoom, LanesOfLargeMessagesStayWithinTheShardsShareAndLeaveAnotherItsStart) {
+  const uint64_t first = fill(lane_that_was(engine::Outcome::Kind::sent), 16 * kKiB);
+  EXPECT_EQ(first + fill(lane_that_was(engine::Outcome::Kind::sent), 16 * kKiB), Budget::kWaitingBytes);
+  EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::sent), 2 * kKiB), 2 * kKiB);
+}
+
+}  // namespace
+}  // namespace safegate::shard
