@@ -94,18 +94,11 @@ bool may_apply(const User& user, const config::Graph& graph, const engine::Actio
 Result<engine::Page> search_as(const User& user, const config::Graph& graph, const engine::Archive& archive,
                                const engine::Filter& filter, std::string_view cursor, size_t limit, Duration patience) {
   if (user.is_superuser) return archive.search(filter, cursor, limit, patience);
-  const Instant deadline = now() + patience;
-  engine::Page found{.next = std::string(cursor)};
-  do {
-    Result<engine::Page> page = archive.search(filter, found.next, limit - found.messages.size(), patience);
-    if (!page) return page.error();
-    for (Message& message : page->messages) {
-      if (may_read(user, graph, message)) found.messages.push_back(std::move(message));
-    }
-    found.next = std::move(page->next);
-    patience = deadline - now();
-  } while (!found.next.empty() && found.messages.size() < limit && patience > 0s);
-  return found;
+  return engine::fill_page(cursor, limit, patience, [&](std::string_view from, size_t wanted, Duration left) {
+    Result<engine::Page> page = archive.search(filter, from, wanted, left);
+    if (page) std::erase_if(page->messages, [&](const Message& message) { return !may_read(user, graph, message); });
+    return page;
+  });
 }
 
 MessageCounts count_as(const User& user, const config::Graph& graph, const engine::Archive& archive, bool errors_only) {

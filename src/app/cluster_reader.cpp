@@ -6,14 +6,12 @@
 #include <algorithm>
 #include <climits>
 
-#include "net/amqp_connection.h"
 #include "outputs/client_tls.h"
-#include "outputs/peers/peer.h"
+#include "outputs/peers/amqp_url.h"
 
 namespace safegate::app {
 namespace {
 
-constexpr outputs::PeerScheme kBrokerSchemes[] = {{"amqp", 5672}, {"amqps", 5671}};
 constexpr outputs::PeerScheme kNodeSchemes[] = {{"http", 80}, {"https", 443}};
 constexpr size_t kLongestClusterName = 64;
 
@@ -35,18 +33,14 @@ std::string own_host_name() {
 }
 
 Result<cluster::Broker> parse_broker(std::string_view url) {
-  const Result<outputs::Peer> peer = outputs::parse_peer_url(trim(url), kBrokerSchemes);
+  const Result<outputs::Peer> peer = outputs::parse_amqp_url(trim(url));
   if (!peer) return peer.error();
-  if (std::max({peer->path.size(), peer->user.size(), peer->password.size()}) > net::kLongestAmqpName) {
-    return Error{"its user, password or virtual host is longer than 255 bytes"};
+  if (std::max(peer->user.size(), peer->password.size()) > net::kLongestAmqpName) {
+    return Error{"its user or password is longer than 255 bytes"};
   }
-  const net::AmqpLogin usual;
-  return cluster::Broker{peer->host,
-                         peer->port,
-                         peer->scheme == "amqps",
-                         peer->user.empty() ? usual.user : peer->user,
-                         peer->user.empty() && peer->password.empty() ? usual.password : peer->password,
-                         peer->path.empty() ? usual.virtual_host : peer->path};
+  const net::AmqpLogin login = outputs::amqp_login_of(*peer);
+  return cluster::Broker{peer->host, peer->port,     peer->scheme == "amqps",
+                         login.user, login.password, login.virtual_host};
 }
 
 Result<std::string> parse_node_url(std::string_view url) {

@@ -4,16 +4,12 @@
 #include <fmt/core.h>
 
 #include "cli/command.h"
+#include "net/curl_text.h"
 
 namespace safegate::cli {
 namespace {
 
 constexpr long kConnectSeconds = 10, kSilentSeconds = 120;
-
-size_t append_received(char* bytes, size_t /*one*/, size_t count, void* text) {
-  static_cast<std::string*>(text)->append(bytes, count);
-  return count;
-}
 
 // Without its status line, and without those of an interim answer.
 size_t append_header_line(char* bytes, size_t /*one*/, size_t count, void* block) {
@@ -83,7 +79,7 @@ WebAnswer WebClient::exchange(const WebRequest& request) {
   }
   curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_received);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, net::append_to_string);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, append_header_line);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &answer.headers);

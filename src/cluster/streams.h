@@ -54,7 +54,7 @@ class Streams {
   };
 
   Place& place_of(Queue stream) { return places_[stream - kLog]; }
-  std::string name_of(Queue stream) const { return cluster_ + '.' + key_of(stream); }
+  std::string name_of(Queue stream) const { return name_in(cluster_, stream); }
   void weigh(int64_t bytes);
   void look_after();
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -52,6 +53,10 @@ struct Page {
   // The cursor that goes on from here; empty at the end.
   std::string next;
 };
+
+// Repeats a search that may find too little, until it has `limit` messages, or the list or its patience ends.
+using PageSearch = std::function<Result<Page>(std::string_view cursor, size_t limit, Duration patience)>;
+Result<Page> fill_page(std::string_view cursor, size_t limit, Duration patience, const PageSearch& search);
 
 struct ComponentTotals {
   uint64_t queued = 0;

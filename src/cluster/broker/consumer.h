@@ -71,7 +71,7 @@ class Consumer final : public Line {
   void on_content(const amqp_frame_t& frame) override;
   void on_answer(const amqp_method_t& method);
   void send_acknowledgements();
-  std::string name_of(Queue queue) const { return dial_.settings.name + '.' + key_of(queue); }
+  std::string name_of(Queue queue) const { return name_in(dial_.settings.name, queue); }
 
   std::function<void()> on_opened_;
   std::function<void(Arrived&&)> on_arrived_;

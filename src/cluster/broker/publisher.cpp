@@ -30,7 +30,7 @@ void Publisher::on_open() {
 
 void Publisher::declare(Queue queue) {
   const std::string& exchange = dial_.settings.name;
-  const std::string name = exchange + '.' + key_of(queue);
+  const std::string name = name_in(exchange, queue);
   const Arguments arguments = arguments_of(queue, exchange);
   std::vector<amqp_table_entry_t> entries;
   for (const auto& [key, value] : arguments) {

@@ -35,8 +35,9 @@ inline bool is_partition(Queue queue) { return queue >= kFirstPartition && queue
 inline bool is_wait(Queue queue) { return queue >= kFirstWait && queue < kProbe; }
 inline bool is_stream(Queue queue) { return queue >= kLog; }
 
-// Its routing key. Its name is the cluster's, a dot and this.
+// Its routing key.
 const std::string& key_of(Queue queue);
+inline std::string name_in(const std::string& cluster, Queue queue) { return cluster + '.' + key_of(queue); }
 
 using Arguments = std::vector<std::pair<std::string_view, std::variant<int64_t, bool, std::string>>>;
 Arguments arguments_of(Queue queue, const std::string& exchange);

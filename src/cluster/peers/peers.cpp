@@ -6,16 +6,12 @@
 
 #include "base/log.h"
 #include "engine/cluster.h"
+#include "net/curl_text.h"
 
 namespace safegate::cluster {
 namespace {
 
 constexpr Duration kPeerConnectPatience = 2s, kPeerPatience = 10s, kSparedFor = 5s;
-
-size_t append_answer(char* bytes, size_t /*one*/, size_t count, void* text) {
-  static_cast<std::string*>(text)->append(bytes, count);
-  return count;
-}
 
 void set_pem(CURL* curl, CURLoption option, const std::string& pem) {
   curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_NOCOPY};
@@ -34,7 +30,7 @@ struct PeerExchange {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(question.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, question.data());
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_answer);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, net::append_to_string);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
     set_pem(curl, CURLOPT_CAINFO_BLOB, settings.tls.ca);
     set_pem(curl, CURLOPT_SSLCERT_BLOB, settings.tls.cert);

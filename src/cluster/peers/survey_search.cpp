@@ -90,15 +90,9 @@ struct Gathered {
 
 Result<engine::Page> Survey::search(const engine::Filter& filter, std::string_view cursor, size_t limit,
                                     Duration patience) const {
-  const Instant deadline = now() + patience;
-  engine::Page found{.next = std::string(cursor)};
-  do {
-    Result<engine::Page> page = search_once(filter, found.next, limit - found.messages.size(), deadline - now());
-    if (!page) return page;
-    std::ranges::move(page->messages, std::back_inserter(found.messages));
-    found.next = std::move(page->next);
-  } while (!found.next.empty() && found.messages.size() < limit && now() < deadline);
-  return found;
+  return engine::fill_page(cursor, limit, patience, [&](std::string_view from, size_t wanted, Duration left) {
+    return search_once(filter, from, wanted, left);
+  });
 }
 
 Result<engine::Page> Survey::search_once(const engine::Filter& filter, std::string_view cursor, size_t limit,

@@ -6,13 +6,13 @@
 #include "outputs/context.h"
 #include "outputs/dynamic_setting.h"
 #include "outputs/lookup.h"
+#include "outputs/peers/amqp_url.h"
 #include "outputs/peers/peer_blueprint.h"
 #include "outputs/types.h"
 
 namespace safegate::outputs {
 namespace {
 
-constexpr PeerScheme kAmqpSchemes[] = {{"amqp", 5672}, {"amqps", 5671}};
 constexpr size_t kLongestAmqpLogin = 3 * kKiB;
 // A connection that has had no message from one sweep to the next is closed. With more than this, every idle one is.
 constexpr Duration kBrokerSweepPeriod = 30s;
@@ -60,21 +60,14 @@ class AmqpBlueprint final : public PeerBlueprint {
     const Peer& peer = call.peer;
     net::Connector::Target target{peer.host, peer.port, nullptr, context.policy(), call.purpose, deadline};
     if (peer.scheme == "amqps") target.tls = tls_ ? tls_ : net::TlsContext::default_client();
-    net::AmqpLogin login{.virtual_host = peer.realm, .heartbeat = heartbeat_};
-    if (!peer.user.empty()) login.user = peer.user;
-    if (!peer.user.empty() || !peer.password.empty()) login.password = peer.password;
+    net::AmqpLogin login = amqp_login_of(peer);
+    login.heartbeat = heartbeat_;
     return std::make_unique<net::AmqpPublisher>(context.loop(), context.resolver(), std::move(target),
                                                 std::move(login));
   }
 
  private:
-  Result<Peer> parse_url(std::string_view url) const override {
-    Result<Peer> peer = parse_peer_url(url, kAmqpSchemes);
-    if (!peer) return peer;
-    if (peer->path.size() > net::kLongestAmqpName) return Error{"its virtual host is longer than 255 bytes"};
-    peer->realm = peer->path.empty() ? "/" : peer->path;
-    return peer;
-  }
+  Result<Peer> parse_url(std::string_view url) const override { return parse_amqp_url(url); }
 
   config::Dynamic<std::string> exchange_;
   config::Dynamic<std::string> routing_key_;
