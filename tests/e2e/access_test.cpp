@@ -26,10 +26,6 @@ void expect_never_delivered(const Gateway& gateway, const std::string& url) {
   }
 }
 
-std::string tls_setting(const std::string& key, const Certificate& certificate) {
-  return key + " = { cert = '" + certificate.cert_file + "', key = '" + certificate.key_file + "' }\n";
-}
-
 TEST(Tokens, AreNeededOnceSetAndGoNoFurther) {
   Target target;
   Gateway gateway({.config = "ingress.tokens = ['token-in-the-file', { env = 'SENDER' }, { file = 'sender.token' }]",

@@ -31,6 +31,45 @@ TEST_F(Cluster, AnyNodeShowsWholeMessagesOnceAndNamesANodeThatIsSilent) {
   EXPECT_EQ(api::command(two, {"verify"}).exit_code, 0);
 }
 
+TEST_F(Cluster, AsksAPeerOverTlsOnlyIfItTrustsItsCertificate) {
+  Authority authority;
+  const std::string plain = "http://" + second.admin_address(), secure = "https://" + second.admin_address();
+  two.options.config.insert(0, tls_setting("admin.tls", authority.issue()));
+  two.start();
+  one.options.config.replace(one.options.config.find(plain), plain.size(), secure);
+  first.join();
+  EXPECT_EQ(one.admin("/api/status").header("X-SAFE-Unanswered"), secure);
+  EXPECT_TRUE(one.logged("certificate"));
+  one.stop();
+
+  // With the first node away, the message can end only on the second.
+  Response answer;
+  require(eventually([&] { return (answer = two.offer({.target = target.url()})).status == 204; }), "no 204");
+  target.await(1);
+  one.options.config += "tls = { ca = { file = '" + authority.ca_file() + "' } }\n";
+  first.join();
+  one.await_state(answer.id(), "finished");
+  EXPECT_FALSE(one.admin("/api/status").has("X-SAFE-Unanswered"));
+}
+
+TEST_F(Cluster, AMessageThatOutgrowsTheBrokerStaysWholeInItsNodesErrorQueue) {
+  configure(input_to("'grow'") + http_output("main", target.url()) + R"(
+[filter.grow]
+type = 'script'
+script = 'output.append(input[0]).text = input[0].text.repeat(17 * 1024)'
+to = 'main'
+[scripts]
+timeout = '1m'
+memory = '256MiB'
+)");
+  first.join();
+  const std::string id = one.post("/in/in", std::string(1024, 'x'));
+  EXPECT_EQ(one.await_error(id), "refused");
+  EXPECT_THAT(one.property(id, "ErrorDetail"), HasSubstr("Only the node one has it"));
+  EXPECT_EQ(one.admin("/api/messages/" + id + "/body").body.size(), 17U << 20);
+  one.await_state(one.submit({.target = target.url()}), "finished");
+}
+
 TEST_F(Cluster, TheErrorQueueOutlivesEveryDiskAndIsMendedOnAnyNode) {
   target.behave(answer(400));
   callbacks.behave(answer(400));

@@ -16,6 +16,11 @@ struct Certificate {
   std::string key_file;
 };
 
+// The line of a configuration file that gives a listener this certificate.
+inline std::string tls_setting(const std::string& key, const Certificate& certificate) {
+  return key + " = { cert = '" + certificate.cert_file + "', key = '" + certificate.key_file + "' }\n";
+}
+
 // A certificate authority made for one test. The files that it names last as long as it does.
 class Authority {
  public:
