@@ -64,7 +64,7 @@ memory = '256MiB'
 )");
   first.join();
   const std::string id = one.post("/in/in", std::string(1024, 'x'));
-  EXPECT_EQ(one.await_error(id), "refused");
+  EXPECT_EQ(one.await_error(id), "transmission.sending");
   EXPECT_THAT(one.property(id, "ErrorDetail"), HasSubstr("Only the node one has it"));
   EXPECT_EQ(one.admin("/api/messages/" + id + "/body").body.size(), 17U << 20);
   one.await_state(one.submit({.target = target.url()}), "finished");
