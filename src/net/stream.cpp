@@ -12,6 +12,15 @@
 #include <cerrno>
 
 namespace safegate::net {
+namespace {
+
+// All of `head`, which must fit, and as much of `body` as does.
+std::string_view join_in(std::span<char> room, std::string_view head, std::string_view body) {
+  const size_t used = head.copy(room.data(), head.size());
+  return {room.data(), used + body.copy(room.data() + used, room.size() - used)};
+}
+
+}  // namespace
 
 Stream::Stream(Loop& loop, Descriptor socket, TlsSession tls, Observer& observer)
     : loop_(loop),
@@ -90,8 +99,8 @@ Transfer Stream::write(std::string_view first, std::string_view second) {
     sent = send(fd(), first.data(), first.size(), MSG_NOSIGNAL);
   } else if (char joined[4096]; first.size() + second.size() <= sizeof joined) {
     // Copying this much costs less than the kernel's reading of a msghdr and its vector.
-    const size_t head = first.copy(joined, first.size());
-    sent = send(fd(), joined, head + second.copy(joined + head, second.size()), MSG_NOSIGNAL);
+    const std::string_view whole = join_in(joined, first, second);
+    sent = send(fd(), whole.data(), whole.size(), MSG_NOSIGNAL);
   } else {
     iovec parts[] = {{const_cast<char*>(first.data()), first.size()},
                      {const_cast<char*>(second.data()), second.size()}};
@@ -109,10 +118,7 @@ Transfer Stream::write_tls(std::string_view first, std::string_view second) {
   while (!first.empty()) {
     std::string_view record = first;
     // A head and the start of its body share a record, and so a system call and a packet.
-    if (!second.empty() && first.size() < sizeof joined) {
-      const size_t head = first.copy(joined, first.size());
-      record = {joined, head + second.copy(joined + head, sizeof joined - head)};
-    }
+    if (!second.empty() && first.size() < sizeof joined) record = join_in(joined, first, second);
     size_t bytes = 0;
     if (SSL_write_ex(tls_.get(), record.data(), record.size(), &bytes) != 1) {
       const Transfer::State state = tls_state(false);
