@@ -154,8 +154,7 @@ TEST(Cli, FindsTheGatewayOrSaysHowTo) {
 TEST(Cli, ReachesListenersWithTlsAlsoWhenTheirCertificateIsRenewed) {
   Authority authority;
   const auto config_with = [](const Certificate& certificate) {
-    const std::string tls = ".tls = { cert = '" + certificate.cert_file + "', key = '" + certificate.key_file + "' }\n";
-    return "admin" + tls + "ingress" + tls;
+    return tls_setting("admin.tls", certificate) + tls_setting("ingress.tls", certificate);
   };
   Target target;
   Gateway gateway({.config = config_with(authority.issue())});

@@ -46,7 +46,7 @@ TEST_F(Cluster, AsksAPeerOverTlsOnlyIfItTrustsItsCertificate) {
   Response answer;
   require(eventually([&] { return (answer = two.offer({.target = target.url()})).status == 204; }), "no 204");
   target.await(1);
-  one.options.config += "tls = { ca = { file = '" + authority.ca_file() + "' } }\n";
+  one.options.config += authority.trust();
   first.join();
   one.await_state(answer.id(), "finished");
   EXPECT_FALSE(one.admin("/api/status").has("X-SAFE-Unanswered"));

@@ -33,7 +33,7 @@ class Server {
   size_t times_logged(const std::string& text) const;
 
   // The line of an output's table that makes it trust this server's certificate.
-  std::string trust() const { return "tls = { ca = { file = '" + authority_.ca_file() + "' } }\n"; }
+  std::string trust() const { return authority_.trust(); }
 
  protected:
   // It is ready once it has logged `ready_text`.

@@ -27,6 +27,8 @@ class Authority {
   Authority();
 
   std::string ca_file() const { return folder_.path("ca.pem"); }
+  // The line of a client's table in a configuration file that makes it trust this authority.
+  std::string trust() const { return "tls = { ca = { file = '" + ca_file() + "' } }\n"; }
 
   // `names` is a subjectAltName value. A negative `days` gives a certificate that has expired.
   Certificate issue(const std::string& names = "IP:127.0.0.1", int days = 2);
