@@ -12,6 +12,7 @@
 #include "config/graph.h"
 #include "engine/action.h"
 #include "engine/destination.h"
+#include "engine/flow.h"
 #include "engine/metrics.h"
 #include "engine/readiness.h"
 #include "engine/store.h"
@@ -37,7 +38,7 @@ class Control : public engine::Readiness {
  public:
   // These never block.
   virtual std::shared_ptr<const config::Graph> graph() const = 0;
-  // Whether a component is stopped or, if the name is an origin, whether that destination is paused.
+  // Whether a component is stopped or, if the name is an origin or a flow's key, whether that is paused.
   virtual bool stopped(std::string_view name) const = 0;
   virtual engine::BreakerState breaker_of(std::string_view component) const = 0;
   virtual std::span<const engine::ShardMetrics> shard_metrics() const = 0;
@@ -51,7 +52,9 @@ class Control : public engine::Readiness {
   virtual std::optional<ReloadResult> last_reload() const = 0;
 
   // These may read the stores. The destinations are those that are paused, have had traffic lately or have failed.
-  virtual std::vector<engine::DestinationState> destinations() const = 0;
+  virtual std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const = 0;
+  // The flows are those that are paused or have had traffic lately, in the order of their keys.
+  virtual std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const = 0;
   // Returns the last day's counts, by component. A minute may come more than once, and its counts then add up.
   virtual TextMap<std::vector<engine::MinuteCounts>> throughput() const = 0;
 

@@ -27,11 +27,11 @@ class DestinationList {
     for (const auto& [origin, destination] : view.destinations()) {
       if (view.shows(destination)) rows.try_emplace(origin);
     }
-    for (const engine::Backlog& backlog : services.reader().backlogs()) {
-      if (backlog.copies == 0 || backlog.origin.empty() || !may_at(user, kSeeHealth, view.graph(), backlog.output)) {
+    for (const engine::Backlog& backlog : services.reader().backlogs(engine::BacklogOrder::by_destination, {})) {
+      if (backlog.copies == 0 || backlog.key.empty() || !may_at(user, kSeeHealth, view.graph(), backlog.output)) {
         continue;
       }
-      DestinationBacklog& row = rows[backlog.origin];
+      DestinationBacklog& row = rows[backlog.key];
       row.by_output[backlog.output] += backlog.copies;
       row.copies += backlog.copies;
       row.oldest = std::min(row.oldest, backlog.oldest_arrival);

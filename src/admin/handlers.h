@@ -21,7 +21,7 @@ struct Services {
   const engine::MessageReader& reader() const { return cluster_view != nullptr ? *cluster_view : local_reader; }
   std::vector<Alert> alerts() const { return cluster_view != nullptr ? cluster_view->alerts() : control.alerts(); }
   std::vector<engine::DestinationState> destinations() const {
-    return cluster_view != nullptr ? cluster_view->destinations() : control.destinations();
+    return cluster_view != nullptr ? cluster_view->destinations() : control.destinations({});
   }
 
   const engine::MessageReader& local_reader;

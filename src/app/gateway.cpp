@@ -194,7 +194,7 @@ std::optional<std::string_view> Gateway::why_not_ready() const {
   return node_ ? node_->why_not_ready() : std::nullopt;
 }
 
-std::vector<engine::DestinationState> Gateway::destinations() const {
+std::vector<engine::DestinationState> Gateway::destinations(const engine::KeyRange&) const {
   // A lane may have no stored health, being one of very many or from 0.1.0, and then its waiting copies tell. They are
   // read on first use, since a large backlog would hold up the start.
   std::call_once(waiting_lanes_read_, [this] { shared_limits_.restore(reader_->health_of_waiting(), now()); });
@@ -206,7 +206,7 @@ void Gateway::learn_of_recoveries() {
   const auto has_failure = [](const engine::DestinationState& destination) {
     return std::ranges::any_of(destination.lanes, &engine::LaneHealth::failing);
   };
-  if (!node_ || std::ranges::none_of(destinations(), has_failure)) return;
+  if (!node_ || std::ranges::none_of(destinations({}), has_failure)) return;
   for (const engine::DestinationState& destination : node_->cluster_view()->destinations()) {
     for (const engine::LaneHealth& lane : destination.lanes) {
       if (lane.failing() || lane.last_error_time == WallTime()) continue;

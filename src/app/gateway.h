@@ -44,7 +44,8 @@ class Gateway final : public admin::Control {
     return engine::is_origin(name) ? shared_limits_.destination(name, now())->paused
                                    : shared_limits_.component(name).stopped;
   }
-  std::vector<engine::DestinationState> destinations() const override;
+  std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const override;
+  std::vector<engine::FlowState> flows(const engine::KeyRange&) const override { return {}; }
   TextMap<std::vector<engine::MinuteCounts>> throughput() const override { return reader_->throughput(now()); }
   engine::BreakerState breaker_of(std::string_view component) const override {
     return shared_limits_.component(component).breaker.state();

@@ -198,6 +198,9 @@ Mutation admit(const Graph& graph, std::shared_ptr<const Content> content, Enque
   Copy& copy = *mutation.copy;
   copy.content = std::move(content);
   copy.order_key = std::move(enqueue_options.order_key);
+  copy.owner = std::move(enqueue_options.owner);
+  copy.flow_limits = enqueue_options.flow_limits;
+  mutation.max_stored = enqueue_options.max_stored;
   if (enqueue_options.expires_in) copy.expires = now.instant + *enqueue_options.expires_in;
   const std::string& name = copy.content->arrival.input;
   Router router(graph, mutation, {now.instant + enqueue_options.delay, now.wall});

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/graph.h"
 #include "engine/health.h"
+#include "message/copy.h"
 
 // The settings and the state of destinations. These are plain values that any thread may use.
 namespace safegate::engine {
@@ -44,12 +45,24 @@ struct DestinationState {
   std::vector<LaneHealth> lanes;
 };
 
-// What waits for a destination at one output, attempts in flight included.
+// A part of a sorted list: the first `limit` keys that are not before `from`.
+struct KeyRange {
+  std::string from;
+  size_t limit = SIZE_MAX;
+};
+
+// The keys of a list of backlogs: origins, or what flow_key() gives.
+enum class BacklogOrder : uint8_t { by_destination, by_flow };
+
+// What one sender has waiting at one output for one destination or flow, attempts in flight included.
 struct Backlog {
-  std::string origin;
+  std::string key;
   std::string output;
   uint64_t copies = 0;
   WallTime oldest_arrival;
+  std::string sender;
+  // The latest attempt of the oldest copy, if that failed.
+  std::optional<Event> last_failure;
 };
 
 }  // namespace safegate::engine

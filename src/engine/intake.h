@@ -8,6 +8,7 @@
 
 #include "base/message_id.h"
 #include "message/content.h"
+#include "message/flow.h"
 
 // The interface by which inputs hand messages to a shard, and learn whether they are stored. The shard implements
 // Intake, and an input implements CommitListener. Call both only on that shard's thread.
@@ -22,6 +23,7 @@ enum class CommitResult : uint8_t {
   duplicate,    // Its dedup key is taken by the same request, whose id comes with the commit result.
   mismatch,     // Its dedup key is taken by another request.
   unavailable,  // An external store has not confirmed it, and may or may not have it.
+  over_quota,   // Its sender has `max_stored` bytes stored already.
 };
 
 // A message's claim to a dedup key, by which the store recognises a repeat within the window.
@@ -33,7 +35,7 @@ struct DedupClaim {
   Duration window{};
 };
 
-// What a sender asks of a message's timing, order and repeats.
+// Whose a message is, and what its sender asks of its timing, order and repeats.
 struct EnqueueOptions {
   bool is_keyed() const { return dedup || !order_key.empty(); }
 
@@ -42,6 +44,10 @@ struct EnqueueOptions {
   std::optional<Duration> expires_in;
   std::string order_key;
   std::optional<DedupClaim> dedup;
+  Owner owner;
+  FlowLimits flow_limits;
+  // The sender's quota in bytes, or zero if it has none.
+  uint64_t max_stored = 0;
 };
 
 // Receives a mutation's result once the mutation is on disk or refused. It must outlive the commit.

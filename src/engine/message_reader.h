@@ -49,6 +49,16 @@ struct ComponentTotals {
   uint64_t received = 0;
 };
 
+struct SenderTotals {
+  // The sender's copies that are pending, and those in the Error Queue.
+  uint64_t pending = 0;
+  uint64_t errors = 0;
+  // The size of those copies, which `max_stored` limits.
+  uint64_t stored_bytes = 0;
+  // The messages that have been accepted from the sender. It is never reset.
+  uint64_t received = 0;
+};
+
 struct Totals {
   // Messages that are stored now. `finished` includes the cancelled and discarded ones too.
   uint64_t pending = 0;
@@ -67,6 +77,8 @@ struct Totals {
   std::optional<WallTime> oldest_pending;
   // A component that has never had a message is missing.
   std::map<std::string, ComponentTotals, std::less<>> components;
+  // A named sender that has never had a message is missing.
+  std::map<std::string, SenderTotals, std::less<>> senders;
 };
 
 // What waits at one output, attempts in flight included.
@@ -104,8 +116,9 @@ class MessageReader {
   virtual Result<SearchPage> search(const SearchFilter& filter, std::string_view cursor, size_t limit,
                                     Duration time_budget) const = 0;
   virtual Totals totals() const = 0;
-  // These two read the slot of each pending copy.
-  virtual std::vector<Backlog> backlogs() const = 0;
+  // Returns the rows of the keys in the range, in the order of those keys. It reads a key for each copy in them.
+  virtual std::vector<Backlog> backlogs(BacklogOrder order, const KeyRange& range) const = 0;
+  // This reads the slot of each pending copy.
   virtual std::vector<OutputBacklog> output_backlogs() const = 0;
   // This reads each key of the Error Queue's index.
   virtual std::vector<ErrorGroup> error_groups() const = 0;

@@ -54,6 +54,9 @@ class Attempt {
   virtual const Copy& copy() const = 0;
   // Call this once, on the shard's thread. It may be called from within send().
   virtual void finish(Outcome&& outcome) = 0;
+  // Says that the output has sent the body and will not read it again, so that the scheduler may free it. From then on
+  // copy().content may be another object, whose body is empty. Call it on the shard's thread.
+  virtual void release_body() {}
 
  protected:
   ~Attempt() = default;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/flow.h"
 #include "engine/health.h"
 #include "engine/intake.h"
 #include "message/copy.h"
@@ -46,8 +47,9 @@ struct Mutation {
   // A child whose content is the very object that `copy` has shares the stored one.
   std::vector<std::unique_ptr<Copy>> children;
 
-  // Only an accept may have a dedup claim, and only a custom mutation has an operation.
+  // Only an accept may have a dedup claim or a quota, and only a custom mutation has an operation.
   std::optional<DedupClaim> dedup;
+  uint64_t max_stored = 0;
   std::unique_ptr<const StoreOperation> operation;
 
   // The output to which `counted_as` and `stops_output` apply.
@@ -75,10 +77,11 @@ struct Mutation {
   CommitResult commit_result = CommitResult::stored;
 };
 
-// Tells a destination's origin from a component's name, so that a ControlChange can name either.
-inline bool is_origin(std::string_view name) { return name.find("://") != std::string_view::npos; }
+// These tell apart what a ControlChange can name: a component, a destination's origin or a flow's key.
+inline bool is_origin(std::string_view name) { return !is_flow_key(name) && name.find("://") != name.npos; }
+inline bool is_component_name(std::string_view name) { return !is_flow_key(name) && !is_origin(name); }
 
-// An operator's lasting change to a component or, by its origin, to a destination, which a stop pauses.
+// An operator's lasting change to a component, or to a destination or a flow, which a stop pauses.
 struct ControlChange {
   enum class Kind : uint8_t { stop, start, reset_counts };
 
@@ -101,15 +104,20 @@ class MutationSink {
   ~MutationSink() = default;
 };
 
-// Names a lane: the queue of one output and destination in one store.
+// Names a lane: the queue of one output, destination and owner in one store.
 struct LaneName {
+  static LaneName of(const Copy& copy) { return {copy.component, copy.destination, copy.owner}; }
   bool operator==(const LaneName&) const = default;
+  bool has(const Copy& copy) const {
+    return destination == copy.destination && component == copy.component && owner == copy.owner;
+  }
 
   std::string component;
   std::string destination;
+  Owner owner;
 };
 
-// A lane that has copies to fetch, and the queue time of the first.
+// A lane, and the queue time of its first copy that can be fetched, which is kNever if it has none.
 struct WaitingLane {
   LaneName name;
   Instant first;
@@ -117,18 +125,23 @@ struct WaitingLane {
 
 // What one commit stores.
 struct WriteBatch {
-  bool empty() const { return mutations.empty() && control_changes.empty(); }
+  bool empty() const { return mutations.empty() && control_changes.empty() && parked.empty(); }
 
   std::vector<Mutation> mutations;
   std::vector<ControlChange> control_changes;
+  // The lanes that the scheduler has forgotten since the batch before. They are parked before the mutations apply.
+  std::vector<WaitingLane> parked;
   // The batch before was unanswered when this one was committed. If that one is not written, neither is this.
   bool follows_unanswered = false;
 
   // The store sets these. If `written` is false, no control change was stored, nor any mutation whose result is `full`.
   bool written = false;
   Duration took{};
-  // The lanes in which a copy has become the first of its order key, and so can be fetched.
+  // The lanes that were parked until a mutation touched them, and those in which a copy has become the first of its
+  // order key.
   std::vector<WaitingLane> woken;
+  // The earliest time at which one of `parked` is due.
+  Instant first_parked = kNever;
 };
 
 // A request for a lane's copies that are not held, earliest queue time first. They are held from then on.
@@ -136,23 +149,37 @@ struct Fetch {
   LaneName lane;
   Instant until;
   uint32_t max_copies = 0;
-  // The first copy comes whatever its size.
+  // If the first copy is larger than this, none comes.
   uint64_t max_bytes = 0;
 
-  // The store sets these. `next` is the queue time of the first copy that it left.
+  // The store sets these. `next` is the queue time of the first copy that it left. If that copy was left for its size,
+  // `next_bytes` is the `max_bytes` that it needs.
   std::vector<std::unique_ptr<Copy>> copies;
+  Instant next = kNever;
+  uint64_t next_bytes = 0;
+};
+
+// A request for some of the parked lanes that are due. They are no longer parked from then on.
+struct Wakeup {
+  Instant until;
+  // The outputs whose lanes may stay parked, sorted. The lanes of all others come whatever their time.
+  std::vector<std::string> outputs;
+
+  // The store sets these. `next` is when to ask again.
+  std::vector<WaitingLane> lanes;
   Instant next = kNever;
 };
 
 // Durable storage for one shard's messages. The Shard owns it; call it only on that shard's thread. No call blocks. A
 // copy is held, and so not fetched again, from the fetch or mutation that says so until its next mutation, or until the
-// process ends.
+// process ends. A scheduler parks a lane that has nothing due, and then knows nothing of it until the store wakes it.
 class Store {
  public:
   class Listener {
    public:
     virtual void on_committed(std::unique_ptr<WriteBatch> batch) = 0;
     virtual void on_fetched(std::unique_ptr<Fetch> fetch) = 0;
+    virtual void on_woken(std::unique_ptr<Wakeup> wakeup) = 0;
     // The lane has copies that did not come through this store's commits.
     virtual void on_waiting(const WaitingLane& lane) = 0;
     // The store wants back the lane's copies that have not started.
@@ -162,12 +189,16 @@ class Store {
     ~Listener() = default;
   };
 
-  // At most this many fetches, and max_batches(), may be unanswered.
+  // At most this many fetches, one wakeup and max_batches() may be unanswered.
   static constexpr size_t kMaxFetches = 64;
 
   virtual ~Store() = default;
 
+  // Returns the lanes that are not parked, and perhaps some that are.
   virtual std::vector<WaitingLane> waiting_at_start() = 0;
+  // A store that keeps its waiting copies in memory parks no lanes, and is given no wakeup.
+  virtual bool is_on_disk() const { return false; }
+  virtual void wake(std::unique_ptr<Wakeup> /*wakeup*/) {}
   virtual size_t max_batches() const { return 1; }
   // Batches and their mutations apply in order, and are answered in order.
   virtual void commit(std::unique_ptr<WriteBatch> batch) = 0;

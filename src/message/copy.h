@@ -8,6 +8,7 @@
 #include "base/message_id.h"
 #include "message/cause.h"
 #include "message/content.h"
+#include "message/flow.h"
 
 // A Copy is one path of a message through the graph, with its state and its history. It has one owner at a time (a
 // mutation, a lane, an attempt or a Message that was read), and only that owner's thread may touch it.
@@ -133,9 +134,11 @@ struct Copy {
 
   CopyState state = CopyState::pending;
   Stage stage = Stage::send;
-  // Together these two name the lane that the copy waits in. The destination is empty if the output has none.
+  // Together these three name the lane that the copy waits in. The destination is empty if the output has none.
   std::string component;
   std::string destination;
+  Owner owner;
+  FlowLimits flow_limits;
   uint32_t attempts = 0;
   // No attempt starts before this time.
   Instant due;

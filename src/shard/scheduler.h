@@ -81,6 +81,7 @@ class Scheduler final : public engine::Intake, public engine::MutationSink, priv
 
   void on_committed(std::unique_ptr<engine::WriteBatch> batch) override;
   void on_fetched(std::unique_ptr<engine::Fetch> fetch) override;
+  void on_woken(std::unique_ptr<engine::Wakeup>) override {}
   void on_waiting(const engine::WaitingLane& lane) override { expect_stored(lane); }
   void on_recalled(const engine::LaneName& name) override;
 

@@ -125,17 +125,17 @@ engine::Totals LocalMessageReader::totals() const {
   return totals;
 }
 
-std::vector<engine::Backlog> LocalMessageReader::backlogs() const {
+std::vector<engine::Backlog> LocalMessageReader::backlogs(engine::BacklogOrder, const engine::KeyRange&) const {
   std::map<std::pair<std::string, std::string>, engine::Backlog> found;
   count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
     const engine::Backlog empty{first.destination, first.component, 0, WallTime::max()};
-    engine::Backlog& backlog = found.try_emplace({empty.origin, empty.output}, empty).first->second;
+    engine::Backlog& backlog = found.try_emplace({empty.key, empty.output}, empty).first->second;
     backlog.oldest_arrival = std::min(backlog.oldest_arrival, first.content->arrival.time);
     return backlog.copies;
   });
   std::vector<engine::Backlog> backlogs;
   for (auto& [name, backlog] : found) {
-    if (!backlog.origin.empty()) backlogs.push_back(std::move(backlog));
+    if (!backlog.key.empty()) backlogs.push_back(std::move(backlog));
   }
   return backlogs;
 }

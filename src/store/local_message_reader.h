@@ -17,7 +17,7 @@ class LocalMessageReader final : public engine::MessageReader {
   Result<engine::SearchPage> search(const engine::SearchFilter& filter, std::string_view cursor, size_t limit,
                                     Duration time_budget) const override;
   engine::Totals totals() const override;
-  std::vector<engine::Backlog> backlogs() const override;
+  std::vector<engine::Backlog> backlogs(engine::BacklogOrder order, const engine::KeyRange& range) const override;
   std::vector<engine::OutputBacklog> output_backlogs() const override;
   std::vector<engine::ErrorGroup> error_groups() const override;
 

@@ -18,6 +18,7 @@ constexpr size_t kBackoffs = 2, kStages = 3, kEventTypes = static_cast<size_t>(E
 // Retries repeat an event's text, so it is written only when it differs from the event before.
 constexpr unsigned kSucceeded = 1, kNewComponent = 2, kNewDetail = 4;
 constexpr unsigned kNewAnswer = 1, kByUser = 2;
+constexpr unsigned kIsResend = 1, kHasOwner = 2;
 
 Cause decode_cause(Decoder& in) { return in.choice<Cause>(cause_names().size()); }
 Duration decode_duration(Decoder& in) { return Duration(in.number<int64_t>()); }
@@ -120,13 +121,19 @@ void decode_identity(Decoder& in, Copy& copy) {
 
 // These fields follow the external identity, where the records of the first release end. Most copies have none of them.
 bool has_later_fields(const Copy& copy) {
-  return copy.is_resend || !copy.entry_properties.empty() || std::ranges::any_of(copy.events, [](const Event& event) {
-           return !event.answer.empty() || !event.user.empty();
-         });
+  return copy.is_resend || !copy.owner.is_anonymous() || !copy.entry_properties.empty() ||
+         std::ranges::any_of(copy.events,
+                             [](const Event& event) { return !event.answer.empty() || !event.user.empty(); });
 }
 
 void encode_later_fields(const Copy& copy, Encoder& out) {
-  out.number(copy.is_resend);
+  out.number((copy.is_resend ? kIsResend : 0) | (copy.owner.is_anonymous() ? 0 : kHasOwner));
+  if (!copy.owner.is_anonymous()) {
+    out.text(copy.owner.sender);
+    out.text(copy.owner.flow);
+    out.number(copy.flow_limits.concurrency);
+    out.number(copy.flow_limits.spacing.count());
+  }
   std::string_view answer;
   for (const Event& event : copy.events) {
     out.number((event.answer != answer ? kNewAnswer : 0) | (event.user.empty() ? 0 : kByUser));
@@ -143,7 +150,12 @@ void encode_later_fields(const Copy& copy, Encoder& out) {
 }
 
 void decode_later_fields(Decoder& in, Copy& copy) {
-  copy.is_resend = in.number<bool>();
+  const auto copy_flags = in.number<unsigned>();
+  copy.is_resend = (copy_flags & kIsResend) != 0;
+  if ((copy_flags & kHasOwner) != 0) {
+    copy.owner = {std::string(in.text()), std::string(in.text())};
+    copy.flow_limits = {in.number<uint32_t>(), std::chrono::nanoseconds(in.number<int64_t>())};
+  }
   std::string_view answer;
   for (Event& event : copy.events) {
     const auto flags = in.number<unsigned>();

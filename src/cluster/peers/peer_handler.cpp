@@ -54,8 +54,8 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
       break;
     case PeerQuery::Topic::backlogs:
       reply.backlogs = held();
-      std::erase_if(reply.backlogs, [](const engine::Backlog& lane) { return lane.origin.empty(); });
-      std::ranges::move(reader.backlogs(), std::back_inserter(reply.backlogs));
+      std::erase_if(reply.backlogs, [](const engine::Backlog& lane) { return lane.key.empty(); });
+      std::ranges::move(reader.backlogs(engine::BacklogOrder::by_destination, {}), std::back_inserter(reply.backlogs));
       break;
     case PeerQuery::Topic::output_backlogs:
       reply.output_backlogs = reader.output_backlogs();
@@ -70,7 +70,7 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
       reply.alerts = control.alerts();
       break;
     case PeerQuery::Topic::destinations:
-      reply.destinations = control.destinations();
+      reply.destinations = control.destinations({});
       break;
     case PeerQuery::Topic::search:
       search_own(*this, query, reply);

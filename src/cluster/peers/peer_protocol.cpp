@@ -18,7 +18,7 @@ void fields(auto& io, engine::CopySelection& selection) {
 }
 void fields(auto& io, engine::AccessScope& scope) { io(scope.components); }
 void fields(auto& io, engine::SearchPage::Position& place) { io(place.time, place.after); }
-void fields(auto& io, engine::Backlog& each) { io(each.origin, each.output, each.copies, each.oldest_arrival); }
+void fields(auto& io, engine::Backlog& each) { io(each.key, each.output, each.copies, each.oldest_arrival); }
 
 // Only a failed attempt's time and text are shown.
 void fields(auto& io, Event& event) { io(event.time, event.detail); }

@@ -133,9 +133,9 @@ engine::Totals ScatterGatherView::totals() const {
   return totals_.emplace(std::move(sum));
 }
 
-std::vector<engine::Backlog> ScatterGatherView::backlogs() const {
+std::vector<engine::Backlog> ScatterGatherView::backlogs(engine::BacklogOrder, const engine::KeyRange&) const {
   return merge_rows(
-      ask({Topic::backlogs}), &PeerReply::backlogs, [](const auto& row) { return std::pair(row.origin, row.output); },
+      ask({Topic::backlogs}), &PeerReply::backlogs, [](const auto& row) { return std::pair(row.key, row.output); },
       [](auto& sum, const auto& row) {
         sum.copies += row.copies;
         sum.oldest_arrival = std::min(sum.oldest_arrival, row.oldest_arrival);

@@ -21,7 +21,7 @@ class ScatterGatherView final : public admin::ClusterView {
                                     Duration time_budget) const override;
   // The figures of storage are this node's alone. The result is cached, so the nodes are asked once.
   engine::Totals totals() const override;
-  std::vector<engine::Backlog> backlogs() const override;
+  std::vector<engine::Backlog> backlogs(engine::BacklogOrder order, const engine::KeyRange& range) const override;
   std::vector<engine::OutputBacklog> output_backlogs() const override;
   std::vector<engine::ErrorGroup> error_groups() const override;
   std::vector<admin::Alert> alerts() const override;
