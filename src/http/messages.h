@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "net/address.h"
+
 // HTTP requests and responses as plain values, which any thread may use.
 namespace safegate::http {
 
@@ -11,6 +13,7 @@ struct Request {
   std::string target;   // path and query, as they came
   std::string headers;  // a header block with all of them, Host and the framing too, but no trailers
   std::string body;     // without chunk framing
+  net::Ip peer = {};    // where it came from, if a Server received it
 };
 
 struct Response {

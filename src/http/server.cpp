@@ -34,8 +34,9 @@ ServerCore::ServerCore(net::Loop& loop, Handler& handler, ServerSettings setting
 ServerCore::~ServerCore() = default;
 
 void ServerCore::listen(Descriptor socket) {
-  acceptors_.push_back(std::make_unique<net::Acceptor>(loop_, std::move(socket),
-                                                       [this](Descriptor accepted) { accept(std::move(accepted)); }));
+  acceptors_.push_back(std::make_unique<net::Acceptor>(
+      loop_, std::move(socket),
+      [this](Descriptor accepted, const net::Ip& peer) { accept(std::move(accepted), peer); }));
 }
 
 void ServerCore::configure(ServerSettings settings) {
@@ -46,10 +47,10 @@ void ServerCore::configure(ServerSettings settings) {
   loop_.soon(making_room_);
 }
 
-void ServerCore::accept(Descriptor socket) {
+void ServerCore::accept(Descriptor socket, const net::Ip& peer) {
   net::TlsSession tls = settings_.tls ? settings_.tls->accept(socket.get()) : nullptr;
   if (settings_.tls && !tls) return;
-  auto connection = std::make_unique<ServerConnection>(*this, std::move(socket), std::move(tls));
+  auto connection = std::make_unique<ServerConnection>(*this, std::move(socket), std::move(tls), peer);
   const ServerConnection* key = connection.get();
   connections_.emplace(key, std::move(connection));
   if (connections_.size() >= settings_.max_connections) make_room();

@@ -16,9 +16,10 @@ RequestLimits limits_of(const ServerSettings& settings) { return {settings.max_h
 
 }  // namespace
 
-ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls)
+ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls, const net::Ip& peer)
     : core_(core),
       loop_(core.loop()),
+      peer_(peer),
       stream_(loop_, std::move(socket), std::move(tls), *this),
       parser_(limits_of(core.settings())),
       began_(loop_.now()),
@@ -120,6 +121,7 @@ void ServerConnection::on_head(bool body_has_begun) {
   if (head_info.expects_other) return refuse(417, "The only Expect header that is understood is 100-continue.\n");
   const bool awaits_continue =
       head_info.expects_continue && head_info.announces_body() && !head_info.is_http_1_0 && !body_has_begun;
+  parser_.request().peer = peer_;
   if (const std::optional<Refusal> refusal = core_.handler().on_head(parser_.request())) {
     // A client that awaited 100 Continue may or may not send its body after a refusal, so the next request could not be
     // told from the body.

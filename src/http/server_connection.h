@@ -15,7 +15,7 @@ namespace safegate::http {
 // and for how long. Owned by the ServerCore until close(), the only way to end it; call only on the loop's thread.
 class ServerConnection final : public net::Disposable, private net::Stream::Observer, private net::IoBatcher::Member {
  public:
-  ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls);
+  ServerConnection(ServerCore& core, Descriptor socket, net::TlsSession tls, const net::Ip& peer);
 
   void prefetch_members() const { responses_.prefetch_members(); }
   void respond(ResponseQueue::Position position, int status, std::string_view headers, std::string_view body);
@@ -62,6 +62,7 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
 
   ServerCore& core_;
   net::Loop& loop_;
+  const net::Ip peer_;
   net::Stream stream_;
   RequestParser parser_;
   ResponseQueue responses_;

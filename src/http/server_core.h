@@ -51,7 +51,7 @@ class ServerCore {
     BufferBudget::Charge charge;
   };
 
-  void accept(Descriptor socket);
+  void accept(Descriptor socket, const net::Ip& peer);
   void make_room();
   void feed_starved();
   void finish_stopping();

@@ -29,8 +29,9 @@ void TcpIntake::configure(const config::Graph& graph, const Settings& ingress, T
     } else {
       net::ListenSockets& listening = fresh.at(key);
       port = std::make_shared<TcpListener>();
-      port->acceptor.emplace(shard_.loop, std::move(listening.sockets.front()),
-                             [this, key](Descriptor socket) { accept(ports_.at(key), std::move(socket)); });
+      port->acceptor.emplace(
+          shard_.loop, std::move(listening.sockets.front()),
+          [this, key](Descriptor socket, const net::Ip&) { accept(ports_.at(key), std::move(socket)); });
       log::info("input {} listens on {}", name, listening.address.text());
     }
     port->settings = settings;

@@ -72,7 +72,7 @@ Result<ListenSockets> listen_on(const Address& address, size_t count) {
   return listening;
 }
 
-Acceptor::Acceptor(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted)
+Acceptor::Acceptor(Loop& loop, Descriptor socket, OnAccepted accepted)
     : loop_(loop),
       socket_(std::move(socket)),
       accepted_(std::move(accepted)),
@@ -88,9 +88,11 @@ void Acceptor::pause(bool paused) {
 
 void Acceptor::accept_some() {
   for (int i = 0; i < kAcceptsPerTurn && !paused_; ++i) {
-    Descriptor socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    SocketAddress peer{.size = sizeof(sockaddr_storage)};
+    Descriptor socket(
+        accept4(socket_.get(), reinterpret_cast<sockaddr*>(&peer.storage), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
-      accepted_(std::move(socket));
+      accepted_(std::move(socket), Address::from(*peer.get()).ip);
     } else if (errno == EAGAIN) {
       return;
     } else if (errno != ECONNABORTED) {

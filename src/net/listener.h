@@ -34,8 +34,10 @@ PortHolder holder_of(const Address& address);
 // pauses for a moment, and connections wait in the kernel's backlog. Owned by a server; call only on the loop's thread.
 class Acceptor {
  public:
+  using OnAccepted = std::function<void(Descriptor socket, const Ip& peer)>;
+
   // `accepted` may pause the acceptor, but not destroy it.
-  Acceptor(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted);
+  Acceptor(Loop& loop, Descriptor socket, OnAccepted accepted);
 
   void pause(bool paused);
 
@@ -45,7 +47,7 @@ class Acceptor {
 
   Loop& loop_;
   Descriptor socket_;
-  std::function<void(Descriptor)> accepted_;
+  OnAccepted accepted_;
   FdWatcher watch_;
   Timer rest_;
   bool paused_ = false;

@@ -18,7 +18,7 @@ TEST(Listener, SpreadsConnectionsOverSocketsOnOnePickedPort) {
   std::vector<std::unique_ptr<Acceptor>> acceptors;
   for (int i = 0; i < 3; ++i) {
     acceptors.push_back(
-        std::make_unique<Acceptor>(loop, std::move(listening->sockets[i]), [&, i](const Descriptor& socket) {
+        std::make_unique<Acceptor>(loop, std::move(listening->sockets[i]), [&, i](const Descriptor& socket, const Ip&) {
           int no_delay = 0;
           socklen_t size = sizeof no_delay;
           getsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &no_delay, &size);
@@ -44,7 +44,7 @@ TEST(Listener, RestsWhileThereAreNoDescriptorsAndThenAccepts) {
   TestLoop loop;
   Result<ListenSockets> listening = listen_on(loopback(0));
   int accepted = 0;
-  const Acceptor acceptor(loop, std::move(listening->sockets[0]), [&](const Descriptor&) { ++accepted; });
+  const Acceptor acceptor(loop, std::move(listening->sockets[0]), [&](const Descriptor&, const Ip&) { ++accepted; });
   int turns = 0;
   loop.each_turn([&] { return ++turns, false; });
   const test::Stream client = test::Stream::connect({.port = listening->address.port});
