@@ -37,12 +37,26 @@ std::optional<ApiResponse> refuse_in(const User& user, Rights needed, const stat
 
 bool may_everywhere(const User& user, Rights needed, const config::Graph& graph) {
   return std::ranges::all_of(graph.components,
-                             [&](const auto& named) { return user.may(needed, named.second.state.locker.name); });
+                             [&](const auto& named) { return user.may(needed, named.second.state.locker.name); }) &&
+         may_for_every_sender(user, needed, graph, config::kForward);
 }
 
-bool may_at(const User& user, Rights needed, const config::Graph& graph, std::string_view name) {
-  const config::Component* component = graph.find(name.substr(0, name.find(config::kChooserMark)));
+bool may_at(const User& user, Rights needed, const config::Graph& graph, std::string_view name,
+            std::string_view sender) {
+  name = name.substr(0, name.find(config::kChooserMark));
+  if (!sender.empty() && config::carries_http_safe(name)) return may_for_sender(user, needed, graph, sender);
+  const config::Component* component = graph.find(name);
   return component == nullptr ? user.is_superuser : user.may(needed, component->state.locker.name);
+}
+
+bool may_for_every_sender(const User& user, Rights needed, const config::Graph& graph, std::string_view component) {
+  const auto may_for = [&](const auto& named) { return may_at(user, needed, graph, component, named.first); };
+  return user.is_superuser || (may_at(user, needed, graph, component) && std::ranges::all_of(graph.senders, may_for));
+}
+
+bool may_for_sender(const User& user, Rights needed, const config::Graph& graph, std::string_view sender) {
+  const auto found = graph.senders.find(sender);
+  return found == graph.senders.end() ? user.is_superuser : user.may(needed, found->second.locker.name);
 }
 
 std::vector<std::string_view> components_open_to(const User& user, Rights needed, const config::Graph& graph) {
@@ -58,7 +72,12 @@ std::vector<std::string_view> components_open_to(const User& user, Rights needed
 engine::AccessScope scope_of(const User& user, Rights needed, const config::Graph& graph) {
   if (user.is_superuser) return {};
   const std::vector<std::string_view> names = components_open_to(user, needed, graph);
-  return {std::vector<std::string>(names.begin(), names.end())};
+  engine::AccessScope scope{std::vector<std::string>(names.begin(), names.end())};
+  for (const auto& [name, sender] : graph.senders) {
+    if (user.may(needed, sender.locker.name)) scope.senders.push_back(name);
+  }
+  std::ranges::sort(scope.senders);
+  return scope;
 }
 
 void bind_filter(engine::SearchFilter& filter, const config::Graph& graph, engine::AccessScope scope) {

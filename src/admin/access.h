@@ -12,8 +12,8 @@
 #include "engine/action.h"
 #include "engine/message_reader.h"
 
-// Decides what a user may see and do. A component that is missing from the graph is in no locker, so only the superuser
-// has access to it. Any thread may call, but count_as() reads the stores, and so blocks.
+// Decides what a user may see and do. A component or a sender that is missing from the graph is in no locker, so only
+// the superuser has access to it. Any thread may call, but count_as() reads the stores, and so blocks.
 namespace safegate::admin {
 
 // Returns the rights' names, with "or" between them.
@@ -25,7 +25,14 @@ std::optional<ApiResponse> refuse_request(const User& user, Rights needed);
 std::optional<ApiResponse> refuse_in(const User& user, Rights needed, const state::Locker& locker);
 
 bool may_everywhere(const User& user, Rights needed, const config::Graph& graph);
-bool may_at(const User& user, Rights needed, const config::Graph& graph, std::string_view component);
+// Reports whether the user has one of the rights for a sender's messages at a component. Without a sender, it is for
+// the component itself and for anonymous senders' messages.
+bool may_at(const User& user, Rights needed, const config::Graph& graph, std::string_view component,
+            std::string_view sender = {});
+// Reports whether that holds whoever the sender is, as it must for text that could come from anyone's message.
+bool may_for_every_sender(const User& user, Rights needed, const config::Graph& graph, std::string_view component);
+// Reports whether the user has one of the rights in a named sender's locker.
+bool may_for_sender(const User& user, Rights needed, const config::Graph& graph, std::string_view sender);
 
 // Returns the names of the components where the user has one of the rights, sorted and without choosers.
 std::vector<std::string_view> components_open_to(const User& user, Rights needed, const config::Graph& graph);

@@ -15,6 +15,7 @@ std::optional<ApiResponse> refuse_redirect(const config::Graph& graph, const Use
   if (action.kind != engine::Action::Kind::redirect) return std::nullopt;
   const config::Component* to = graph.find(action.to);
   if (to != nullptr && to->role == config::Role::output && to->category != config::OutputCategory::chooser) {
+    if (scope_of(user, kModifyMessages, graph).has_any_at(to->name)) return std::nullopt;
     return refuse_in(user, kModifyMessages, to->state.locker);
   }
   std::vector<std::string_view> outputs = components_open_to(user, kModifyMessages, graph);
@@ -25,7 +26,7 @@ std::optional<ApiResponse> refuse_redirect(const config::Graph& graph, const Use
 Json notices_about(const QueuedLanes& waiting, const Control& control, const engine::AccessScope& visible) {
   std::set<std::string> notices;
   for (const auto& [output, destination] : waiting.places) {
-    if (!visible.has(output)) continue;
+    if (!visible.has_any_at(output)) continue;
     if (control.stopped(output)) {
       notices.insert(fmt::format("The output {} is stopped, so it sends nothing until it is started.", output));
     }

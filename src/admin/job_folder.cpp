@@ -17,8 +17,11 @@ namespace {
 
 Json stored_scope(const engine::AccessScope& scope) { return scope.components ? Json(*scope.components) : Json(); }
 
-engine::AccessScope scope_from(const Json& stored) {
-  return stored.is_null() ? engine::AccessScope() : engine::AccessScope{stored.get<std::vector<std::string>>()};
+// A record of 0.1.0 has no list of senders.
+engine::AccessScope scope_from(const Json& record, const std::string& key) {
+  using Names = std::vector<std::string>;
+  if (record.at(key).is_null()) return {};
+  return {record.at(key).get<Names>(), record.value(key + "_senders", Names())};
 }
 
 Json stored_time(WallTime time) { return time.time_since_epoch().count(); }
@@ -51,7 +54,7 @@ StoredJob job_from(const Json& record, const Sealing& sealing) {
   if (!record.at("ended").is_null()) progress.ended = time_from(record.at("ended"));
   for (size_t result = 0; result < kJobResults; ++result) progress.messages[result] = record.at("messages").at(result);
   record.at("waiting").get_to(progress.waiting.places);
-  job.actor = {progress.user, progress.number, scope_from(record.at("readable")), scope_from(record.at("modifiable"))};
+  job.actor = {progress.user, progress.number, scope_from(record, "readable"), scope_from(record, "modifiable")};
   return job;
 }
 
@@ -99,6 +102,8 @@ Status JobFolder::save(const StoredJob& job) const {
                        {"waiting", progress.waiting.places},
                        {"readable", stored_scope(job.actor.readable)},
                        {"modifiable", stored_scope(job.actor.modifiable)},
+                       {"readable_senders", job.actor.readable.senders},
+                       {"modifiable_senders", job.actor.modifiable.senders},
                        {"order", job.spec.empty() ? "" : encode_base64(sealing_.seal(job.spec))}};
   return write_durably(record_path(progress.number), json_response(record).body);
 }

@@ -157,21 +157,25 @@ Json MessageJson::events() const {
 
   const Arrival& arrival = whole_.root().content->arrival;
   Json events = Json::array();
-  events.push_back(
-      event_json(arrival.time, "stored", message.root(), actor_.readable.has(arrival.input) ? arrival.input : ""));
+  events.push_back(event_json(arrival.time, "stored", message.root(),
+                              actor_.readable.has(arrival.input, engine::sender_of(whole_)) ? arrival.input : ""));
   for (const auto& [copy, event] : path) events.push_back(event_json(*copy, *event));
   return events;
 }
 
 Json MessageJson::summary(size_t principal) const {
   const Content& original = *whole_.root().content;
-  Json object = {{"id", whole_.root().id.text()},
-                 {"state", name_of(view_.message().state())},
-                 {"received_at", format_rfc3339(original.arrival.time)},
-                 {"input", actor_.readable.has(original.arrival.input) ? Json(original.arrival.input) : Json()},
-                 {"method", original.method},
-                 {"copy", tree()[principal].id_text()},
-                 {"key", std::to_string(tree().key(principal))}};
+  Json object = {
+      {"id", whole_.root().id.text()},
+      {"state", name_of(view_.message().state())},
+      {"received_at", format_rfc3339(original.arrival.time)},
+      {"input",
+       actor_.readable.has(original.arrival.input, engine::sender_of(whole_)) ? Json(original.arrival.input) : Json()},
+      {"sender", text_or_null(engine::sender_of(whole_))},
+      {"flow", text_or_null(tree()[principal].owner.flow)},
+      {"method", original.method},
+      {"copy", tree()[principal].id_text()},
+      {"key", std::to_string(tree().key(principal))}};
   add_location(tree()[principal], object);
   object["error_detail"] = error_detail_of(tree()[principal]);
   return object;

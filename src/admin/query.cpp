@@ -92,6 +92,8 @@ Status read_search_parameter(std::string_view name, std::string_view text, Searc
   // An unset shell variable must not turn a filter into one that matches everything.
   if (trim(text).empty()) return Error{fmt::format("{} must not be empty", name)};
   if (name == "output") filter.output = trim(text);
+  if (name == "sender") filter.sender = trim(text);
+  if (name == "flow") filter.flow = trim(text);
   if (name == "text") filter.text = text;
   return Ok{};
 }
@@ -110,6 +112,8 @@ std::span<const ParameterInfo> search_parameters() {
       {"cause", "It failed with this cause.", "string", cause_names().subspan(1)},
       {"status", "It failed with this status, or with none if there was no answer."},
       {"destination", "The origin that it is addressed to, such as https://api.example.com."},
+      {"sender", "It came from this named sender."},
+      {"flow", "It belongs to a flow of this name."},
       {"since", "It arrived (with a queue: failed) at or after this time, in RFC 3339 or Unix seconds."},
       {"until", "It arrived (with a queue: failed) before this time, in RFC 3339 or Unix seconds."},
       {"text", "Its body holds, or once held, exactly these bytes."},

@@ -77,9 +77,15 @@ ParseStatus read_new_target(std::string_view text, const net::AddressPolicy& pol
   const Result<http::Url> url = http::parse_url(text);
   if (!url) return bad("target must be an http or https URL, but {}", url.error().message);
   if (has_masked_userinfo(text)) return bad("target has {} for its userinfo: write the real one, or none", kMask);
-  if (const net::Denial denial = policy.judge_host(url->origin->host, url->origin->port, net::Purpose::target)) {
-    return BadRequest(Error{std::string(*denial)}, true);
-  }
+  // Whose messages the edit is for is not known yet, so it is refused here only if no sender may go there.
+  const auto judge_for = [&](const std::string& sender, const net::AddressPolicy& lists) {
+    const net::Denial denial = lists.judge_host(url->origin->host, url->origin->port, net::Purpose::target);
+    if (denial) action.target_denials.emplace(sender, *denial);
+  };
+  judge_for("", policy);
+  for (const auto& [sender, own] : policy.senders) judge_for(sender, own ? *own : policy);
+  if (action.target_denials.size() > policy.senders.size())
+    return BadRequest(Error{action.target_denials.at("")}, true);
   action.target = trim(text);
   action.target_origin = url->origin->text;
   return Ok{};

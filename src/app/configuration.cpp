@@ -9,6 +9,7 @@
 #include "app/cores.h"
 #include "app/destination_reader.h"
 #include "app/registry.h"
+#include "app/sender_reader.h"
 #include "app/shared_settings.h"
 #include "app/tcp_loops.h"
 #include "base/base64.h"
@@ -48,24 +49,6 @@ inputs::Settings read_ingress(const Table& table) {
     if (std::optional<std::string> token = read_token(element)) ingress.tokens.push_back(std::move(*token));
   }
   return ingress;
-}
-
-std::vector<net::AddressRule> read_address_rules(const Value& value) {
-  std::vector<net::AddressRule> rules;
-  for (const Value& element : value.list()) {
-    auto rule =
-        element.parsed<net::AddressRule>([](std::string_view text) { return net::AddressRule::parse(trim(text)); });
-    if (rule) rules.push_back(std::move(*rule));
-  }
-  return rules;
-}
-
-net::AddressPolicy read_policy(const Table& targets, const Table& callbacks) {
-  net::AddressPolicy policy;
-  if (targets["allow"].present()) policy.allow = read_address_rules(targets["allow"]);
-  policy.deny = read_address_rules(targets["deny"]);
-  policy.callback_allow = read_address_rules(callbacks["allow"]);
-  return policy;
 }
 
 std::vector<net::Address> read_name_servers(const Table& dns) {
@@ -132,10 +115,11 @@ void read_listeners(config::Document& document, const Options& options, Configur
   const Value listen = read_overridable(document, ingress["listen"], options.listen, to.listen, read_address);
   const Value admin_listen =
       read_overridable(document, admin["listen"], options.admin_listen, to.admin.listen, read_address);
-  if (!to.listen.is_loopback() && !ingress["tokens"].present() && !to.policy.allow) {
+  const bool asks_for_token = ingress["tokens"].present() || !root["sender"].table().entries().empty();
+  if (!to.listen.is_loopback() && !asks_for_token && !to.policy.allow) {
     listen.report_error(fmt::format(
         "{} is not a loopback address, so anyone who can reach it could send requests anywhere through the gateway; "
-        "set ingress.tokens or targets.allow in the configuration file, or listen on 127.0.0.1",
+        "set ingress.tokens or targets.allow in the configuration file, add a [sender], or listen on 127.0.0.1",
         to.listen.text()));
   }
   if (to.listen == to.admin.listen && to.listen.port != 0) {
@@ -176,14 +160,15 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
   configuration->dns_servers = read_name_servers(root["dns"].table());
   configuration->storage = read_storage(root["storage"].table());
   configuration->cluster = read_cluster(root, configuration->ingress);
-  auto credentials = std::make_shared<outputs::CredentialTable>();
-  read_destinations(root["destination"].table(), running ? running->credentials.get() : nullptr,
-                    configuration->destinations, *credentials);
-  configuration->credentials = std::move(credentials);
   configuration->state = running != nullptr ? running->state : std::make_shared<state::TransientStore>();
   configuration->state_limits = read_state_limits(root["TransientStateService"].table());
   configuration->graph =
       std::make_shared<config::Graph>(config::read_graph(root, component_registry(), configuration->state));
+  auto credentials = std::make_shared<outputs::CredentialTable>();
+  read_destinations(root["destination"].table(), *configuration->graph, running ? running->credentials.get() : nullptr,
+                    configuration->destinations, *credentials);
+  configuration->credentials = std::move(credentials);
+  read_senders(root["sender"].table(), running, *configuration);
   inputs::check_tcp_ports(root["input"].table(), *configuration->graph,
                           {{"ingress.listen", configuration->listen}, {"admin.listen", configuration->admin.listen}});
   check_tcp_loops(root["output"].table(), *configuration->graph);

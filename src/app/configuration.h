@@ -53,7 +53,7 @@ struct Configuration {
   net::Address listen = *net::Address::parse("127.0.0.1:55672");
   // Here server.max_buffered is for the whole process, and has yet to be divided among the shards.
   inputs::Settings ingress;
-  // Only the policy's lists are set. Its `admin` and `own` are known once the listeners are bound.
+  // Only the policy's lists are set. with_listener() completes it once the listeners are bound.
   net::AddressPolicy policy;
   // If this is empty, the system's name servers are used.
   std::vector<net::Address> dns_servers;
@@ -82,8 +82,8 @@ struct LoadedConfiguration {
 };
 
 // Reads the file, if there is one, and the files and variables that it names. It opens no socket and writes nothing.
-// The error is every mistake, one line each. At a reload, OAuth2 tokens and transient state are taken over from
-// `running`.
+// The error is every mistake, one line each. At a reload, OAuth2 tokens, transient state, and the rates and counts of
+// senders are taken over from `running`.
 Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const Options& options,
                                                                          const Configuration* running = nullptr);
 

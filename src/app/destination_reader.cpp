@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
+#include "base/rate.h"
 #include "config/breaker_reader.h"
 #include "http/headers.h"
 #include "http/url.h"
@@ -18,21 +17,6 @@ namespace {
 using config::Table;
 using config::Value;
 using std::chrono::nanoseconds;
-
-Result<nanoseconds> parse_spacing(std::string_view rate) {
-  if (equal_ignoring_case(trim(rate), "off")) return nanoseconds::zero();
-  const Error wrong{R"(expected a rate such as "100/s", "30/m" or "500/h", from 1/h to 1000000/s, or "off")"};
-  const size_t slash = rate.find('/');
-  if (slash == rate.npos) return wrong;
-  const std::string_view digits = trim(rate.substr(0, slash));
-  const std::string unit = to_lower(trim(rate.substr(slash + 1)));
-  double count = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count, std::chars_format::fixed);
-  if (error != std::errc() || end != digits.end() || !(count > 0)) return wrong;
-  const auto spacing = (unit == "s" ? 1e9ns : unit == "m" ? 60e9ns : unit == "h" ? 3600e9ns : 0.0ns) / count;
-  if (spacing < 1us || spacing > 1h) return wrong;
-  return std::chrono::ceil<nanoseconds>(spacing);
-}
 
 engine::DestinationLimits read_limits(const Table& table, engine::DestinationLimits limits) {
   limits.concurrency = table["concurrency"].integer(1, config::kMaxConcurrency).value_or(limits.concurrency);
@@ -120,16 +104,42 @@ std::string read_default_credentials(const Table& table, outputs::OriginCredenti
   constexpr std::string_view kWhy =
       R"(a credential here would go to any host that a sender names; put it under [destination."https://example.com"])";
   for (const std::string_view key : {"headers", "oauth2", "sign"}) table.refuse(key, kWhy);
+  table.refuse("senders", "this table holds no credential for a sender to use; remove it");
   const Table tls = table["tls"].table();
   for (const std::string_view key : {"cert", "key"}) tls.refuse(key, kWhy);
   const std::string ca = tls["ca"].pem().value_or("");
   if (!ca.empty()) credentials.tls = outputs::make_client_tls(table["tls"], {.ca = ca});
+  credentials.tls_without_certificate = credentials.tls;
   return credentials.tls ? ca : std::string();
+}
+
+void read_origin_tls(const Value& value, const std::string& default_ca, outputs::OriginCredentials& credentials) {
+  const outputs::ClientTls tls = outputs::read_client_tls(value, default_ca);
+  credentials.tls = credentials.tls_without_certificate = tls.context;
+  if (tls.context && !tls.settings.cert.empty()) {
+    credentials.tls_without_certificate = outputs::make_client_tls(value, {.ca = tls.settings.ca});
+  }
+}
+
+void read_entitled_senders(const Value& value, const config::Graph& graph, outputs::OriginCredentials& credentials) {
+  for (const Value& element : value.list()) {
+    const std::optional<std::string> text = element.text();
+    if (!text) continue;
+    const std::string_view name = trim(*text);
+    credentials.senders.emplace(name);
+    if (graph.senders.contains(name)) continue;
+    std::vector<std::string_view> names;
+    for (const auto& sender : graph.senders) names.push_back(sender.first);
+    element.report_error(
+        fmt::format(R"(there is no sender named "{}"; {})", printable(name),
+                    names.empty() ? "add a [sender.NAME] table"
+                                  : fmt::format(R"(the nearest right name is "{}")", nearest_name(name, names))));
+  }
 }
 
 }  // namespace
 
-void read_destinations(const Table& section, const outputs::CredentialTable* running,
+void read_destinations(const Table& section, const config::Graph& graph, const outputs::CredentialTable* running,
                        engine::DestinationSettings& limits, outputs::CredentialTable& credentials) {
   const Table defaults = section["default"].table();
   limits.defaults = read_limits(defaults, limits.defaults);
@@ -143,11 +153,14 @@ void read_destinations(const Table& section, const outputs::CredentialTable* run
     }
     const Value tls = table["tls"], oauth2 = table["oauth2"];
     if (tls.present() && origin.starts_with("http:")) tls.warn("has no effect, since this origin is not https");
-    credentials.by_origin[origin] = {
-        .tls = tls.present() ? outputs::read_client_tls(tls, default_ca).context : credentials.others.tls,
-        .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
-        .signing_keys = read_signing_keys(table["sign"]),
-        .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr)};
+    outputs::OriginCredentials& own = credentials.by_origin[origin];
+    own = {.tls = credentials.others.tls,
+           .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
+           .signing_keys = read_signing_keys(table["sign"]),
+           .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr),
+           .tls_without_certificate = credentials.others.tls};
+    if (tls.present()) read_origin_tls(tls, default_ca, own);
+    read_entitled_senders(table["senders"], graph, own);
   }
 }
 

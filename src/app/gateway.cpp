@@ -172,10 +172,8 @@ void Gateway::join_cluster() {
 }
 
 shard::Settings Gateway::shard_settings(const Configuration& configuration) const {
-  auto policy = std::make_shared<net::AddressPolicy>(configuration.policy);
-  policy->admin = admin_address_;
-  policy->own = net::own_addresses();
-  shard::Settings settings{configuration.ingress, configuration.graph, std::move(policy)};
+  shard::Settings settings{configuration.ingress, configuration.graph,
+                           configuration.policy.with_listener(admin_address_, net::own_addresses())};
   settings.credentials = configuration.credentials;
   if (at_start_->cluster) settings.ingress.store = broker_terms();
   settings.ingress.server.max_buffered /= at_start_->shards;
@@ -186,6 +184,13 @@ shard::Settings Gateway::shard_settings(const Configuration& configuration) cons
 std::shared_ptr<const Configuration> Gateway::configuration() const {
   const std::lock_guard lock(configuration_mutex_);
   return configuration_;
+}
+
+TextMap<std::shared_ptr<const engine::SenderRefusals>> Gateway::sender_refusals() const {
+  const std::shared_ptr<const Configuration> current = configuration();
+  TextMap<std::shared_ptr<const engine::SenderRefusals>> refusals;
+  for (const auto& [name, sender] : current->ingress.senders) refusals[name] = sender->refusals;
+  return refusals;
 }
 
 std::optional<std::string_view> Gateway::why_not_ready() const {
@@ -246,8 +251,10 @@ Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
   if (!loaded) return refuse(loaded.error());
   const Configuration& wanted = *loaded->configuration;
   // The file was judged by the listener that it names, and that is not the one which is bound.
-  if (!at_start_->listen.is_loopback() && wanted.ingress.tokens.empty() && !wanted.policy.allow) {
-    return refuse({"intake still listens off loopback, so it needs ingress.tokens or targets.allow until a restart"});
+  if (!at_start_->listen.is_loopback() && !wanted.ingress.asks_for_token() && !wanted.policy.allow) {
+    return refuse(
+        {"intake still listens off loopback, so it needs ingress.tokens or targets.allow until a restart, or else a "
+         "[sender]"});
   }
   const auto tcp_sockets = inputs::open_tcp_sockets(*wanted.graph, graph().get());
   if (!tcp_sockets) return refuse({tcp_sockets.error().message});

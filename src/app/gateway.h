@@ -51,6 +51,7 @@ class Gateway final : public admin::Control {
     return shared_limits_.component(component).breaker.state();
   }
   std::span<const engine::ShardMetrics> shard_metrics() const override { return metrics_; }
+  TextMap<std::shared_ptr<const engine::SenderRefusals>> sender_refusals() const override;
   uint64_t storage_limit() const override { return space_->limit(); }
   bool storage_full() const override { return space_->full(); }
   const admin::Cluster* cluster() const override { return node_ ? &*node_ : nullptr; }

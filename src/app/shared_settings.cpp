@@ -29,6 +29,16 @@ void read_allowed_keys(const config::Value& value, state::Limits& limits) {
   if (limits.allowed_keys->empty()) value.warn("it names no key, so every key is rejected; remove it to allow all");
 }
 
+std::vector<net::AddressRule> read_address_rules(const config::Value& value) {
+  std::vector<net::AddressRule> rules;
+  for (const config::Value& element : value.list()) {
+    auto rule =
+        element.parsed<net::AddressRule>([](std::string_view text) { return net::AddressRule::parse(trim(text)); });
+    if (rule) rules.push_back(std::move(*rule));
+  }
+  return rules;
+}
+
 admin::Rights read_rights(const config::Value& value) {
   const std::vector<std::string_view> names(admin::kRightNames.begin(), admin::kRightNames.end());
   admin::Rights rights = 0;
@@ -50,6 +60,19 @@ std::optional<std::string> read_token(const config::Value& value) {
   return std::nullopt;
 }
 
+net::AddressPolicy read_targets(const config::Table& targets) {
+  net::AddressPolicy policy;
+  if (targets["allow"].present()) policy.allow = read_address_rules(targets["allow"]);
+  policy.deny = read_address_rules(targets["deny"]);
+  return policy;
+}
+
+net::AddressPolicy read_policy(const config::Table& targets, const config::Table& callbacks) {
+  net::AddressPolicy policy = read_targets(targets);
+  policy.callback_allow = read_address_rules(callbacks["allow"]);
+  return policy;
+}
+
 state::Limits read_state_limits(const config::Table& table) {
   state::Limits limits;
   limits.max_keys = table["maximumStateKeys"].integer(0, 10'000).value_or(limits.max_keys);
@@ -61,6 +84,7 @@ state::Limits read_state_limits(const config::Table& table) {
 void read_users(const config::Table& section, const config::Graph& graph, admin::Settings& settings) {
   std::set<std::string_view> lockers;
   for (const auto& named : graph.components) lockers.insert(named.second.state.locker.name);
+  for (const auto& named : graph.senders) lockers.insert(named.second.locker.name);
   std::set<std::string> tokens;
   if (settings.token) tokens.insert(*settings.token);
 
@@ -76,7 +100,7 @@ void read_users(const config::Table& section, const config::Graph& graph, admin:
     }
     for (const auto& [locker, rights] : table["rights"].table().entries()) {
       account.user.rights[locker] = read_rights(rights);
-      if (!lockers.contains(locker)) rights.warn("no component is in this locker; check its spelling");
+      if (!lockers.contains(locker)) rights.warn("no component is in this locker, and no sender; check its spelling");
     }
   }
 }

@@ -6,13 +6,18 @@
 #include "admin/settings.h"
 #include "config/graph.h"
 #include "config/table.h"
+#include "net/address_policy.h"
 #include "state/transient_store.h"
 
-// Reads tokens, users and the limits of transient state from the configuration file. These record mistakes in its
-// document. Call them on the thread that loads the configuration.
+// Reads tokens, address lists, users and the limits of transient state from the configuration file. These record
+// mistakes in its document. Call them on the thread that loads the configuration.
 namespace safegate::app {
 
 std::optional<std::string> read_token(const config::Value& value);
+
+// Reads [targets], or a sender's `targets`. read_policy() adds the list of [callbacks].
+net::AddressPolicy read_targets(const config::Table& targets);
+net::AddressPolicy read_policy(const config::Table& targets, const config::Table& callbacks);
 
 // Reads [TransientStateService].
 state::Limits read_state_limits(const config::Table& table);

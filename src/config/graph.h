@@ -22,6 +22,12 @@ inline constexpr std::string_view kForward = "forward";     // The output that h
 inline constexpr std::string_view kCallback = "callback";   // The output that sends callbacks.
 inline constexpr std::string_view kErrorQueue = "error_queue";
 
+// Reports whether the component is one of those that carry http-safe messages. There a named sender's messages are in
+// the sender's locker, and not in the component's.
+inline bool carries_http_safe(std::string_view component) {
+  return component == kHttpSafe || component == kForward || component == kCallback;
+}
+
 // The most that any `concurrency` may be.
 inline constexpr uint32_t kMaxConcurrency = 100'000;
 
@@ -63,6 +69,7 @@ enum class WhenExhausted : uint8_t { error, stop, discard };
 enum class WhenUnanswered : uint8_t { error, start_over, stop, error_and_close };
 
 struct TrackingScheme;
+class Template;
 
 struct BreakerSettings {
   // The breaker opens after this many failures in a row.
@@ -89,6 +96,8 @@ struct Component {
   Connector on_reply;
   // The inputs that a router output's `destination` names. Empty if it is absent or depends on the message.
   std::vector<std::string> feeds;
+  // An input's `flow`, or null.
+  std::shared_ptr<const Template> flow;
 
   Mode mode = Mode::output;
   WhenExhausted retries_exceeded = WhenExhausted::error;
@@ -108,7 +117,14 @@ struct Component {
   std::shared_ptr<const ComponentSettings> settings;
 };
 
-// All the components of one configuration.
+// The part of a [sender.NAME] that concerns the messages which are stored.
+struct Sender {
+  state::Locker locker;
+  // The quota in bytes, or zero if there is none.
+  uint64_t max_stored = 0;
+};
+
+// All the components of one configuration, and the named senders that feed them.
 struct Graph {
   const Component* find(std::string_view name) const {
     const auto found = components.find(name);
@@ -117,6 +133,7 @@ struct Graph {
 
   // Every component by name, the built-in ones included.
   TextMap<Component> components;
+  TextMap<Sender> senders;
   uint32_t max_sends = 50;
   uint32_t max_copies = 10'000;
 };

@@ -7,17 +7,20 @@
 #include <cctype>
 #include <unordered_set>
 
+#include "base/units.h"
 #include "config/alert_input.h"
 #include "config/breaker_reader.h"
 #include "config/choosers.h"
 #include "config/connector_reader.h"
 #include "config/retry_defaults.h"
+#include "config/template.h"
 #include "config/tracking.h"
 
 namespace safegate::config {
 namespace {
 
 constexpr size_t kLongestName = 64;
+constexpr uint64_t kLargestQuota = 1024 * 1024 * kGiB;
 
 // A component of the file, and the table that it came from.
 struct DeclaredComponent {
@@ -54,11 +57,35 @@ const ComponentType* read_type(const Table& table, Role role, bool filters, cons
   return index ? types[*index] : nullptr;
 }
 
-state::Locker read_locker(const Value& value) {
+state::Locker read_locker(const Value& value, std::string_view fallback = state::kDefaultLocker) {
   const std::optional<std::string> name = value.text();
   if (name && is_well_formed(trim(*name))) return state::Locker(trim(*name));
   if (name) value.report_error(fmt::format("expected a name of 1 to {} letters, digits, _ . and -", kLongestName));
-  return state::Locker();
+  return state::Locker(fallback);
+}
+
+void declare_senders(const Table& section, Graph& graph) {
+  for (const auto& [name, value] : section.entries()) {
+    if (!is_well_formed(name)) {
+      value.report_error(fmt::format("a sender's name is 1 to {} letters, digits, _ . and -", kLongestName));
+    }
+    const Table table = value.table();
+    graph.senders[name] = {read_locker(table["locker"], name), table["max_stored"].size(1, kLargestQuota).value_or(0)};
+  }
+}
+
+std::shared_ptr<const Template> read_flow(const Value& value) {
+  std::optional<Template> flow = read_template(value);
+  if (!flow) return nullptr;
+  if (flow->is_constant() && trim(flow->constant()).empty()) {
+    value.report_error(R"(it names no flow; write a name, or a property such as "${http:header:x-customer}")");
+  }
+  for (const Template::Part& part : flow->parts()) {
+    if (part.kind != Template::Part::Kind::id && part.kind != Template::Part::Kind::body) continue;
+    value.report_error("a flow has many messages, so its name cannot hold ${id} or ${body}; use a property");
+    break;
+  }
+  return std::make_shared<const Template>(std::move(*flow));
 }
 
 void declare_all(const Table& section, Role role, bool filters, const Registry& registry, Graph& graph,
@@ -180,6 +207,11 @@ void read_component(const DeclaredComponent& declared, const TrackingSchemes& sc
   const auto& [component, table, type] = declared;
   const bool takes_to = type->role == Role::input || type->passes_on;
   if (takes_to) component->onward = connectors.read(table["to"].required(R"("name")"), *component);
+  if (type->fed_by_routers) {
+    table.refuse("flow", "a message keeps the flow that it arrived with; put `flow` on the input that receives it");
+  } else if (type->role == Role::input) {
+    component->flow = read_flow(table["flow"]);
+  }
   if (type->sends) {
     read_awaiting(declared, schemes);
     read_sending(table, *type, *component, connectors);
@@ -255,6 +287,7 @@ Graph read_graph(const Table& root, const Registry& registry, const std::shared_
   declare_all(inputs, Role::input, false, registry, graph, all);
   declare_all(outputs, Role::output, false, registry, graph, all);
   declare_all(root["filter"].table(), Role::output, true, registry, graph, all);
+  declare_senders(root["sender"].table(), graph);
   const Table alerts = root["alerts"].table();
   Component* alert_input = alerts["to"].present() ? &add_component(graph, kAlertInput, Role::input, "alerts") : nullptr;
   const state::Locker alert_locker = read_locker(alerts["locker"]);

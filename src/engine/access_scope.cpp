@@ -8,8 +8,20 @@
 namespace safegate::engine {
 namespace {
 
+// A scope as it applies to one sender's message.
+struct SenderScope {
+  bool has(std::string_view component) const { return scope.has(component, sender); }
+
+  const AccessScope& scope;
+  std::string_view sender;
+};
+
+std::string_view without_chooser(std::string_view component) {
+  return component.substr(0, component.find(config::kChooserMark));
+}
+
 // The detail of a routing or a redirect lists components, with a comma and a space between them.
-std::string names_within(std::string_view list, const AccessScope& scope) {
+std::string names_within(std::string_view list, const SenderScope& scope) {
   std::string kept;
   while (!list.empty()) {
     const std::string_view name = list.substr(0, list.find(", "));
@@ -19,7 +31,7 @@ std::string names_within(std::string_view list, const AccessScope& scope) {
   return kept;
 }
 
-void drop_foreign_history(Copy& copy, const AccessScope& scope) {
+void drop_foreign_history(Copy& copy, const SenderScope& scope) {
   std::erase_if(copy.events, [&](const Event& event) { return !scope.has(event.component); });
   std::erase_if(copy.visits, [&](const VisitCount& visit) { return !scope.has(visit.component); });
   std::erase_if(copy.marks, [&](const FailureMark& mark) { return !scope.has(mark.output); });
@@ -31,7 +43,7 @@ void drop_foreign_history(Copy& copy, const AccessScope& scope) {
 
 // For each copy, whether the properties that describe a send may have come from outside the scope. A failure replaces
 // all of them, a success only adds its own, and sending a copy again may bring back earlier ones.
-std::vector<bool> find_foreign_outcomes(const Message& message, const AccessScope& scope) {
+std::vector<bool> find_foreign_outcomes(const Message& message, const SenderScope& scope) {
   const CopyTree tree(message);
   std::vector<bool> is_foreign(tree.size()), was_ever_foreign(tree.size());
   for (size_t i = 0; i < tree.size(); ++i) {
@@ -53,6 +65,7 @@ Copy only_history_of(const Copy& copy, CopyState state) {
           .suffix = copy.suffix,
           .content = copy.content,
           .state = state,
+          .owner = copy.owner,
           .events = copy.events,
           .marks = copy.marks,
           .identity = copy.identity};
@@ -60,19 +73,33 @@ Copy only_history_of(const Copy& copy, CopyState state) {
 
 }  // namespace
 
-bool AccessScope::has(std::string_view component) const {
-  return !components || std::binary_search(components->begin(), components->end(),
-                                           component.substr(0, component.find(config::kChooserMark)));
+bool AccessScope::has(std::string_view component, std::string_view sender) const {
+  if (!components) return true;
+  component = without_chooser(component);
+  if (!sender.empty() && config::carries_http_safe(component))
+    return std::binary_search(senders.begin(), senders.end(), sender);
+  return std::binary_search(components->begin(), components->end(), component);
+}
+
+bool AccessScope::has_any_at(std::string_view component) const {
+  return has(component, {}) || (!senders.empty() && has(component, senders.front()));
 }
 
 AccessScope either_of(const AccessScope& one, const AccessScope& other) {
   if (one.is_unlimited() || other.is_unlimited()) return {};
   AccessScope both{std::vector<std::string>()};
   std::ranges::set_union(*one.components, *other.components, std::back_inserter(*both.components));
+  std::ranges::set_union(one.senders, other.senders, std::back_inserter(both.senders));
   return both;
 }
 
-Message visible_part(const Message& message, const AccessScope& scope) {
+const std::string& sender_of(const Message& message) {
+  const auto named = std::ranges::find_if(message.copies, [](const Copy& copy) { return !copy.owner.sender.empty(); });
+  return (named == message.copies.end() ? message.root() : *named).owner.sender;
+}
+
+Message visible_part(const Message& message, const AccessScope& access) {
+  const SenderScope scope{access, sender_of(message)};
   const std::vector<bool> has_foreign_outcome = find_foreign_outcomes(message, scope);
   const Arrival& arrival = message.root().content->arrival;
   const bool has_input = scope.has(arrival.input);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,9 @@ struct Action {
   std::optional<std::string> body;
   std::optional<std::string> target;
   std::string target_origin;
+  // The senders whose messages may not go to the target, each with the reason. The empty name stands for anonymous
+  // ones.
+  std::map<std::string, std::string, std::less<>> target_denials;
   Properties set_properties;
   std::vector<std::string> remove_properties;
 

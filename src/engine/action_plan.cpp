@@ -297,6 +297,8 @@ class ActionPlanner {
             .content = copy.content,
             .state = CopyState::deleted,
             .component = copy.component,
+            .owner = copy.owner,
+            .flow_limits = copy.flow_limits,
             .identity = copy.identity,
             .handle = copy.handle};
     if (tree_.is_current(index)) note(router, copy, EventType::deleted);

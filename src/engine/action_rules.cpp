@@ -68,7 +68,7 @@ Result<std::vector<size_t>, ActionResult> ActionRules::pick_within(std::string_v
   for (size_t i = 0; i < tree_.size(); ++i) {
     if (!tree_.is_current(i) || !is_within(tree_[i], suffix)) continue;
     if (action_.uses_content() && tree_.is_superseded(i)) continue;
-    visible.has(tree_[i].component) ? within.push_back(i) : void(has_hidden = true);
+    visible.has(tree_[i].component, sender_of(tree_.message())) ? within.push_back(i) : void(has_hidden = true);
   }
   const auto those = [&](const auto& test) {
     std::vector<size_t> found;
@@ -124,7 +124,7 @@ Result<std::vector<size_t>, ActionResult> ActionRules::pick_within(std::string_v
 }
 
 Objection ActionRules::unless_allowed_at(std::string_view component) const {
-  if (action_.actor.modifiable.has(component)) return std::nullopt;
+  if (action_.actor.modifiable.has(component, sender_of(tree_.message()))) return std::nullopt;
   return ActionResult{
       ActionResult::Kind::forbidden,
       fmt::format("It belongs to a locker where the user {} lacks modify_messages.", action_.actor.user)};
@@ -144,6 +144,10 @@ Objection ActionRules::objection_to(size_t index) const {
   }
   if (action_.edits() && copy.damaged && (!action_.body || copy.content->arrival.input.empty())) {
     return wrong_state("The stored message is damaged. Only a damaged body can be mended, by replacing it.");
+  }
+  if (const auto denial = action_.target_denials.find(sender_of(tree_.message()));
+      denial != action_.target_denials.end()) {
+    return ActionResult{ActionResult::Kind::forbidden, fmt::format("The target is not allowed: {}.", denial->second)};
   }
   return objection_by_state(index);
 }

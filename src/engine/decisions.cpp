@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/flow_name.h"
 #include "engine/router.h"
 #include "engine/script_decisions.h"
 #include "message/body_headers.h"
@@ -172,6 +173,12 @@ class OutcomeHandler {
   Router router_;
 };
 
+// The flow that the sender named stands if the input's setting gives none for this message.
+void name_flow(Copy& copy, const Component& input) {
+  if (std::string flow = flow_at_input(input, copy); !flow.empty()) copy.owner.flow = std::move(flow);
+  if (copy.owner.flow.empty()) copy.flow_limits = {};
+}
+
 Mutation fail_unsent(const Graph& graph, std::unique_ptr<Copy> copy, Cause cause, std::string detail,
                      ClockReading now) {
   Mutation mutation{.copy = std::move(copy)};
@@ -211,6 +218,7 @@ Mutation admit(const Graph& graph, std::shared_ptr<const Content> content, Enque
   }
   copy.component = name;
   if (const Component* input = graph.find(name); input != nullptr && input->role == config::Role::input) {
+    if (input->flow) name_flow(copy, *input);
     router.go_onward(copy, *input);
   } else {
     // During a reload, the shard that took the message may have had another graph.

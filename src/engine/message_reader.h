@@ -91,7 +91,7 @@ struct OutputBacklog {
   std::optional<Event> last_failure;
 };
 
-// The copies that one component put in the Error Queue for one cause, and with one status.
+// The copies that one component put in the Error Queue for one sender and one cause, and with one status.
 struct ErrorGroup {
   std::string component;
   Cause cause = Cause::none;
@@ -102,6 +102,8 @@ struct ErrorGroup {
   std::string detail;
   // The receiver's status, or zero if it did not answer.
   uint16_t status = 0;
+  // The copies' named sender, if they have one.
+  std::string sender;
 };
 
 // Reads stored messages. The Gateway owns the reader of the data folder. The calls wait for the disk, so any thread but

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <string_view>
 
 #include "base/counter.h"
@@ -18,11 +19,17 @@ enum class RefusalReason : uint8_t {
   too_large,
   loop,
   storage_full,
-  unavailable
+  unavailable,
+  over_rate,
+  over_quota
 };
-inline constexpr std::array<std::string_view, 9> kRefusalNames = {"bad_request", "unauthorized", "denied",
-                                                                  "not_found",   "timeout",      "too_large",
-                                                                  "loop",        "storage_full", "unavailable"};
+inline constexpr std::array<std::string_view, 11> kRefusalNames = {
+    "bad_request", "unauthorized", "denied",      "not_found", "timeout",   "too_large",
+    "loop",        "storage_full", "unavailable", "over_rate", "over_quota"};
+
+// One named sender's refusals, by reason. The configuration owns them and keeps them over a reload. Every shard adds to
+// them.
+using SenderRefusals = std::array<std::atomic<uint64_t>, kRefusalNames.size()>;
 
 // The names are indexed by Outcome::Kind.
 inline constexpr std::array<std::string_view, 4> kOutcomeNames = {"sent", "connection_error", "message_error",

@@ -21,9 +21,10 @@ struct SearchFilter {
     return state == MessageState::error && !queue && !sent ? FailureQueue::error : queue;
   }
   bool is_in_period(WallTime time) const { return (!since || time >= *since) && (!until || time < *until); }
-  // Whether a failure at this component and with this cause is one that the filter asks for.
+  // Whether a failure at this component and with this cause is one that the filter asks for, if the scope has the
+  // message's sender.
   bool wants_failure(std::string_view component, Cause why) const {
-    return (!output || *output == component) && (!cause || *cause == why) && scope.has(component);
+    return (!output || *output == component) && (!cause || *cause == why) && scope.has_any_at(component);
   }
 
   std::optional<MessageState> state;
@@ -35,6 +36,9 @@ struct SearchFilter {
   std::optional<FailureQueue> queue;
   std::optional<Cause> cause;
   std::optional<std::string> destination;
+  // The message's named sender, and its flow.
+  std::optional<std::string> sender;
+  std::optional<std::string> flow;
   // The period in which the message arrived or, with a queue, failed. `until` is exclusive. Results are ordered by the
   // same time, newest first.
   std::optional<WallTime> since;

@@ -7,7 +7,10 @@
 #include <cstring>
 
 #include "base/digest.h"
+#include "base/rate.h"
 #include "base/units.h"
+#include "config/scalars.h"
+#include "engine/flow_name.h"
 #include "http/webhook_signature.h"
 
 namespace safegate::inputs {
@@ -15,6 +18,7 @@ namespace {
 
 constexpr Duration kLongestDelay = 365 * 24h, kLongestLife = 2 * kLongestDelay;
 constexpr size_t kLongestOrderKey = 256, kLongestDedupKey = 1024;
+constexpr std::string_view kLimitNeedsFlow = "it limits a flow, so expected X-SAFE-Flow too";
 
 Result<Duration> duration_within(std::string_view value, Duration minimum, Duration maximum) {
   const Result<Duration> duration = parse_duration(value);
@@ -34,7 +38,8 @@ Status read_delay(std::string_view value, PartialSubmission& submission) {
   const Result<Duration> delay = duration_within(value, 0s, kLongestDelay);
   if (!delay) return delay.error();
   submission.submit_options.enqueue_options.delay = *delay;
-  submission.has_delay = true;
+  // A default gives way to X-SAFE-Not-Before.
+  submission.has_delay = !submission.reads_default;
   return Ok{};
 }
 
@@ -70,6 +75,35 @@ Status read_dedup_key(std::string_view value, PartialSubmission& submission) {
   return check_key_size(value, kLongestDedupKey);
 }
 
+bool has_flow(const PartialSubmission& submission) {
+  return submission.submit_options.input_names_flow || !submission.submit_options.enqueue_options.owner.flow.empty();
+}
+
+Status read_flow(std::string_view value, PartialSubmission& submission) {
+  if (!engine::is_flow_name(value)) {
+    return Error{
+        fmt::format("expected a name of 1 to {} bytes of UTF-8, without control characters", kLongestFlowName)};
+  }
+  submission.submit_options.enqueue_options.owner.flow = value;
+  return Ok{};
+}
+
+Status read_flow_concurrency(std::string_view value, PartialSubmission& submission) {
+  if (!has_flow(submission)) return Error{std::string(kLimitNeedsFlow)};
+  const Result<int64_t> limit = config::parse_integer_within(value, 1, config::kMaxConcurrency);
+  if (!limit) return limit.error();
+  submission.submit_options.enqueue_options.flow_limits.concurrency = static_cast<uint32_t>(*limit);
+  return Ok{};
+}
+
+Status read_flow_rate(std::string_view value, PartialSubmission& submission) {
+  if (!has_flow(submission)) return Error{std::string(kLimitNeedsFlow)};
+  const Result<std::chrono::nanoseconds> spacing = parse_spacing(value);
+  if (!spacing) return spacing.error();
+  submission.submit_options.enqueue_options.flow_limits.spacing = *spacing;
+  return Ok{};
+}
+
 // Many clients join the repeats of a header with commas.
 Status read_sign_secrets(std::string_view value, PartialSubmission& submission) {
   std::vector<std::string>& keys = submission.content.delivery->signing_keys;
@@ -89,7 +123,12 @@ Status read_sign_secrets(std::string_view value, PartialSubmission& submission) 
 engine::DedupClaim claim_for(const SubmitOptions& submit_options, std::string_view token, const Content& content,
                              Duration window) {
   engine::DedupClaim claim{.window = window};
-  const Digest key = sha256_of_list({token, submit_options.enqueue_options.order_key, submit_options.dedup_key});
+  const engine::EnqueueOptions& options = submit_options.enqueue_options;
+  // The two lists differ in length, so no token has the keys of a name.
+  const Digest key =
+      options.owner.sender.empty()
+          ? sha256_of_list({token, options.order_key, submit_options.dedup_key})
+          : sha256_of_list({"sender", options.owner.sender, options.order_key, submit_options.dedup_key});
   std::memcpy(claim.key.data(), key.data(), sizeof claim.key);
   const std::string& target = content.delivery ? content.delivery->target : content.path;
   for (const std::string* part : {&content.method, &target, &content.body}) {

@@ -1,7 +1,6 @@
 #include "inputs/http_intake.h"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 
 #include "http/headers.h"
 #include "inputs/control_headers.h"
@@ -24,11 +23,13 @@ std::string_view route_of(std::string_view target) {
 
 bool is_probe(std::string_view route) { return route == "/healthz" || route == "/readyz"; }
 
-// Compares in a time that depends only on the length of `shown`.
-bool is_same_secret(std::string_view shown, std::string_view secret) {
-  const bool same_size = shown.size() == secret.size();
-  const bool same_bytes = CRYPTO_memcmp(shown.data(), same_size ? secret.data() : shown.data(), shown.size()) == 0;
-  return same_size && same_bytes;
+bool is_for_input(std::string_view route) { return route == kHttpSafePath || route.starts_with(kInputPrefix); }
+
+std::optional<http::Refusal> refuse_past_rate(const NamedSender& sender) {
+  const std::chrono::nanoseconds wait = sender.rate->take(now());
+  if (wait == 0ns) return std::nullopt;
+  return http::Refusal{429, fmt::format("Retry-After: {}\r\n", std::chrono::ceil<std::chrono::seconds>(wait).count()),
+                       fmt::format("The sender {} is past its rate.\n", sender.name)};
 }
 
 net::Denial judge_origin(const net::AddressPolicy& policy, const http::Origin& origin, net::Purpose purpose) {
@@ -49,6 +50,8 @@ Reason reason_for(int status) {
     case 413:
     case 431:
       return Reason::too_large;
+    case 429:
+      return Reason::over_rate;
     case 503:
       return Reason::unavailable;
     case 508:
@@ -64,78 +67,104 @@ HttpIntake::HttpIntake(Dependencies deps) : deps_(std::move(deps)), server_(deps
 
 void HttpIntake::configure(const Settings& settings, std::shared_ptr<const config::Graph> graph,
                            std::shared_ptr<const net::AddressPolicy> policy) {
-  tokens_ = settings.tokens;
+  callers_.clear();
+  for (const std::string& token : settings.tokens) callers_[token] = &anonymous_;
+  for (const auto& [name, sender] : settings.senders) {
+    Caller& caller = named_.try_emplace(name, *this).first->second;
+    caller.sender = sender;
+    caller.policy = net::policy_for(policy, name);
+    for (const std::string& token : sender->tokens) callers_[token] = &caller;
+  }
+  anonymous_.policy = std::move(policy);
   dedup_window_ = settings.dedup_window;
   store_ = settings.store;
   graph_ = std::move(graph);
-  policy_ = std::move(policy);
+  http_safe_ = graph_->find(config::kHttpSafe);
   server_.configure(settings.server);
 }
 
-// The token is checked before the input's name, so that a sender without one learns no names.
 std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return std::nullopt;
+  const Caller* caller = identify(request);
   std::optional<http::Refusal> refusal;
-  if ((route == kHttpSafePath || route.starts_with(kInputPrefix)) && !has_token(request)) {
-    refusal = {401, "WWW-Authenticate: X-SAFE-Token\r\n",
-               "X-SAFE-Token is missing, or is not one of the gateway's ingress.tokens.\n"};
-  } else if (const Result<std::string_view, http::Refusal> input = find_running_input(route); !input) {
+  if (const auto input = find_open_input(caller, route); !input) {
     refusal = input.error();
+  } else if (caller->sender && caller->sender->rate) {
+    refusal = refuse_past_rate(*caller->sender);
   }
-  if (refusal) on_refused(refusal->status);
+  if (refusal) count_refusal(caller, reason_for(refusal->status));
   return refusal;
 }
 
-bool HttpIntake::has_token(const http::Request& request) const {
-  if (tokens_.empty()) return true;
+HttpIntake::Caller* HttpIntake::identify(const http::Request& request) {
+  if (callers_.empty()) return &anonymous_;
   const std::string_view shown = http::find_header(request.headers, kTokenHeader).value_or("");
-  bool known = false;
-  for (const std::string& token : tokens_) known |= is_same_secret(shown, token);
-  return known && !shown.empty();
+  const auto found = callers_.find(shown);
+  return found == callers_.end() || shown.empty() ? nullptr : found->second;
 }
 
-Result<std::string_view, http::Refusal> HttpIntake::find_running_input(std::string_view route) const {
-  std::string_view name = config::kHttpSafe;
+// The token is checked before the input's name, so that a sender without one learns no names.
+Result<const config::Component*, http::Refusal> HttpIntake::find_open_input(const Caller* caller,
+                                                                            std::string_view route) const {
+  const auto not_found = [] {
+    return http::Refusal{404, {}, "Nothing is here. Submit to /http-safe/in, or to /in/NAME for an http input.\n"};
+  };
+  if (!is_for_input(route)) return not_found();
+  if (caller == nullptr) {
+    return http::Refusal{
+        401, "WWW-Authenticate: X-SAFE-Token\r\n",
+        "X-SAFE-Token is missing, or is not one of the gateway's ingress.tokens or a sender's token.\n"};
+  }
+  const config::Component* input = http_safe_;
   if (route != kHttpSafePath) {
-    const config::Component* input = nullptr;
-    if (route.starts_with(kInputPrefix)) {
-      route.remove_prefix(kInputPrefix.size());
-      input = route.find('%') == route.npos ? graph_->find(route) : graph_->find(http::percent_decode(route));
-    }
-    if (!input || input->role != config::Role::input || input->type != kHttpInputType || input->name == name) {
-      return http::Refusal{404, {}, "Nothing is here. Submit to /http-safe/in, or to /in/NAME for an http input.\n"};
-    }
-    name = input->name;
+    route.remove_prefix(kInputPrefix.size());
+    input = route.find('%') == route.npos ? graph_->find(route) : graph_->find(http::percent_decode(route));
+    if (!input || input->role != config::Role::input || input->type != kHttpInputType || input == http_safe_)
+      return not_found();
   }
-  if (deps_.is_stopped(name)) {
-    return http::Refusal{503, std::string(kComeBackSoon), fmt::format("The input {} is stopped.\n", name)};
+  if (caller->sender && !caller->sender->inputs.contains(input->name)) {
+    return http::Refusal{
+        403, {}, fmt::format("The sender {} may not use the input {}.\n", caller->sender->name, input->name)};
   }
-  return name;
+  if (deps_.is_stopped(input->name)) {
+    return http::Refusal{503, std::string(kComeBackSoon), fmt::format("The input {} is stopped.\n", input->name)};
+  }
+  return input;
 }
 
 void HttpIntake::on_request(http::Request&& request, http::RequestId request_id) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return answer_probe(route, request.method, request_id);
+  Caller* caller = identify(request);
   SubmitOptions submit_options;
-  Result<std::shared_ptr<Content>, http::Refusal> content = read_message(std::move(request), submit_options);
+  Result<std::shared_ptr<Content>, http::Refusal> content = read_message(caller, std::move(request), submit_options);
   if (content)
-    return deps_.intake.accept(std::move(*content), std::move(submit_options.enqueue_options), *this,
+    return deps_.intake.accept(std::move(*content), std::move(submit_options.enqueue_options), *caller,
                                static_cast<uint64_t>(request_id));
   const http::Refusal& refusal = content.error();
-  on_refused(refusal.status);
+  count_refusal(caller, reason_for(refusal.status));
   server_.respond(request_id, refusal.status, refusal.headers, refusal.body);
 }
 
-Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::Request&& request,
+Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const Caller* caller, http::Request&& request,
                                                                          SubmitOptions& submit_options) {
-  // The input may have been removed or stopped while the body arrived.
-  const Result<std::string_view, http::Refusal> input = find_running_input(route_of(request.target));
-  if (!input) return input.error();
-  const IntakeKind intake_kind = *input == config::kHttpSafe ? IntakeKind::http_safe : IntakeKind::named_input;
+  // The token or the input may have been removed, or the input stopped, while the body arrived.
+  const Result<const config::Component*, http::Refusal> found = find_open_input(caller, route_of(request.target));
+  if (!found) return found.error();
+  const config::Component& input = **found;
+  const IntakeKind intake_kind = &input == http_safe_ ? IntakeKind::http_safe : IntakeKind::named_input;
+  submit_options.input_names_flow = input.flow != nullptr;
+  const NamedSender* sender = caller->sender.get();
+  if (sender != nullptr) {
+    submit_options.enqueue_options.owner.sender = sender->name;
+    submit_options.enqueue_options.max_stored = sender->max_stored;
+  }
 
+  const HeaderDefaults no_defaults;
   auto content = std::make_shared<Content>();
-  const Result<ChosenOrigins> origins = reader_.read(intake_kind, request.headers, *content, submit_options);
+  const Result<ChosenOrigins> origins = reader_.read(intake_kind, request.headers, *content, submit_options,
+                                                     sender != nullptr ? sender->defaults : no_defaults);
   if (!origins) return http::Refusal{400, {}, origins.error().message};
   if (content->delivery && content->delivery->timeout > store_.longest_timeout) {
     return http::Refusal{400, {}, store_.timeout_refusal};
@@ -145,16 +174,16 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(http::R
         508, {}, fmt::format("X-SAFE-Hops is past routing.max_sends ({}): this is a loop.\n", graph_->max_sends)};
   }
   if (origins->target) {
-    if (const net::Denial denial = judge_origin(*policy_, *origins->target, net::Purpose::target)) {
+    if (const net::Denial denial = judge_origin(*caller->policy, *origins->target, net::Purpose::target)) {
       return http::Refusal{403, {}, fmt::format("X-SAFE-Target-URI is not allowed: {}.\n", *denial)};
     }
   }
   if (origins->callback) {
-    if (const net::Denial denial = judge_origin(*policy_, *origins->callback, net::Purpose::callback)) {
+    if (const net::Denial denial = judge_origin(*caller->policy, *origins->callback, net::Purpose::callback)) {
       return http::Refusal{403, {}, fmt::format("X-SAFE-Callback-URI is not allowed: {}.\n", *denial)};
     }
   }
-  content->arrival.input = *input;
+  content->arrival.input = input.name;
   content->method = std::move(request.method);
   content->body = std::move(request.body);
   if (intake_kind == IntakeKind::named_input) content->path = std::move(request.target);
@@ -173,29 +202,41 @@ void HttpIntake::answer_probe(std::string_view route, std::string_view method, h
   server_.respond(request_id, 200, {}, "ok\n");
 }
 
-void HttpIntake::on_refused(int status) { deps_.metrics.refuse(reason_for(status)); }
+void HttpIntake::on_refused(int status) { count_refusal(nullptr, reason_for(status)); }
 
-void HttpIntake::on_commit_result(uint64_t request_id, engine::CommitResult commit_result, const MessageId& id) {
+void HttpIntake::count_refusal(const Caller* caller, Reason reason) {
+  deps_.metrics.refuse(reason);
+  if (caller == nullptr || !caller->sender) return;
+  (*caller->sender->refusals)[static_cast<size_t>(reason)].fetch_add(1, std::memory_order_relaxed);
+}
+
+void HttpIntake::answer_commit(const Caller& caller, http::RequestId request_id, engine::CommitResult commit_result,
+                               const MessageId& id) {
+  const auto refuse = [&](Reason reason, int status, std::string_view headers, std::string_view body) {
+    count_refusal(&caller, reason);
+    server_.respond(request_id, status, headers, body);
+  };
   if (commit_result == engine::CommitResult::mismatch) {
-    on_refused(422);
-    return server_.respond(http::RequestId{request_id}, 422, {},
-                           "X-SAFE-Dedup-Key was used within ingress.dedup_window for a request with another method, "
-                           "target or body.\n");
+    return refuse(Reason::bad_request, 422, {},
+                  "X-SAFE-Dedup-Key was used within ingress.dedup_window for a request with another method, "
+                  "target or body.\n");
   }
   if (commit_result == engine::CommitResult::unavailable) {
-    on_refused(503);
-    return server_.respond(http::RequestId{request_id}, 503, kComeBackSoon,
-                           fmt::format("The {} has not confirmed the request. {}\n", store_.name,
-                                       deps_.readiness.why_not_ready().value_or(store_.unconfirmed_advice)));
+    return refuse(Reason::unavailable, 503, kComeBackSoon,
+                  fmt::format("The {} has not confirmed the request. {}\n", store_.name,
+                              deps_.readiness.why_not_ready().value_or(store_.unconfirmed_advice)));
+  }
+  if (commit_result == engine::CommitResult::over_quota) {
+    return refuse(Reason::over_quota, 429, kComeBackSoon,
+                  "The request was not stored: its sender's pending and failed messages have reached max_stored.\n");
   }
   if (commit_result != engine::CommitResult::stored && commit_result != engine::CommitResult::duplicate) {
-    deps_.metrics.refuse(Reason::storage_full);
-    return server_.respond(http::RequestId{request_id}, 503, kComeBackSoon,
-                           "The request was not stored: the disk is full, or storage.max_size is reached.\n");
+    return refuse(Reason::storage_full, 503, kComeBackSoon,
+                  "The request was not stored: the disk is full, or storage.max_size is reached.\n");
   }
   if (commit_result == engine::CommitResult::stored) deps_.metrics.accepted.add();
   id.append_to(id_header_.assign("X-SAFE-Correlation-Id: "));
-  server_.respond(http::RequestId{request_id}, 204, id_header_.append("\r\n"));
+  server_.respond(request_id, 204, id_header_.append("\r\n"));
 }
 
 }  // namespace safegate::inputs

@@ -12,6 +12,7 @@
 #include "http/server.h"
 #include "inputs/settings.h"
 #include "inputs/submission.h"
+#include "inputs/token_map.h"
 #include "net/address_policy.h"
 
 namespace safegate::inputs {
@@ -21,7 +22,7 @@ inline constexpr std::string_view kHttpInputType = "http";
 // One shard's HTTP intake: /http-safe/in, /in/NAME, /healthz and /readyz. The Shard owns it, and only that shard's
 // thread may call it. It must outlive every commit of a message that it has handed over, unless the loop has stopped
 // for good.
-class HttpIntake final : private http::Handler, private engine::CommitListener {
+class HttpIntake final : private http::Handler {
  public:
   // All of these must outlive the intake.
   struct Dependencies {
@@ -43,23 +44,44 @@ class HttpIntake final : private http::Handler, private engine::CommitListener {
   http::Server& server() { return server_; }
 
  private:
+  // One named sender, or all the anonymous ones. It gets the results of its commits, so it stays even if a reload
+  // removes the sender.
+  struct Caller final : engine::CommitListener {
+    explicit Caller(HttpIntake& owner) : intake(owner) {}
+    void on_commit_result(uint64_t request_id, engine::CommitResult commit_result, const MessageId& id) override {
+      intake.answer_commit(*this, http::RequestId{request_id}, commit_result, id);
+    }
+
+    HttpIntake& intake;
+    // The sender is null for the anonymous ones.
+    std::shared_ptr<const NamedSender> sender;
+    net::AddressPolicy::Shared policy;
+  };
+
   std::optional<http::Refusal> on_head(const http::Request& request) override;
   void on_request(http::Request&& request, http::RequestId request_id) override;
   void on_refused(int status) override;
-  void on_commit_result(uint64_t request_id, engine::CommitResult commit_result, const MessageId& id) override;
 
-  bool has_token(const http::Request& request) const;
+  // Returns null if the request needs a token, and has none that is known.
+  Caller* identify(const http::Request& request);
+  // Returns the input at that path, or a refusal if there is none, the caller may not use it or it is stopped.
+  Result<const config::Component*, http::Refusal> find_open_input(const Caller* caller, std::string_view route) const;
+  Result<std::shared_ptr<Content>, http::Refusal> read_message(const Caller* caller, http::Request&& request,
+                                                               SubmitOptions& submit_options);
   void answer_probe(std::string_view route, std::string_view method, http::RequestId request_id);
-  Result<std::shared_ptr<Content>, http::Refusal> read_message(http::Request&& request, SubmitOptions& submit_options);
-  // Returns the name of the input at that path, or a refusal if there is none or it is stopped.
-  Result<std::string_view, http::Refusal> find_running_input(std::string_view route) const;
+  void answer_commit(const Caller& caller, http::RequestId request_id, engine::CommitResult commit_result,
+                     const MessageId& id);
+  void count_refusal(const Caller* caller, engine::RefusalReason reason);
 
   Dependencies deps_;
-  std::vector<std::string> tokens_;
+  Caller anonymous_{*this};
+  TextMap<Caller> named_;
+  // It is empty if no token is asked for.
+  TokenMap<Caller*> callers_;
   Duration dedup_window_{};
   StoreRefusalSettings store_;
   std::shared_ptr<const config::Graph> graph_;
-  std::shared_ptr<const net::AddressPolicy> policy_;
+  const config::Component* http_safe_ = nullptr;
   SubmissionReader reader_;
   std::string id_header_;  // Reused for each 204, to save an allocation.
   http::Server server_;

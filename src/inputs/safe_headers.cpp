@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "http/headers.h"
 #include "inputs/control_headers.h"
 
 namespace safegate::inputs {
@@ -120,13 +121,32 @@ constexpr SafeHeader kSafeHeaders[] = {
     {"X-SAFE-Retry-Max-Interval", true, read_max_interval},
     {"X-SAFE-Reject-Regex", true, read_reject},
     {"X-SAFE-Timeout", true, read_timeout},
-    {"X-SAFE-Hops", false, read_hops},
-    {kTokenHeader, false, nullptr, judged_earlier},
+    {.name = "X-SAFE-Hops",
+     .http_safe_only = false,
+     .read = read_hops,
+     .why_no_default = "it counts the gateways that a message has passed"},
+    {.name = kTokenHeader,
+     .http_safe_only = false,
+     .read = nullptr,
+     .presence = judged_earlier,
+     .why_no_default = "it says who the sender is"},
     {"X-SAFE-Delay", false, read_delay},
-    {"X-SAFE-Not-Before", false, read_not_before},
+    {.name = "X-SAFE-Not-Before",
+     .http_safe_only = false,
+     .read = read_not_before,
+     .why_no_default = "one time cannot suit every message, though Delay can"},
     {"X-SAFE-Expires-In", false, read_expires_in},
     {"X-SAFE-Order-Key", false, read_order_key},
-    {"X-SAFE-Dedup-Key", false, read_dedup_key},
+    {.name = "X-SAFE-Dedup-Key",
+     .http_safe_only = false,
+     .read = read_dedup_key,
+     .why_no_default = "every message would repeat the first"},
+    {"X-SAFE-Flow", false, read_flow},
+    {.name = "X-SAFE-Flow-Concurrency",
+     .http_safe_only = false,
+     .read = read_flow_concurrency,
+     .default_suits = has_flow},
+    {.name = "X-SAFE-Flow-Rate", .http_safe_only = false, .read = read_flow_rate, .default_suits = has_flow},
     {.name = "X-SAFE-Sign-Secret", .http_safe_only = true, .read = read_sign_secrets, .repeats = true},
 };
 static_assert(std::size(kSafeHeaders) <= kMaxSafeHeaders);
@@ -134,6 +154,34 @@ static_assert(std::size(kSafeHeaders) <= kMaxSafeHeaders);
 }  // namespace
 
 std::span<const SafeHeader> safe_headers() { return kSafeHeaders; }
+
+Status set_default(HeaderDefaults& defaults, std::string_view name, std::string_view value) {
+  name = trim(name);
+  value = trim(value);
+  if (starts_with_ignoring_case(name, kSafePrefix)) name.remove_prefix(kSafePrefix.size());
+  std::vector<std::string_view> names;
+  for (const SafeHeader& row : kSafeHeaders) names.push_back(row.name.substr(kSafePrefix.size()));
+  const auto found =
+      std::ranges::find_if(names, [&](std::string_view each) { return equal_ignoring_case(each, name); });
+  if (found == names.end()) {
+    return Error{fmt::format(R"(there is no such header; the nearest right name is "{}")", nearest_name(name, names))};
+  }
+  const size_t index = found - names.begin();
+  const SafeHeader& row = kSafeHeaders[index];
+  if (!row.why_no_default.empty())
+    return Error{fmt::format("{} can have no default, since {}; remove it", row.name, row.why_no_default)};
+  defaults.resize(names.size());
+  if (!defaults[index].empty()) return Error{fmt::format("{} has a default already; remove one", row.name)};
+  if (value.empty() || !http::is_header_value(value)) return Error{"expected one line of text that is not empty"};
+
+  SubmissionReader reader;
+  Content content{.delivery = DeliveryInstructions()};
+  SubmitOptions submit_options{.input_names_flow = true};
+  PartialSubmission trial{reader, content, submit_options};
+  if (const Status read = row.read(value, trial); !read) return read;
+  defaults[index] = value;
+  return Ok{};
+}
 
 bool is_sent_by_gateway(std::string_view name) {
   constexpr std::string_view kSent[] = {"X-SAFE-Correlation-Id",   "X-SAFE-Attempt",          "X-SAFE-Forward-Outcome",

@@ -18,6 +18,8 @@ struct PartialSubmission {
   SubmitOptions& submit_options;
   ChosenOrigins origins;
   bool has_delay = false;
+  // The value that is being read is a sender's default.
+  bool reads_default = false;
 };
 
 // One X-SAFE- header that a sender may set. A new header is one more row of the table.
@@ -33,12 +35,20 @@ struct SafeHeader {
   std::string_view why_mandatory;
   // The header may have several different values, and each is read, in order.
   bool repeats = false;
+  // Says whether a sender's default suits this request, which lacks the header. It is null if a default always does.
+  bool (*default_suits)(const PartialSubmission& submission) = nullptr;
+  // Why the header can have no default. It is empty if it can have one.
+  std::string_view why_no_default;
 };
 
 inline constexpr size_t kMaxSafeHeaders = 24;
 
 // Returns the rows in the order in which they are read, so a row may depend on those above it.
 std::span<const SafeHeader> safe_headers();
+
+// Makes `value` the default of the header `name`, which may lack the prefix. The error says what would be right, and
+// does not quote the value.
+Status set_default(HeaderDefaults& defaults, std::string_view name, std::string_view value);
 
 // Reports whether the gateway itself sends this header. Intake tolerates those, so that one gateway's delivery or
 // callback can be submitted to another.

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "base/text.h"
+#include "engine/metrics.h"
 #include "http/server.h"
+#include "inputs/intake_rate.h"
+#include "inputs/submission.h"
 
 namespace safegate::inputs {
 
@@ -19,10 +25,26 @@ struct StoreRefusalSettings {
   std::string unconfirmed_advice = "Send it again.";
 };
 
-// The [ingress] table, as one shard's intake needs it. It is a plain value that any thread may use.
-struct Settings {
-  // If there are any tokens, a sender must present one of them.
+// A [sender.NAME], as intake needs it. The shards share ownership, and any thread may use it.
+struct NamedSender {
+  std::string name;
   std::vector<std::string> tokens;
+  std::set<std::string, std::less<>> inputs;
+  // The quota in bytes, or zero if there is none.
+  uint64_t max_stored = 0;
+  HeaderDefaults defaults;
+  // These two last over a reload. The rate is null if there is no limit.
+  std::shared_ptr<IntakeRate> rate;
+  std::shared_ptr<engine::SenderRefusals> refusals;
+};
+
+// The [ingress] table and the senders, as one shard's intake needs them. It is a plain value that any thread may use.
+struct Settings {
+  bool asks_for_token() const { return !tokens.empty() || !senders.empty(); }
+
+  // The tokens of anonymous senders.
+  std::vector<std::string> tokens;
+  TextMap<std::shared_ptr<const NamedSender>> senders;
   http::ServerSettings server;
   Duration dedup_window = 1h;
   StoreRefusalSettings store;

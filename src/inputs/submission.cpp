@@ -107,7 +107,7 @@ Status read_repeats(const SafeHeader& row, std::string_view block, PartialSubmis
 }  // namespace
 
 Result<ChosenOrigins> SubmissionReader::read(IntakeKind intake_kind, std::string_view header_block, Content& content,
-                                             SubmitOptions& submit_options) {
+                                             SubmitOptions& submit_options, const HeaderDefaults& defaults) {
   GivenHeaders given;
   if (const Status sorted = sort_headers(intake_kind, header_block, given, content.headers); !sorted)
     return sorted.error();
@@ -115,16 +115,22 @@ Result<ChosenOrigins> SubmissionReader::read(IntakeKind intake_kind, std::string
 
   using Presence = SafeHeader::Presence;
   PartialSubmission submission{*this, content, submit_options};
-  const GivenHeader* next = given.data();
+  size_t next = 0;
   for (const SafeHeader& row : safe_headers()) {
-    const GivenHeader& slot = *next++;
+    const size_t index = next++;
     if (!takes(intake_kind, row)) continue;
+    GivenHeader& slot = given[index];
+    submission.reads_default = !slot.present && index < defaults.size() && !defaults[index].empty() &&
+                               (!row.default_suits || row.default_suits(submission));
+    if (submission.reads_default) slot = {defaults[index], true};
     const Presence presence = row.presence ? row.presence(submission) : Presence::optional;
     if (presence == Presence::ignored || (presence == Presence::optional && !slot.present)) continue;
     if (!slot.present) return Error{fmt::format("Missing mandatory header: {} ({})\n", row.name, row.why_mandatory)};
     const Status status =
         slot.differs ? read_repeats(row, header_block, submission) : read_value(row, slot.value, submission);
-    if (!status) return invalid_value(row, status.error().message);
+    if (!status)
+      return invalid_value(row, (submission.reads_default ? "the sender's default does not suit this request: " : "") +
+                                    status.error().message);
   }
   return std::move(submission.origins);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <vector>
 
 #include "base/result.h"
 #include "base/text.h"
@@ -27,7 +28,13 @@ struct ChosenOrigins {
 struct SubmitOptions {
   engine::EnqueueOptions enqueue_options;
   std::string_view dedup_key;  // A view into the header block; empty if there is no key.
+  // The caller sets this if the input has a `flow`, since the limits of a flow then need no X-SAFE-Flow.
+  bool input_names_flow = false;
 };
+
+// A named sender's `defaults`: a value for each row of safe_headers(), which is empty if there is none. The list may
+// end early.
+using HeaderDefaults = std::vector<std::string>;
 
 // Reads the X-SAFE- headers of requests. It caches a bounded number of parsed origins and valid patterns.
 class SubmissionReader {
@@ -35,7 +42,7 @@ class SubmissionReader {
   // Sets the content's headers, hops and, for http-safe, delivery. The error is the text of a 400, which quotes no
   // header's value.
   Result<ChosenOrigins> read(IntakeKind intake_kind, std::string_view header_block, Content& content,
-                             SubmitOptions& submit_options);
+                             SubmitOptions& submit_options, const HeaderDefaults& defaults = {});
 
   // The rows of safe_headers() call these two, to use the caches.
   Result<http::Url> parse_url(std::string_view text) { return urls_.parse(text); }

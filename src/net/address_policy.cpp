@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -10,8 +11,14 @@ namespace {
 
 constexpr std::string_view kLinkLocalDenial = "link-local addresses are always denied";
 constexpr std::string_view kAdminDenial = "the gateway's own admin listener (admin.listen) is always denied";
-constexpr std::string_view kDenyListDenial = "the address is denied by targets.deny";
-constexpr std::string_view kAllowListDenial = "the address is not in targets.allow";
+
+// These two are indexed by AddressPolicy::Source.
+constexpr std::string_view kRemovedSenderDenial = "the message's sender is no longer in the configuration";
+constexpr std::string_view kDenyListDenials[] = {"the address is denied by targets.deny",
+                                                 "the address is denied by the sender's targets.deny",
+                                                 kRemovedSenderDenial};
+constexpr std::string_view kAllowListDenials[] = {
+    "the address is not in targets.allow", "the address is not in the sender's targets.allow", kRemovedSenderDenial};
 
 using Rules = std::vector<AddressRule>;
 
@@ -120,12 +127,37 @@ bool AddressRule::matches(std::string_view host) const {
   return equal_ignoring_case(host, name_);
 }
 
+AddressPolicy::Shared AddressPolicy::with_listener(const Address& admin_address,
+                                                   const std::vector<Ip>& own_addresses) const {
+  const auto bind = [&](AddressPolicy lists) {
+    lists.callback_allow = callback_allow;
+    lists.admin = admin_address;
+    lists.own = own_addresses;
+    return std::make_shared<AddressPolicy>(std::move(lists));
+  };
+  const std::shared_ptr<AddressPolicy> bound = bind(*this);
+  for (auto& [name, policy] : bound->senders) {
+    if (policy) policy = bind(*policy);
+  }
+  bound->removed_sender = bind({.allow = Rules(), .source = Source::removed_sender});
+  return bound;
+}
+
+const AddressPolicy::Shared& policy_for(const AddressPolicy::Shared& general, std::string_view sender) {
+  if (sender.empty()) return general;
+  SAFEGATE_CHECK(general->removed_sender);
+  const auto found = general->senders.find(sender);
+  if (found == general->senders.end()) return general->removed_sender;
+  return found->second ? found->second : general;
+}
+
 Denial AddressPolicy::judge_host(std::string_view host, uint16_t port, Purpose purpose) const {
   if (const std::optional<Ip> ip = Ip::parse(without_final_dot(host))) return judge_address(host, {*ip, port}, purpose);
   if (purpose == Purpose::configured) return {};
   if (purpose == Purpose::callback && (any_matches(callback_allow, host) || has_network(callback_allow))) return {};
-  if (any_matches(deny, host)) return kDenyListDenial;
-  if (allow && !any_matches(*allow, host) && !has_network(*allow)) return kAllowListDenial;
+  if (any_matches(deny, host)) return kDenyListDenials[static_cast<size_t>(source)];
+  if (allow && !any_matches(*allow, host) && !has_network(*allow))
+    return kAllowListDenials[static_cast<size_t>(source)];
   return {};
 }
 
@@ -136,8 +168,9 @@ Denial AddressPolicy::judge_address(std::string_view host, const Address& addres
   if (purpose == Purpose::configured) return {};
   const auto listed = [&](const Rules& rules) { return any_matches(rules, host) || any_matches(rules, ip); };
   if (purpose == Purpose::callback && listed(callback_allow)) return {};
-  if (listed(deny) || (ip != address.ip && any_matches(deny, address.ip))) return kDenyListDenial;
-  if (allow && !listed(*allow)) return kAllowListDenial;
+  if (listed(deny) || (ip != address.ip && any_matches(deny, address.ip)))
+    return kDenyListDenials[static_cast<size_t>(source)];
+  if (allow && !listed(*allow)) return kAllowListDenials[static_cast<size_t>(source)];
   return {};
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 #include "net/address.h"
 
 namespace safegate::net {
@@ -41,6 +43,13 @@ using Denial = std::optional<std::string_view>;
 // Says where the gateway may connect. It is built from the configuration and then shared unchanged, so any thread may
 // call. A host is a name or an address without brackets, in any case, with or without a final dot.
 struct AddressPolicy {
+  using Shared = std::shared_ptr<const AddressPolicy>;
+  // Where the lists come from, which a denial says.
+  enum class Source : uint8_t { targets, sender, removed_sender };
+
+  // Returns a copy that is ready for use: it and the policies of its senders know the admin listener.
+  Shared with_listener(const Address& admin_address, const std::vector<Ip>& own_addresses) const;
+
   // Judges a host before any lookup. No denial means that the host is allowed, or that only its addresses can tell.
   Denial judge_host(std::string_view host, uint16_t port, Purpose purpose) const;
 
@@ -52,6 +61,15 @@ struct AddressPolicy {
   std::vector<AddressRule> callback_allow;        // callbacks.allow
   std::optional<Address> admin;                   // as bound, with its real port
   std::vector<Ip> own;                            // own_addresses(), which a wildcard admin listener answers on
+  Source source = Source::targets;
+  // Every named sender's policy, by name. It is null for a sender that has no `targets` of its own.
+  TextMap<Shared> senders;
+  // The policy of any other name. What such a sender was allowed is no longer known, so it has no targets.
+  Shared removed_sender;
 };
+
+// Returns the policy for a sender's messages. The name is empty for an anonymous sender; for any other, `general` must
+// come from with_listener().
+const AddressPolicy::Shared& policy_for(const AddressPolicy::Shared& general, std::string_view sender);
 
 }  // namespace safegate::net

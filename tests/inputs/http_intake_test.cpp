@@ -17,6 +17,7 @@ class Intake : public testing::Test, engine::Intake, engine::Readiness, http::Co
  protected:
   Intake() {
     graph_.components["orders"] = {.name = "orders", .role = config::Role::input, .type = "http"};
+    graph_.components["http-safe"] = {.name = "http-safe", .role = config::Role::input, .type = "http-safe"};
     graph_.components["inner"] = {.name = "inner", .role = config::Role::input, .type = "router"};
     graph_.components["out"] = {.name = "out", .role = config::Role::output, .type = "http"};
     Result<net::ListenSockets> listening = net::listen_on(*net::Address::parse("127.0.0.1:0"));

@@ -16,7 +16,7 @@ void fields(auto& io, PartialMessage& part) { io(part.message, part.matches); }
 void fields(auto& io, engine::CopySelection& selection) {
   io(selection.id, selection.suffix, selection.keys, selection.etag);
 }
-void fields(auto& io, engine::AccessScope& scope) { io(scope.components); }
+void fields(auto& io, engine::AccessScope& scope) { io(scope.components, scope.senders); }
 void fields(auto& io, engine::SearchPage::Position& place) { io(place.time, place.after); }
 void fields(auto& io, engine::Backlog& each) { io(each.key, each.output, each.copies, each.oldest_arrival); }
 
@@ -29,7 +29,7 @@ void fields(auto& io, engine::OutputBacklog& each) {
 
 void fields(auto& io, engine::ErrorGroup& group) {
   io.choice(group.cause, cause_names().size());
-  io(group.component, group.copies, group.first_failure, group.last_failure, group.detail, group.status);
+  io(group.component, group.copies, group.first_failure, group.last_failure, group.detail, group.status, group.sender);
 }
 
 void fields(auto& io, admin::Alert& alert) {
@@ -52,13 +52,19 @@ void fields(auto& io, engine::ComponentTotals& totals) {
   for (const auto field : store::kComponentFields) io(totals.*field);
 }
 
+void fields(auto& io, engine::SenderTotals& totals) {
+  io(totals.pending, totals.errors, totals.stored_bytes, totals.received);
+}
+
 void fields(auto& io, engine::Totals& totals) {
-  io(totals.pending, totals.error, totals.finished, totals.external_errors, totals.oldest_pending, totals.components);
+  io(totals.pending, totals.error, totals.finished, totals.external_errors, totals.oldest_pending, totals.components,
+     totals.senders);
 }
 
 void fields(auto& io, engine::SearchFilter& filter) {
   io(filter.state, filter.output, filter.sent, filter.queue, filter.cause, filter.destination, filter.since,
-     filter.until, filter.text, filter.properties, filter.status, filter.as_of, filter.scope, filter.internal_outputs);
+     filter.until, filter.text, filter.properties, filter.status, filter.as_of, filter.scope, filter.internal_outputs,
+     filter.sender, filter.flow);
 }
 
 void fields(auto& io, engine::Actor& actor) {
@@ -68,7 +74,7 @@ void fields(auto& io, engine::Actor& actor) {
 void fields(auto& io, engine::Action& action) {
   io.choice(action.kind, up_to(engine::Action::Kind::resend));
   io(action.to, action.body, action.target, action.target_origin, action.set_properties, action.remove_properties,
-     action.output, action.destination, action.keeps_delays, action.as_of, action.actor);
+     action.output, action.destination, action.keeps_delays, action.as_of, action.actor, action.target_denials);
 }
 
 void fields(auto& io, engine::ActionResult& result) {

@@ -128,6 +128,14 @@ engine::Totals ScatterGatherView::totals() const {
     for (const auto& [name, counts] : each.components) {
       for (const auto field : store::kComponentFields) sum.components[name].*field += counts.*field;
     }
+    for (const auto& [name, counts] : each.senders) {
+      engine::SenderTotals& sender = sum.senders[name];
+      sender.pending += counts.pending;
+      sender.received += counts.received;
+      // Every node has the Error Queue, so the fullest account stands for all.
+      sender.errors = std::max(sender.errors, counts.errors);
+      sender.stored_bytes = std::max(sender.stored_bytes, counts.stored_bytes);
+    }
   }
   sum.error += sum.external_errors;
   return totals_.emplace(std::move(sum));
@@ -158,7 +166,7 @@ std::vector<engine::OutputBacklog> ScatterGatherView::output_backlogs() const {
 std::vector<engine::ErrorGroup> ScatterGatherView::error_groups() const {
   return merge_rows(
       ask({Topic::error_groups}), &PeerReply::error_groups,
-      [](const auto& row) { return std::tuple(row.component, row.cause, row.status); },
+      [](const auto& row) { return std::tuple(row.component, row.cause, row.status, row.sender); },
       [](auto& fullest, const auto& row) {
         if (row.copies > fullest.copies) fullest = row;
       });

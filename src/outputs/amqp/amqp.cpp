@@ -60,9 +60,10 @@ class AmqpOutputFactory final : public RemoteOutputFactory {
                                 std::move(*type),     std::move(*encoding),    copy.content->body};
   }
 
-  std::unique_ptr<ChannelPool> connect(Context& context, const RemoteCall& call, Instant deadline) const {
+  std::unique_ptr<ChannelPool> connect(Context& context, const RemoteCall& call, const Copy& copy,
+                                       Instant deadline) const {
     const RemoteServer& remote = call.remote;
-    net::Dialer::Target target{remote.host, remote.port, nullptr, context.policy(), call.purpose, deadline};
+    net::Dialer::Target target{remote.host, remote.port, nullptr, context.policy(copy), call.purpose, deadline};
     if (remote.scheme == "amqps") target.tls = tls_ ? tls_ : net::TlsContext::default_client();
     net::AmqpLogin login = amqp_login_of(remote);
     login.heartbeat = heartbeat_;
@@ -118,9 +119,12 @@ class AmqpOutput final : public engine::Output {
   // A connection that was open may have been closed by the broker just before, so its loss earns one more try.
   void publish(Publication& publication, bool is_first_try) {
     if (brokers_.size() > kMaxIdleBrokers) drop_idle(true);
-    CachedConnection& broker = brokers_[publication.call.remote.key()];
+    const Copy& copy = publication.attempt.copy();
+    // The address of a connection was judged for one sender, so another does not share it unless the operator chose it.
+    const bool is_shared = publication.call.purpose == net::Purpose::configured;
+    CachedConnection& broker = brokers_[(is_shared ? "" : copy.owner.sender) + ' ' + publication.call.remote.key()];
     if (broker.channels && broker.channels->is_closed()) loop_.dispose(std::move(broker.channels));
-    if (!broker.channels) broker.channels = factory_.connect(context_, publication.call, publication.deadline);
+    if (!broker.channels) broker.channels = factory_.connect(context_, publication.call, copy, publication.deadline);
     broker.was_used = true;
     if (!sweeping_.armed()) loop_.timers().set(sweeping_, loop_.now() + kBrokerSweepPeriod);
 

@@ -55,7 +55,11 @@ class Context {
   CallbackSender& callbacks() { return *callbacks_; }
   net::Resolver& resolver() { return resolver_; }
   script::Runner& scripts() { return *scripts_; }
-  const std::shared_ptr<const net::AddressPolicy>& policy() const { return policy_; }
+  // The first policy is for the gateway's own requests, and the second says where a copy may be sent.
+  const net::AddressPolicy::Shared& policy() const { return policy_; }
+  const net::AddressPolicy::Shared& policy(const Copy& copy) const {
+    return net::policy_for(policy_, copy.owner.sender);
+  }
   uint64_t max_reply() const { return max_reply_; }
 
   // Takes over the exchanges of an output that is destroyed, since the clients still point to them.

@@ -17,6 +17,25 @@ std::span<const std::string> own_signing_keys(const Copy& copy, net::Purpose pur
   return copy.content->delivery->signing_keys;
 }
 
+bool is_echo_method(std::string_view method) {
+  return equal_ignoring_case(method, "TRACE") || equal_ignoring_case(method, "TRACK");
+}
+
+// The answer to a TRACE holds the request's headers, and the sender sees it in a callback or in the message's history.
+// Some servers take the method from a header.
+bool asks_for_echo(const http::ClientRequest& request) {
+  if (is_echo_method(request.method)) return true;
+  for (const http::Header& header : http::Headers(request.headers)) {
+    const bool names_method = equal_ignoring_case(header.name, "X-HTTP-Method-Override") ||
+                              equal_ignoring_case(header.name, "X-HTTP-Method") ||
+                              equal_ignoring_case(header.name, "X-Method-Override");
+    if (!names_method) continue;
+    const std::string methods = to_lower(header.value);
+    if (methods.find("trace") != methods.npos || methods.find("track") != methods.npos) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 // A request that needs a token: it waits for one, is sent, and after a 401 does both once more.
@@ -97,10 +116,14 @@ AuthenticatedClient::AuthenticatedClient(Context& context)
 AuthenticatedClient::~AuthenticatedClient() = default;
 
 void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion) {
-  const OriginCredentials& credentials = credentials_->of(request.origin->text);
-  if (request.origin->tls) request.tls = credentials.tls;
-  if (credentials.tokens || !credentials.headers.empty() || !credentials.signing_keys.empty() ||
-      !own_signing_keys(copy, request.purpose).empty()) {
+  request.policy = context_.policy(copy);
+  const OriginCredentials& of_origin = credentials_->of(request.origin->text);
+  const bool is_entitled = of_origin.are_for(copy.owner.sender);
+  if (request.origin->tls) request.tls = is_entitled ? of_origin.tls : of_origin.tls_without_certificate;
+  // The entry for other origins holds no credential.
+  const OriginCredentials& credentials =
+      is_entitled && of_origin.has_headers() && !asks_for_echo(request) ? of_origin : credentials_->others;
+  if (credentials.has_headers() || !own_signing_keys(copy, request.purpose).empty()) {
     write_headers(request, copy, credentials);
     request.headers = headers_;
   }

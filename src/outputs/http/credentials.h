@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,12 +13,20 @@ namespace safegate::outputs {
 
 class TokenSource;
 
-// What goes with every request to one origin, and to no other.
+// What goes with requests to one origin, and to no other.
 struct OriginCredentials {
+  bool has_headers() const { return tokens || !headers.empty() || !signing_keys.empty(); }
+  bool has_any() const { return has_headers() || tls != tls_without_certificate; }
+  // The name is empty for an anonymous sender.
+  bool are_for(std::string_view sender) const { return sender.empty() || senders.contains(sender); }
+
   net::TlsContext::Shared tls;  // Null for the default client.
   std::string headers;          // A header block.
   std::vector<std::string> signing_keys;
   std::shared_ptr<TokenSource> tokens;  // Null without oauth2.
+  // The named senders whose messages get the credentials. Those of any other get only the `ca`, by this context.
+  std::set<std::string, std::less<>> senders;
+  net::TlsContext::Shared tls_without_certificate;
 };
 
 // The credentials of every destination, by origin. The shards share ownership. The table never changes, so any thread

@@ -33,12 +33,8 @@ HttpAttempt& HttpOutput::begin(engine::Attempt& attempt) {
 
 http::ClientRequest HttpOutput::request_for(std::string_view method, const http::Url& url, Duration timeout,
                                             net::Purpose purpose) const {
-  return {.origin = url.origin,
-          .method = method,
-          .target = url.target,
-          .deadline = now() + timeout,
-          .policy = context_.policy(),
-          .purpose = purpose};
+  return {
+      .origin = url.origin, .method = method, .target = url.target, .deadline = now() + timeout, .purpose = purpose};
 }
 
 void append_identity(std::string& block, const Copy& copy) {

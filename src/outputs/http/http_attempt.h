@@ -43,7 +43,7 @@ class HttpOutput : public engine::Output {
   // Registers an attempt. The caller must then give the result to a client, as the completion of a request.
   HttpAttempt& begin(engine::Attempt& attempt);
 
-  // A request for that URL under the present policy. The caller adds the headers and the body.
+  // A request for that URL. The caller adds the headers and the body, and the authenticated client the policy.
   http::ClientRequest request_for(std::string_view method, const http::Url& url, Duration timeout,
                                   net::Purpose purpose) const;
 

@@ -39,6 +39,7 @@ TcpConnection::TcpConnection(TcpClient& client, TcpClient::Key key, const TcpReq
       key_(std::move(key)),
       host_(first.host),
       protocol_(first.protocol),
+      dialled_under_(first.policy),
       dialer_(std::make_unique<net::Dialer>(
           loop_, client.resolver(),
           net::Dialer::Target{first.host, first.port, protocol_->tls, first.policy, first.purpose, first.deadline},
@@ -48,6 +49,8 @@ TcpConnection::TcpConnection(TcpClient& client, TcpClient::Key key, const TcpReq
       idle_timer_([this] { close_when_settled(); }) {}
 
 bool TcpConnection::has_room_for(const TcpRequest& request) const {
+  // Until the address is known, only a request under the policy that judges it can wait for this connection.
+  if (!stream_ && request.purpose != net::Purpose::configured && request.policy != dialled_under_) return false;
   return !retired_ && (protocol_->shares_connection || is_idle()) && !(request.is_redialled && has_served_);
 }
 

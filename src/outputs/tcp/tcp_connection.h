@@ -84,6 +84,7 @@ class TcpConnection final : public net::Disposable, private net::Stream::Observe
   const TcpClient::Key key_;
   const std::string host_;
   const std::shared_ptr<const TcpProtocol> protocol_;
+  const net::AddressPolicy::Shared dialled_under_;
   std::unique_ptr<net::Dialer> dialer_;
   std::unique_ptr<net::Stream> stream_;
   net::Address address_;

@@ -126,7 +126,7 @@ class TcpOutput final : public engine::Output {
  private:
   Result<TcpRequest, engine::Outcome> request_for(const Copy& copy) {
     const config::Template::Lookup lookup = lookup_in(copy, factory_.scope);
-    TcpRequest request{.protocol = factory_.protocol, .policy = context_.policy(), .copy_id = copy.id_text()};
+    TcpRequest request{.protocol = factory_.protocol, .policy = context_.policy(copy), .copy_id = copy.id_text()};
     bool lacks_state = false;
     if (const Status found = set_address(request, address_lookup(lookup, lacks_state)); !found) {
       engine::Outcome outcome = cannot_send(found.error());

@@ -41,7 +41,7 @@ class BlockingOutput final : public engine::Output {
         : attempt(sending),
           request{.copy = sending.copy(),
                   .call = std::move(call),
-                  .policy = output.context_.policy(),
+                  .policy = output.context_.policy(sending.copy()),
                   .max_reply = output.context_.max_reply()},
           lookup([&output, this](const net::Resolution& resolution) { output.on_resolved(*this, resolution); }),
           timer([&output, this] { output.on_timer(*this); }) {
