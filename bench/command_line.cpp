@@ -269,6 +269,20 @@ struct CommandLine {
     filters.duration(scripting.testbed);
     filters.shards(scripting.testbed);
 
+    SubcommandBuilder shared =
+        scenario("neighbours", "Start a gateway, and measure a healthy sender beside others that hang or flood",
+                 "--only hanging,uploads --scale 10%", sharing, neighbours);
+    shared->add_option("--only", sharing.only, "The cases to run [all]")
+        ->type_name("NAME,...")
+        ->delimiter(',')
+        ->check(CLI::IsMember(neighbour_case_names()));
+    shared.parsed("--scale", "SHARE", sharing.scale, parse_share_of_one, "100%",
+                  "Use this share of the targets, uploads, flows and destinations");
+    shared.count("-r,--rate", sharing.rate, 1, 10'000'000, "The healthy sender's messages a second, for lateness");
+    shared.count("--rounds", sharing.rounds, 1, 1000, "Measurements of each rate");
+    shared.duration(sharing.testbed);
+    shared.shards(sharing.testbed);
+
     SubcommandBuilder errors = scenario("error-queue", "Start a gateway, then search and reprocess a large Error Queue",
                                         "--messages 100000", erring, error_queue);
     errors.count("-n,--messages", erring.messages, 100, kMaxMessages, "Entries in the Error Queue");
@@ -311,6 +325,7 @@ struct CommandLine {
   RoutesOptions routing;
   ControlsOptions controlling;
   RoutesOptions scripting;
+  NeighboursOptions sharing;
   ErrorQueueOptions erring;
   SoakOptions soaking;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -14,6 +15,7 @@ namespace {
 
 constexpr Duration kLongestStart = 120s;
 constexpr Duration kLongestCall = 60s;
+constexpr size_t kCallsAtOnce = 32;
 
 // Returns what follows `label`, up to the next space or the line's end. It is empty until that end has been written.
 std::string_view word_after(std::string_view text, std::string_view label) {
@@ -33,6 +35,17 @@ struct AwaitedResponse final : http::Completion {
   std::optional<http::Outcome> outcome;
   Instant at;
 };
+
+struct RepeatedCall final : http::Completion {
+  void done(http::Outcome&& outcome) override { on_outcome(outcome); }
+
+  std::string body;
+  std::function<void(const http::Outcome&)> on_outcome;
+};
+
+Error unwanted_answer(std::string_view method, std::string_view target, const http::Response& answer) {
+  return {fmt::format("{} {} got {}: {}", method, target, answer.status, printable(answer.body.substr(0, 500)))};
+}
 
 }  // namespace
 
@@ -89,7 +102,8 @@ Status Gateway::launch() {
   if (!intake || !admin) return Error{"the gateway did not say that it was ready. It wrote:\n" + log};
   intake_ = intake->origin;
   admin_ = admin->origin;
-  token_ = trim(read_text(folder + "/data/admin.token"));
+  admin_headers_ = fmt::format("Authorization: Bearer {}\r\nContent-Type: application/json\r\n",
+                               trim(read_text(folder + "/data/admin.token")));
 
   while (now() < limit) {
     const Result<http::Response> answer = call("GET", "/readyz");
@@ -99,23 +113,26 @@ Status Gateway::launch() {
   return Error{fmt::format("the gateway's /readyz did not answer 200 within {}", format_duration(kLongestStart))};
 }
 
-Result<http::Response> Gateway::call(std::string_view method, const std::string& target, const std::string& body) {
-  const std::string headers = fmt::format("Authorization: Bearer {}\r\nContent-Type: application/json\r\n", token_);
-  const Instant start = now();
+http::ClientRequest Gateway::admin_request(std::string_view method, std::string_view target,
+                                           std::string_view body) const {
   http::ClientRequest request;
   request.origin = admin_;
   request.method = method;
   request.target = target;
-  request.headers = headers;
+  request.headers = admin_headers_;
   request.body = body;
-  request.deadline = start + kLongestCall;
+  request.deadline = now() + kLongestCall;
   request.keep_body = 16 * kMiB;
+  return request;
+}
 
+Result<http::Response> Gateway::call(std::string_view method, const std::string& target, const std::string& body) {
+  const Instant start = now();
   // The client is local, so that a wait which fails leaves no exchange behind to call a completion that has gone.
   AwaitedResponse answer;
   net::Resolver resolver(testbed_.runner().loop(), {});
   http::Client client(testbed_.runner().loop(), resolver);
-  client.send(std::move(request), answer);
+  client.send(admin_request(method, target, body), answer);
   BENCH_TRY(testbed_.runner().until([&] { return answer.outcome.has_value(); }));
   if (!*answer.outcome) return Error{fmt::format("{} {}: {}", method, target, answer.outcome->error().message)};
   last_call_ = answer.at - start;
@@ -126,11 +143,37 @@ Result<nlohmann::json> Gateway::api(std::string_view method, const std::string& 
   const Result<http::Response> answer = call(method, target, body);
   if (!answer) return answer.error();
   nlohmann::json parsed = nlohmann::json::parse(answer->body, nullptr, false);
-  if (answer->status / 100 != 2 || !parsed.contains("data")) {
-    return Error{
-        fmt::format("{} {} got {}: {}", method, target, answer->status, printable(answer->body.substr(0, 500)))};
-  }
+  if (answer->status / 100 != 2 || !parsed.contains("data")) return unwanted_answer(method, target, *answer);
   return Result<nlohmann::json>(std::move(parsed["data"]));
+}
+
+Status Gateway::post_each(const std::string& target, uint64_t count,
+                          const std::function<std::string(uint64_t)>& body_of) {
+  std::array<RepeatedCall, kCallsAtOnce> calls;
+  net::Resolver resolver(testbed_.runner().loop(), {});
+  http::Client client(testbed_.runner().loop(), resolver);
+  uint64_t sent = 0, answered = 0;
+  Status status = Ok{};
+  const auto send_next = [&](RepeatedCall& call) {
+    if (sent == count) return;
+    call.body = body_of(sent++);
+    client.send(admin_request("POST", target, call.body), call);
+  };
+  for (RepeatedCall& call : calls) {
+    call.on_outcome = [&](const http::Outcome& outcome) {
+      if (!outcome) {
+        status = Error{fmt::format("POST {}: {}", target, outcome.error().message)};
+      } else if (outcome->status / 100 != 2) {
+        status = unwanted_answer("POST", target, *outcome);
+      } else {
+        ++answered;
+        send_next(call);
+      }
+    };
+    send_next(call);
+  }
+  BENCH_TRY(testbed_.runner().until([&] { return !status || answered == count; }, [&] { return grouped(answered); }));
+  return status;
 }
 
 Result<Gateway::Counts> Gateway::counts() {

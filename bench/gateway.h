@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -36,6 +37,8 @@ class Gateway {
 
   // Calls the REST API, while traffic goes on, and returns the answer's `data`.
   Result<nlohmann::json> api(std::string_view method, const std::string& target, const std::string& body = {});
+  // Posts `count` bodies to the REST API, many at a time, and fails unless each gets a 2xx.
+  Status post_each(const std::string& target, uint64_t count, const std::function<std::string(uint64_t)>& body_of);
   Result<Counts> counts();
   // Waits for as long as the number of pending messages keeps changing and is above `pending`.
   Result<Counts> counts_once_down_to(uint64_t pending);
@@ -51,13 +54,15 @@ class Gateway {
  private:
   Gateway(Testbed& testbed, std::unique_ptr<ScratchFolder> folder) : testbed_(testbed), folder_(std::move(folder)) {}
   Status launch();
+  // The request refers to the arguments, which must outlive its exchange.
+  http::ClientRequest admin_request(std::string_view method, std::string_view target, std::string_view body) const;
   Result<http::Response> call(std::string_view method, const std::string& target, const std::string& body = {});
 
   Testbed& testbed_;
   std::unique_ptr<ScratchFolder> folder_;
   std::unique_ptr<Process> process_;
   std::shared_ptr<const http::Origin> intake_, admin_;
-  std::string token_;
+  std::string admin_headers_;
   Duration last_call_{};
 };
 

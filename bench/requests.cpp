@@ -14,7 +14,8 @@ RequestHeaders::RequestHeaders(const Workload& workload, const RestartableServer
     : block_(workload.headers),
       destinations_(workload.destinations),
       dedup_keys_(workload.dedup_keys),
-      order_keys_(workload.order_keys) {
+      order_keys_(workload.order_keys),
+      flows_(workload.flows) {
   const auto unless_given = [&](std::string_view name, std::string_view value) {
     if (!http::find_header(workload.headers, name)) http::append_header(block_, name, value);
   };
@@ -46,6 +47,7 @@ std::string_view RequestHeaders::of(const MessageStamp& stamp) {
   }
   if (order_keys_ > 0)
     fmt::format_to(std::back_inserter(block_), "X-SAFE-Order-Key: {}\r\n", stamp.number % order_keys_);
+  if (flows_ > 0) fmt::format_to(std::back_inserter(block_), "X-SAFE-Flow: {}\r\n", stamp.number % flows_);
   if (!before_stamp_.empty()) {
     block_ += before_stamp_;
     stamp.append_to(block_);

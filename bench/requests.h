@@ -24,6 +24,7 @@ class RequestHeaders {
   uint64_t destinations_;
   bool dedup_keys_;
   uint64_t order_keys_;
+  uint64_t flows_;
   std::string after_host_;
   std::string before_stamp_;
 };

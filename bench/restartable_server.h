@@ -48,6 +48,7 @@ class RestartableServer : private http::Handler {
     server_->respond(request_id, status, {}, body);
   }
 
+  const ReservedPort& port() const { return port_; }
   const net::Address& address() const { return port_.address(); }
   // Returns SCHEME://HOST:PORT, where an empty host stands for the server's own address.
   std::string origin(std::string_view host = {}) const;

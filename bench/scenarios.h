@@ -66,6 +66,16 @@ struct ControlsOptions {
 };
 Result<Report> controls(const ControlsOptions& options);
 
+struct NeighboursOptions {
+  TestbedOptions testbed;
+  std::set<std::string> only;  // The names of the cases to run; if empty, all.
+  double scale = 1;            // The share of each case's full number of targets, uploads, flows or destinations.
+  uint64_t rate = 1000;        // The healthy sender's messages a second, where its lateness is measured.
+  uint64_t rounds = 3;
+};
+std::vector<std::string> neighbour_case_names();
+Result<Report> neighbours(const NeighboursOptions& options);
+
 struct ErrorQueueOptions {
   TestbedOptions testbed;
   uint64_t messages = 1'000'000;

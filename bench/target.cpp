@@ -62,7 +62,9 @@ int Target::record(const http::Request& request) {
   if (workload_.repeats) traffic_state_.tracker.name(stamp->number, correlation_id(request.headers));
 
   const Instant time = now();
-  if (workload_.fail_share > 0 && std::bernoulli_distribution(workload_.fail_share)(random_)) {
+  const bool fails = workload_.fail_share > 0 && std::bernoulli_distribution(workload_.fail_share)(random_);
+  if (workload_.times_attempts) time_attempt(*stamp, time, fails);
+  if (fails) {
     ++traffic_state_.failed_attempts;
     const auto attempt = parse_unsigned(http::find_header(request.headers, "X-SAFE-Attempt").value_or(""));
     if (workload_.protocol == Protocol::http_safe && attempt > workload_.retries)
@@ -76,6 +78,15 @@ int Target::record(const http::Request& request) {
     traffic_state_.last_delivery = traffic_state_.last_progress = time;
   }
   return 200;
+}
+
+void Target::time_attempt(const MessageStamp& stamp, Instant time, bool fails) {
+  if (const auto due = retry_due_.extract(stamp.number)) {
+    traffic_state_.retry_lateness.record(std::max(time - due.mapped(), Duration::zero()));
+  } else {
+    traffic_state_.to_first_attempt.record(time - traffic_state_.sent_at(stamp));
+  }
+  if (fails) retry_due_[stamp.number] = time + workload_.retry_interval;
 }
 
 void Target::answer_due() {

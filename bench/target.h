@@ -4,6 +4,7 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <unordered_map>
 
 #include "base/text.h"
 #include "bench/restartable_server.h"
@@ -37,6 +38,7 @@ class Target {
 
   void serve(const http::Request& request, http::RequestId request_id);
   int record(const http::Request& request);
+  void time_attempt(const MessageStamp& stamp, Instant time, bool fails);
   void answer_due();
 
   net::Loop& loop_;
@@ -45,6 +47,7 @@ class Target {
   RestartableServer endpoint_;
   std::minstd_rand random_;
   std::deque<DelayedResponse> delayed_;
+  std::unordered_map<uint64_t, Instant> retry_due_;  // By the number of the message.
   TextMap<uint64_t> waiting_by_host_;
   uint64_t peak_concurrency_ = 0;
   Timer next_answer_{[this] { answer_due(); }};

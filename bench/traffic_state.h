@@ -33,6 +33,8 @@ struct TrafficState {
 
   // Each latency is measured from the time at which the message was meant to be sent.
   Histogram to_accept, to_deliver, to_call_back;
+  // These two are kept only if the workload times attempts. A retry is due one interval after the target's failure.
+  Histogram to_first_attempt, retry_lateness;
 
   Instant first_delivery{}, last_delivery{}, last_accept{};
   Instant last_progress{};  // The last sign that the gateway is working on messages that are still awaited.

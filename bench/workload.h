@@ -37,6 +37,7 @@ struct Workload {
   bool dedup_keys = false;  // Each message has a fresh dedup key.
   bool repeats = false;     // With dedup keys, refused messages are sent again, as are some accepted ones.
   uint64_t order_keys = 0;  // The number of order keys that the messages cycle through.
+  uint64_t flows = 0;       // The number of flows that they cycle through. A flow is named by its number, from 0.
   Duration timeout = 30s;   // The longest wait for an acknowledgement.
 
   net::Address listen = any_loopback_port();
@@ -49,6 +50,7 @@ struct Workload {
   Duration delay{};
   double fail_share = 0;
   int fail_status = 503;
+  bool times_attempts = false;  // The target records how late each attempt is.
 };
 
 // How hard to send.
