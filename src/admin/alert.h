@@ -9,13 +9,13 @@
 
 namespace safegate::admin {
 
-// Something that needs an operator. There is at most one of a kind for each component. It is a plain value that any
-// thread may use.
+// Something that needs an operator. There is at most one of a kind for each component and sender. It is a plain value
+// that any thread may use.
 struct Alert {
-  enum class Kind : uint8_t { failed_queue, error_queue, backlog, stopped, storage };
+  enum class Kind : uint8_t { failed_queue, error_queue, backlog, stopped, storage, quota };
   enum class Level : uint8_t { warning, alarm };
-  static constexpr std::array<std::string_view, 5> kNames = {"failed_queue", "error_queue", "backlog", "stopped",
-                                                             "storage"};
+  static constexpr std::array<std::string_view, 6> kNames = {"failed_queue", "error_queue", "backlog",
+                                                             "stopped",      "storage",     "quota"};
   static constexpr std::array<std::string_view, 2> kLevelNames = {"warning", "alarm"};
 
   std::string_view name() const { return kNames[static_cast<size_t>(kind)]; }
@@ -23,13 +23,15 @@ struct Alert {
   std::string_view state_name() const { return cleared ? "cleared" : "raised"; }
 
   Kind kind = Kind::failed_queue;
-  // The component is empty if the alert is about the whole gateway.
+  // The component is empty if the alert is about the whole gateway, or about a quota.
   std::string component;
   Level level = Level::warning;
   bool cleared = false;
   // When the trouble began, which is before the alert did.
   WallTime since;
   std::string text;
+  // The named sender whose quota or http-safe messages the alert is about, if there is one.
+  std::string sender;
 };
 
 }  // namespace safegate::admin

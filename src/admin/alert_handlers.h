@@ -9,6 +9,7 @@ namespace safegate::admin {
 // The API and the message that carries an alert have the same fields.
 Json alert_json(const Alert& alert);
 
+bool may_see_alert(const User& user, const config::Graph& graph, const Alert& alert);
 ApiResponse list_alerts(const Services& services, const ApiRequest& request);
 
 }  // namespace safegate::admin

@@ -32,7 +32,7 @@ ApiResponse get_status(const Services& services, const ApiRequest& request) {
   const engine::Totals totals = services.reader().totals();
   uint64_t queued = 0;
   for (const auto& [name, component] : totals.components) {
-    if (may_at(*request.user, kReadMessages, *graph, name)) queued += component.queued;
+    if (may_for_every_sender(*request.user, kReadMessages, *graph, name)) queued += component.queued;
   }
   const Cluster* cluster = services.control.cluster();
   return data_response({{"version", version()},

@@ -117,8 +117,9 @@ HealthSummary HealthView::of_component(std::string_view name) const {
 
 Json HealthView::last_error(const LaneHealth* lane) const {
   if (lane == nullptr || lane->last_error.empty()) return {};
-  // An error may quote the message, as a script's, a database's or a SOAP Fault's can.
-  if (!may_at(user_, kReadMessages, *graph_, lane->output)) return {};
+  // An error may quote the message, as a script's, a database's or a SOAP Fault's can. It does not say whose that
+  // message was.
+  if (!may_for_every_sender(user_, kReadMessages, *graph_, lane->output)) return {};
   return mask_userinfo(lane->last_error);
 }
 

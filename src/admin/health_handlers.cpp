@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "admin/access.h"
+#include "admin/alert_handlers.h"
 #include "admin/health.h"
 #include "admin/masking.h"
 #include "base/human_readable.h"
@@ -131,19 +132,19 @@ class ProblemFinder {
   void look_at_error_queue() {
     std::map<std::string, engine::ErrorGroup> by_component;
     for (const engine::ErrorGroup& group : services_.reader().error_groups()) {
-      if (!may_at(user_, kSeeHealth, view_.graph(), group.component)) continue;
+      if (!may_at(user_, kSeeHealth, view_.graph(), group.component, group.sender)) continue;
       engine::ErrorGroup& sum = by_component[group.component];
       sum.copies += group.copies;
       sum.first_failure = std::min(sum.first_failure, group.first_failure);
       if (group.last_failure < sum.last_failure) continue;
       sum.last_failure = group.last_failure;
-      sum.detail = group.detail;
+      sum.detail = may_at(user_, kReadMessages, view_.graph(), group.component, group.sender) ? group.detail : "";
     }
     for (const auto& [name, sum] : by_component) {
-      const bool shows_detail = !sum.detail.empty() && may_at(user_, kReadMessages, view_.graph(), name);
       problems.push_back({Kind::error_queue, name, "",
                           fmt::format("The Error Queue has {} from {}.", counted(sum.copies, "message"), name),
-                          sum.first_failure, sum.copies, 0, shows_detail ? Json(mask_userinfo(sum.detail)) : Json()});
+                          sum.first_failure, sum.copies, 0,
+                          sum.detail.empty() ? Json() : Json(mask_userinfo(sum.detail))});
     }
   }
 
@@ -151,7 +152,7 @@ class ProblemFinder {
     for (const Alert& alert : services_.alerts()) {
       // Alerts of these two kinds are already listed as problems of their own, which do not wait for a threshold.
       if (alert.kind == Alert::Kind::stopped || alert.kind == Alert::Kind::error_queue) continue;
-      if (!alert.component.empty() && !may_at(user_, kSeeHealth, view_.graph(), alert.component)) continue;
+      if (!may_see_alert(user_, view_.graph(), alert)) continue;
       problems.push_back({Kind::alert, alert.component, "", alert.text, alert.since});
     }
   }

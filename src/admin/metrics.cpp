@@ -154,6 +154,46 @@ void write_components(PrometheusWriter& out, const engine::Totals& totals, const
   }
 }
 
+// The other refusals come from the HTTP server, which knows no tokens, or are for the lack of one.
+bool is_counted_by_sender(engine::RefusalReason reason) {
+  using enum engine::RefusalReason;
+  return reason != unauthorized && reason != timeout && reason != too_large;
+}
+
+void write_senders(PrometheusWriter& out, const engine::Totals& totals, const Control& control) {
+  const auto graph = control.graph();
+  std::map<std::string_view, engine::SenderTotals> senders;
+  for (const auto& named : graph->senders) senders[named.first] = {};
+  // A sender that has left the configuration may still have messages.
+  for (const auto& [name, counts] : totals.senders) {
+    if (senders.contains(name) || counts.pending + counts.errors > 0) senders[name] = counts;
+  }
+  if (senders.empty()) return;
+  const auto labels = [](std::string_view sender, std::string_view name, std::string_view value) {
+    return fmt::format("{{{},{}}}", label_pair("sender", sender), label_pair(name, value));
+  };
+  out.family("sender_received_total", "Messages that have ever been accepted from a sender.");
+  for (const auto& [name, counts] : senders) out.sample(label("sender", name), counts.received);
+  out.family("sender_copies", "A sender's copies that are pending, or in the Error Queue.");
+  for (const auto& [name, counts] : senders) {
+    out.sample(labels(name, "state", "pending"), counts.pending);
+    out.sample(labels(name, "state", "error"), counts.errors);
+  }
+  out.family("sender_stored_bytes", "Bytes that count towards a sender's max_stored.");
+  for (const auto& [name, counts] : senders) out.sample(label("sender", name), counts.stored_bytes);
+  out.family("sender_max_stored_bytes", "A sender's max_stored, if it has one.");
+  for (const auto& [name, sender] : graph->senders) {
+    if (sender.max_stored != 0) out.sample(label("sender", name), sender.max_stored);
+  }
+  out.family("sender_refused_total", "A sender's requests that were refused at intake.");
+  for (const auto& [name, refusals] : control.sender_refusals()) {
+    for (size_t i = 0; i < refusals->size(); ++i) {
+      if (!is_counted_by_sender(static_cast<engine::RefusalReason>(i))) continue;
+      out.sample(labels(name, "reason", engine::kRefusalNames[i]), (*refusals)[i].load(std::memory_order_relaxed));
+    }
+  }
+}
+
 void write_cluster(PrometheusWriter& out, const Cluster& cluster) {
   out.family("broker_messages", "Copies in the cluster's broker that no node holds. Missing while it does not answer.");
   if (const std::optional<uint64_t> count = cluster.count_in_broker()) out.sample("", *count);
@@ -166,8 +206,9 @@ void write_alerts(PrometheusWriter& out, const std::vector<Alert>& alerts) {
   }
   out.family("alert", "1 for each alert that is raised now.");
   for (const Alert& alert : alerts) {
-    out.sample(fmt::format("{{{},{},{}}}", label_pair("name", alert.name()), label_pair("component", alert.component),
-                           label_pair("level", alert.level_name())),
+    const std::string sender = alert.sender.empty() ? "" : ',' + label_pair("sender", alert.sender);
+    out.sample(fmt::format("{{{},{},{}{}}}", label_pair("name", alert.name()), label_pair("component", alert.component),
+                           label_pair("level", alert.level_name()), sender),
                1);
   }
 }
@@ -184,6 +225,7 @@ ApiResponse get_metrics(const Services& services, const ApiRequest&) {
   write_traffic(out, services.control.shard_metrics());
   write_storage(out, totals, services.control.storage_limit());
   write_components(out, totals, services.control);
+  write_senders(out, totals, services.control);
   if (const Cluster* cluster = services.control.cluster()) write_cluster(out, *cluster);
   write_alerts(out, services.control.alerts());
   return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};

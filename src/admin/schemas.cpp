@@ -54,8 +54,9 @@ std::string schemas_text() {
     "status": {"type": "integer", "nullable": true},
     "error": {"type": "string", "nullable": true}}},
   "Alert": {"type": "object", "properties": {
-    "name": {"type": "string", "enum": ["failed_queue", "error_queue", "backlog", "stopped", "storage"]},
+    "name": {"type": "string", "enum": ["failed_queue", "error_queue", "backlog", "stopped", "storage", "quota"]},
     "component": {"type": "string", "nullable": true},
+    "sender": {"type": "string", "nullable": true},
     "level": {"type": "string", "enum": ["warning", "alarm"]},
     "state": {"type": "string", "enum": ["raised"]},
     "since": {"type": "string", "description": "When the trouble began.", "format": "date-time"},
@@ -67,6 +68,8 @@ std::string schemas_text() {
     "state": {"type": "string", "enum": ["pending", "error", "finished", "cancelled", "discarded"]},
     "received_at": {"type": "string", "format": "date-time"},
     "input": {"type": "string", "nullable": true},
+    "sender": {"type": "string", "nullable": true},
+    "flow": {"type": "string", "nullable": true},
     "method": {"type": "string"},
     "copy": {"type": "string", "description": "The copy that the remaining fields describe."},)" +
          place_of_copy + R"(

@@ -63,15 +63,32 @@ class ConnectorList {
   const std::vector<std::string_view> visible_;
 };
 
+// Adds up the groups of all the senders whose messages the user may read.
+std::vector<engine::ErrorGroup> readable_error_groups(const Services& services, const User& user) {
+  const auto graph = services.control.graph();
+  std::map<std::tuple<std::string, Cause, uint16_t>, engine::ErrorGroup> sums;
+  for (const engine::ErrorGroup& group : services.reader().error_groups()) {
+    if (!may_at(user, kReadMessages, *graph, group.component, group.sender)) continue;
+    const auto [place, is_first] = sums.try_emplace({group.component, group.cause, group.status}, group);
+    if (is_first) continue;
+    engine::ErrorGroup& sum = place->second;
+    sum.copies += group.copies;
+    sum.first_failure = std::min(sum.first_failure, group.first_failure);
+    if (group.last_failure > sum.last_failure)
+      std::tie(sum.last_failure, sum.detail) = std::tie(group.last_failure, group.detail);
+  }
+  std::vector<engine::ErrorGroup> groups;
+  for (auto& [key, sum] : sums) groups.push_back(std::move(sum));
+  return groups;
+}
+
 }  // namespace
 
 ApiResponse list_error_groups(const Services& services, const ApiRequest& request) {
-  const auto graph = services.control.graph();
-  std::vector<engine::ErrorGroup> groups = services.reader().error_groups();
+  std::vector<engine::ErrorGroup> groups = readable_error_groups(services, *request.user);
   std::ranges::stable_sort(groups, std::ranges::greater(), &engine::ErrorGroup::copies);
   Json items = Json::array();
   for (const engine::ErrorGroup& group : groups) {
-    if (!may_at(*request.user, kReadMessages, *graph, group.component)) continue;
     items.push_back({{"component", group.component},
                      {"cause", group.cause == Cause::none ? Json() : Json(name_of(group.cause))},
                      {"status", group.status == 0 ? Json() : Json(group.status)},
@@ -85,12 +102,15 @@ ApiResponse list_error_groups(const Services& services, const ApiRequest& reques
 
 ApiResponse list_backlogs(const Services& services, const ApiRequest& request) {
   const auto graph = services.control.graph();
-  Json items = Json::array();
+  std::map<std::string, engine::OutputBacklog> sums;
   for (const engine::OutputBacklog& backlog : services.reader().output_backlogs()) {
-    if (!may_at(*request.user, kReadMessages, *graph, backlog.output)) continue;
+    if (may_at(*request.user, kReadMessages, *graph, backlog.output, backlog.sender)) sums[backlog.output].add(backlog);
+  }
+  Json items = Json::array();
+  for (const auto& [output, backlog] : sums) {
     const std::optional<Event>& failure = backlog.last_failure;
     const bool has_age = backlog.oldest_arrival != WallTime::max();
-    items.push_back({{"output", backlog.output},
+    items.push_back({{"output", output},
                      {"backlog", backlog.copies},
                      {"oldest_received_at", has_age ? Json(format_rfc3339(backlog.oldest_arrival)) : Json()},
                      {"last_error", failure ? Json(mask_userinfo(failure->detail)) : Json()},
@@ -111,6 +131,7 @@ ApiResponse get_user(const Services& services, const ApiRequest& request) {
   for (const auto& [name, component] : graph->components) {
     locker_ids[component.state.locker.name] = component.state.locker.id;
   }
+  for (const auto& [name, sender] : graph->senders) locker_ids[sender.locker.name] = sender.locker.id;
   Json lockers = Json::array();
   for (const auto& [name, id] : locker_ids) {
     std::vector<std::string_view> rights;

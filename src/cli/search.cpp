@@ -18,6 +18,8 @@ Flags search_flags() {
       {"--cause", "CAUSE", "It failed with this cause, such as connection.retries_exceeded"},
       {"--status", "STATUS", "It failed with this status, such as 401, or with none"},
       {"--destination", "ORIGIN", "It is addressed to this origin, such as https://api.example.com"},
+      {"--sender", "NAME", "It came from this named sender"},
+      {"--flow", "NAME", "It belongs to a flow of this name"},
       {"--since", "WHEN", "It arrived (with --queue: failed) from then on: a time, or a duration ago such as 2h"},
       {"--until", "WHEN", "The same, before then"},
       {"--text", "TEXT", "Its body holds exactly this"},

@@ -36,6 +36,9 @@ constexpr HeaderFlag kHeaderFlags[] = {
     {"--expires-in", "X-SAFE-Expires-In", "DURATION", "No attempt starts later"},
     {"--dedup-key", "X-SAFE-Dedup-Key", "KEY", "A repeat with this key is stored once"},
     {"--order-key", "X-SAFE-Order-Key", "KEY", "Messages with this key go one at a time"},
+    {"--flow", "X-SAFE-Flow", "NAME", "Whose work it is, such as a customer's"},
+    {"--flow-concurrency", "X-SAFE-Flow-Concurrency", "N", "The most attempts of that flow at once"},
+    {"--flow-rate", "X-SAFE-Flow-Rate", "RATE", "The most attempts of that flow in a time, such as 10/s"},
 };
 
 void add_unless_given(WebRequest& request, std::string_view name, std::string_view value) {
@@ -86,7 +89,7 @@ WebRequest submission_of(const Arguments& arguments, const GatewayLocator& gatew
 }
 
 CommandError refusal_of_submission(const WebResponse& response) {
-  const char* advice = response.status == 401   ? "\nSet SAFEGATE_TOKEN to one of ingress.tokens."
+  const char* advice = response.status == 401 ? "\nSet SAFEGATE_TOKEN to one of ingress.tokens, or to a sender's token."
                        : response.status == 404 ? "\n'safegate components' lists the inputs."
                        : response.status == 503
                            ? "\n'safegate status' may say why. Nothing was stored: send it again later."
@@ -154,7 +157,7 @@ Command send_command() {
   return {"send",
           "Submit a request, in the manner of curl",
           R"(It prints the message's id once that is on disk.
-If the gateway has ingress.tokens, the token is SAFEGATE_TOKEN or else the first in --config.
+If the gateway asks for a token, that is SAFEGATE_TOKEN or else the first of ingress.tokens in --config.
 
 Examples:
   safegate send https://api.example.com/orders -H 'Content-Type: application/json' -d @order.json --retries 5

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -81,14 +82,24 @@ struct Totals {
   std::map<std::string, SenderTotals, std::less<>> senders;
 };
 
-// What waits at one output, attempts in flight included.
+// What one sender has waiting at one output, attempts in flight included.
 struct OutputBacklog {
+  void add(const OutputBacklog& other) {
+    copies += other.copies;
+    oldest_arrival = std::min(oldest_arrival, other.oldest_arrival);
+    if (!other.last_failure || (last_failure && last_failure->time > other.last_failure->time)) return;
+    last_failure = other.last_failure;
+    failing_copy = other.failing_copy;
+  }
+
   std::string output;
   uint64_t copies = 0;
   WallTime oldest_arrival = WallTime::max();
   // Among the oldest copies of the output's lanes, the one whose attempt failed last, and that attempt.
   std::string failing_copy;
   std::optional<Event> last_failure;
+  // The sender is empty for the anonymous ones.
+  std::string sender;
 };
 
 // The copies that one component put in the Error Queue for one sender and one cause, and with one status.

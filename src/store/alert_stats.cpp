@@ -1,5 +1,6 @@
 #include "store/alert_stats.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "config/alert_input.h"
@@ -29,25 +30,38 @@ bool carries_alert(const Copy& copy) { return copy.content->arrival.input == con
 
 void keep_earlier(std::optional<WallTime>& kept, WallTime time) { kept = std::min(kept.value_or(time), time); }
 
+AlertSubject subject_of(std::string_view component, std::string_view sender) {
+  std::string owner = owner_of(component);
+  const bool is_by_sender = config::carries_http_safe(owner);
+  return {std::move(owner), std::string(is_by_sender ? sender : std::string_view())};
+}
+
 void read_failed_queues(const Transaction& txn, AlertStats& alert_stats) {
   for (const FailureGroup& group : failure_groups(txn, engine::FailureQueue::failed)) {
-    scan_failures_up(txn, group, [&](const FailureEntry& entry) {
-      if (carries_alert(head_of(txn, entry.sequence))) return true;
-      keep_earlier(alert_stats[owner_of(group.component)].oldest_failed, entry.time);
-      return false;
+    const bool is_by_sender = config::carries_http_safe(owner_of(group.component));
+    std::set<std::string, std::less<>> found;
+    scan_marks_up(txn, group, [&](const FailureEntry& entry, std::string_view sender) {
+      if (found.contains(sender) || carries_alert(head_of(txn, entry.sequence))) return true;
+      found.emplace(sender);
+      keep_earlier(alert_stats[subject_of(group.component, sender)].oldest_failed, entry.time);
+      return is_by_sender;
     });
   }
 }
 
 void read_new_errors(const Transaction& txn, const FailureGroup& group, WallTime from, uint64_t maximum,
-                     ComponentAlertStats& alert_stats) {
-  uint64_t read = 0;
-  scan_failures_down(txn, group, {WallTime::max(), 0}, [&](const FailureEntry& entry) {
-    if (entry.time < from || read == maximum) return false;
+                     AlertStats& all_stats) {
+  const bool is_by_sender = config::carries_http_safe(owner_of(group.component));
+  std::map<std::string, uint64_t> read_by_sender;
+  scan_errors_down(txn, group, {WallTime::max(), 0}, [&](const FailureEntry& entry, uint16_t, std::string_view sender) {
+    if (entry.time < from) return false;
+    uint64_t& read = read_by_sender[std::string(is_by_sender ? sender : std::string_view())];
+    if (read == maximum) return is_by_sender;
     const Copy copy = head_of(txn, entry.sequence);
     if (carries_alert(copy)) return true;
     ++read;
     if (!has_just_entered_error_queue(copy)) return true;
+    ComponentAlertStats& alert_stats = all_stats[subject_of(group.component, sender)];
     ++alert_stats.new_errors;
     alert_stats.first_new_error = std::min(alert_stats.first_new_error, entry.time);
     if (entry.time > alert_stats.last_new_error) {
@@ -116,7 +130,7 @@ class WaitingScan {
     if (known != nullptr) return *known;
     const std::string name = owner_of(decode_lane(txn.get(Table::lanes, Key(lane)).value_or("")).component);
     known = &outputs_[name];
-    known->alert_stats = &alert_stats_[name];
+    known->alert_stats = &alert_stats_[{name}];
     return *known;
   }
 
@@ -140,9 +154,8 @@ AlertStats read_alert_stats(const DataFolder& folder, ClockReading now,
       const Transaction txn = snapshot();
       read_failed_queues(txn, alert_stats);
       for (const FailureGroup& group : failure_groups(txn, engine::FailureQueue::error)) {
-        const std::string name = owner_of(group.component);
-        const ErrorWindow window = window_of(name);
-        read_new_errors(txn, group, now.wall - window.length, window.maximum, alert_stats[name]);
+        const ErrorWindow window = window_of(owner_of(group.component));
+        read_new_errors(txn, group, now.wall - window.length, window.maximum, alert_stats);
       }
     }
     return alert_stats;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "base/time.h"
 #include "message/cause.h"
@@ -28,8 +29,18 @@ struct ComponentAlertStats {
   Cause last_cause = Cause::none;
 };
 
-// The key is the component's name. A chooser's statistics count as its owner's.
-using AlertStats = std::map<std::string, ComponentAlertStats, std::less<>>;
+// Whose messages a set of statistics is about. A chooser's count as its owner's. Only the components of http-safe have
+// statistics for each named sender, since there each sender's messages are in its own locker.
+struct AlertSubject {
+  bool operator<(const AlertSubject& other) const {
+    return std::tie(component, sender) < std::tie(other.component, other.sender);
+  }
+
+  std::string component;
+  std::string sender;
+};
+
+using AlertStats = std::map<AlertSubject, ComponentAlertStats>;
 
 // How far back a component's errors count as new, and at how many the counting may stop.
 struct ErrorWindow {

@@ -11,7 +11,7 @@
 namespace safegate::store {
 namespace {
 
-using ErrorGroups = std::map<std::tuple<std::string, Cause, uint16_t>, engine::ErrorGroup>;
+using ErrorGroups = std::map<std::tuple<std::string, Cause, uint16_t, std::string>, engine::ErrorGroup>;
 
 void add_to_error_groups(const Database& store, const FailureGroup& indexed, ErrorGroups& groups) {
   // A short transaction at a time keeps freed pages usable.
@@ -21,11 +21,12 @@ void add_to_error_groups(const Database& store, const FailureGroup& indexed, Err
   for (uint64_t left = 0; left == 0;) {
     left = kEntriesAtATime;
     const Transaction txn(store);
-    scan_errors_down(txn, indexed, bound, [&](const FailureEntry& entry, uint16_t status) {
+    scan_errors_down(txn, indexed, bound, [&](const FailureEntry& entry, uint16_t status, std::string_view sender) {
       const auto read = [&] { return Snapshot(txn).state(entry.sequence, read_slot(txn, entry.sequence)); };
-      if (group == nullptr || group->status != status) {
-        const engine::ErrorGroup empty{.component = indexed.component, .cause = indexed.cause, .status = status};
-        group = &groups.try_emplace({empty.component, empty.cause, status}, empty).first->second;
+      if (group == nullptr || group->status != status || group->sender != sender) {
+        const engine::ErrorGroup empty{
+            .component = indexed.component, .cause = indexed.cause, .status = status, .sender = std::string(sender)};
+        group = &groups.try_emplace({empty.component, empty.cause, status, empty.sender}, empty).first->second;
       }
       if (entry.time > group->last_failure) {
         const Properties properties = read().properties;

@@ -13,6 +13,18 @@ struct MarkHolders {
   uint32_t done = 0;
 };
 
+// An entry's value is a status or a MarkHolders, and then the name of the sender.
+template <typename Head>
+std::string failure_value(const Head& head, std::string_view sender) {
+  return std::string(bytes_of(head)).append(sender);
+}
+
+template <typename Head>
+std::pair<Head, std::string_view> split_failure_value(std::string_view value) {
+  const size_t size = std::min(sizeof(Head), value.size());
+  return {from_bytes<Head>(value.substr(0, size)), value.substr(size)};
+}
+
 std::string group_prefix(const FailureGroup& group) {
   return static_cast<char>(group.queue) + group.component + '\0' + static_cast<char>(group.cause);
 }
@@ -34,7 +46,8 @@ uint64_t& marks_in(Counters& counters, FailureQueue queue, std::string_view outp
   return queue == FailureQueue::failed ? totals.failed_queue : totals.failed_archive;
 }
 
-void index_mark(Transaction& txn, Counters& counters, const FailureMark& mark, uint64_t root, int change) {
+void index_mark(Transaction& txn, Counters& counters, const FailureMark& mark, std::string_view sender, uint64_t root,
+                int change) {
   const auto key_in = [&](FailureQueue queue) {
     return failure_key({queue, mark.output, mark.cause}, {mark.time, root});
   };
@@ -43,7 +56,7 @@ void index_mark(Transaction& txn, Counters& counters, const FailureMark& mark, u
   for (const FailureQueue queue : {FailureQueue::failed, FailureQueue::failed_archive}) {
     const std::string key = key_in(queue);
     if (const auto stored = txn.get(Table::failures, key)) {
-      holders = from_bytes<MarkHolders>(*stored);
+      holders = split_failure_value<MarkHolders>(*stored).first;
       txn.erase(Table::failures, key);
       --marks_in(counters, queue, mark.output);
       break;
@@ -52,7 +65,7 @@ void index_mark(Transaction& txn, Counters& counters, const FailureMark& mark, u
   (mark.archived ? holders.done : holders.waiting) += change;
   if (holders.waiting == 0 && holders.done == 0) return;
   const FailureQueue queue = holders.waiting > 0 ? FailureQueue::failed : FailureQueue::failed_archive;
-  txn.put(Table::failures, key_in(queue), bytes_of(holders));
+  txn.put(Table::failures, key_in(queue), failure_value(holders, sender));
   ++marks_in(counters, queue, mark.output);
 }
 
@@ -85,12 +98,23 @@ void scan_failures_down(const Transaction& txn, const FailureGroup& group, Failu
              [&](const FailureEntry& entry, std::string_view) { return visit(entry); });
 }
 
+void scan_marks_up(const Transaction& txn, const FailureGroup& group, const MarkVisitor& visit) {
+  Cursor cursor(txn, Table::failures);
+  const std::string prefix = group_prefix(group);
+  scan_group(cursor, cursor.at_or_after(prefix), &Cursor::next, prefix,
+             [&](const FailureEntry& entry, std::string_view value) {
+               return visit(entry, split_failure_value<MarkHolders>(value).second);
+             });
+}
+
 void scan_errors_down(const Transaction& txn, const FailureGroup& group, FailureEntry bound,
                       const ErrorVisitor& visit) {
   Cursor cursor(txn, Table::failures);
-  scan_group(
-      cursor, cursor.before(failure_key(group, bound)), &Cursor::previous, group_prefix(group),
-      [&](const FailureEntry& entry, std::string_view value) { return visit(entry, from_bytes<uint16_t>(value)); });
+  scan_group(cursor, cursor.before(failure_key(group, bound)), &Cursor::previous, group_prefix(group),
+             [&](const FailureEntry& entry, std::string_view value) {
+               const auto [status, sender] = split_failure_value<uint16_t>(value);
+               return visit(entry, status, sender);
+             });
 }
 
 void erase_failure(Transaction& txn, const FailureGroup& group, FailureEntry entry) {
@@ -119,10 +143,11 @@ void index_failures(Transaction& txn, Counters& counters, const Copy& copy, uint
   if (copy.state == CopyState::error) {
     const std::string key = failure_key({FailureQueue::error, copy.component, copy.cause}, {copy.error_time, sequence});
     const uint16_t status = failure_status(copy).value_or(0);
-    change > 0 ? txn.put(Table::failures, key, bytes_of(status)) : txn.erase(Table::failures, key);
+    change > 0 ? txn.put(Table::failures, key, failure_value(status, copy.owner.sender))
+               : txn.erase(Table::failures, key);
   }
   if (copy.identity.is_replica) return;
-  for (const FailureMark& mark : copy.marks) index_mark(txn, counters, mark, root, change);
+  for (const FailureMark& mark : copy.marks) index_mark(txn, counters, mark, copy.owner.sender, root, change);
 }
 
 }  // namespace safegate::store

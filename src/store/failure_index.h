@@ -37,8 +37,12 @@ void scan_failures_up(const Transaction& txn, const FailureGroup& group, const F
 void scan_failures_down(const Transaction& txn, const FailureGroup& group, FailureEntry bound,
                         const FailureVisitor& visit);
 
+// As scan_failures_up, for a Failed Queue or a Failed Archive. The sender is empty for an anonymous one.
+using MarkVisitor = std::function<bool(const FailureEntry&, std::string_view sender)>;
+void scan_marks_up(const Transaction& txn, const FailureGroup& group, const MarkVisitor& visit);
+
 // As scan_failures_down, for the Error Queue.
-using ErrorVisitor = std::function<bool(const FailureEntry&, uint16_t status)>;
+using ErrorVisitor = std::function<bool(const FailureEntry&, uint16_t status, std::string_view sender)>;
 void scan_errors_down(const Transaction& txn, const FailureGroup& group, FailureEntry bound, const ErrorVisitor& visit);
 
 void erase_failure(Transaction& txn, const FailureGroup& group, FailureEntry entry);

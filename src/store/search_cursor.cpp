@@ -26,6 +26,9 @@ uint64_t fingerprint_of(const engine::SearchFilter& filter) {
     out.text(value);
   }
   if (filter.status) out.number(*filter.status);
+  if (filter.sender || filter.flow) {
+    for (const auto* text : {&filter.sender, &filter.flow}) out.text(text->value_or(""));
+  }
   out.flush();
   return XXH3_64bits(bytes.data(), bytes.size());
 }

@@ -23,7 +23,7 @@ class Evaluator : public testing::Test {
   AlertSettings settings;
   AlertEvaluator evaluator;
   GatewaySnapshot seen{.time = WallTime(1000h), .limit_bytes = 1000};
-  store::ComponentAlertStats& main = seen.components["main"];
+  store::ComponentAlertStats& main = seen.components[{"main"}];
 };
 
 TEST_F(Evaluator, AFailedQueueWarnsThenAlarmsThenClearsOnceEach) {
@@ -60,7 +60,7 @@ TEST_F(Evaluator, AFailedQueueThatMovesButNeverEmptiesCounts) {
 TEST_F(Evaluator, AnOutputHasItsOwnThresholds) {
   settings.overrides["main"].backlog = {.alarm = 1min};
   settings.overrides["quiet"].backlog = {};
-  for (const char* name : {"main", "other", "quiet"}) seen.components[name].waiting_since = seen.time;
+  for (const char* name : {"main", "other", "quiet"}) seen.components[{name}].waiting_since = seen.time;
   EXPECT_THAT(after(1min), ElementsAre("backlog main alarm raised"));
   EXPECT_THAT(after(14min), ElementsAre("backlog other warning raised"));
   settings.overrides["main"].backlog = {};
@@ -98,12 +98,12 @@ TEST_F(Evaluator, StorageThatHoversAboutItsThresholdIsOneAlert) {
 
 TEST_F(Evaluator, AnOutputThatAnAlertStoppedRaisesNothing) {
   seen.stopped = {"main", "pager"};
-  seen.components["pager"].alert_waits = true;
+  seen.components[{"pager"}].alert_waits = true;
   EXPECT_THAT(after(1s), ElementsAre("stopped main warning raised"));
   // The news of its own stop now waits there, which must not clear it.
   main.alert_waits = true;
   EXPECT_THAT(after(1s), IsEmpty());
-  seen.components["pager"].waiting_since = seen.time;
+  seen.components[{"pager"}].waiting_since = seen.time;
   EXPECT_THAT(after(1s), ElementsAre("stopped pager warning raised"));
 }
 

@@ -29,7 +29,7 @@ set(left_out "")
 if(SAFEGATE_SANITIZE STREQUAL "thread")
   foreach(suite AddressLists AdminToken ApiDescription BodyContent BodyHeaders Check Cli CommandLine ConsoleFiles
       ControlHeaders Damage Example FieldCase Hl7Acks HostileSender HttpDialect Install Loop MessageLookup Migration PythonHl7 Rights Secrets
-      Seeds/SelectionModel Settings Signing SoapOutput Tokens Tracking Verify)
+      FlowHeaders Seeds/SelectionModel SenderRights Settings Signing SoapOutput Tokens Tracking Verify)
     string(APPEND left_out :${suite}.*)
   endforeach()
 endif()

@@ -10,8 +10,9 @@ namespace safegate::app {
 namespace {
 
 using admin::Alert;
+using store::AlertSubject;
 
-// Storage must fall this many points below the threshold to clear, since each commit moves it a little.
+// Storage or a quota must fall this many points below the threshold to clear, since each commit moves it a little.
 constexpr uint64_t kStorageMargin = 5;
 
 template <typename Measure>
@@ -21,16 +22,23 @@ std::optional<Alert::Level> level_reached(const Thresholds<Measure>& thresholds,
   return std::nullopt;
 }
 
+std::string place_of(const AlertSubject& subject) {
+  return subject.sender.empty() ? subject.component : fmt::format("{} (sender {})", subject.component, subject.sender);
+}
+
 std::string text_on_clearing(const Alert& alert) {
+  const std::string place = place_of({alert.component, alert.sender});
   switch (alert.kind) {
     case Alert::Kind::failed_queue:
-      return fmt::format("The Failed Queue of {} is no longer held up.", alert.component);
+      return fmt::format("The Failed Queue of {} is no longer held up.", place);
     case Alert::Kind::error_queue:
-      return fmt::format("The Error Queue is no longer growing at {}.", alert.component);
+      return fmt::format("The Error Queue is no longer growing at {}.", place);
     case Alert::Kind::backlog:
-      return fmt::format("The backlog at {} is no longer old.", alert.component);
+      return fmt::format("The backlog at {} is no longer old.", place);
     case Alert::Kind::stopped:
       return fmt::format("The output {} is no longer stopped.", alert.component);
+    case Alert::Kind::quota:
+      return fmt::format("The sender {} is no longer near its max_stored.", alert.sender);
     case Alert::Kind::storage:
       break;
   }
@@ -44,13 +52,14 @@ class AlertEvaluator::Evaluation {
  public:
   Evaluation(const AlertEvaluator& before, const AlertSettings& settings, const GatewaySnapshot& seen)
       : before_(before), settings_(settings), seen_(seen) {
-    for (const auto& [name, alert_stats] : seen.components) {
-      if (alert_stats.oldest_failed) judge_failed_queue(name, *alert_stats.oldest_failed);
-      if (alert_stats.waiting_since) judge_backlog(name, *alert_stats.waiting_since);
-      if (alert_stats.new_errors > 0) judge_errors(name, alert_stats);
+    for (const auto& [subject, alert_stats] : seen.components) {
+      if (alert_stats.oldest_failed) judge_failed_queue(subject, *alert_stats.oldest_failed);
+      if (alert_stats.waiting_since) judge_backlog(subject, *alert_stats.waiting_since);
+      if (alert_stats.new_errors > 0) judge_errors(subject, alert_stats);
     }
     for (const std::string& name : seen.stopped) judge_stop(name);
     judge_storage();
+    for (const QuotaUse& use : seen.quotas) judge_quota(use);
   }
 
   std::map<Key, Alert> called_for;
@@ -65,26 +74,27 @@ class AlertEvaluator::Evaluation {
   }
 
   void call_for(const Key& key, std::optional<Alert::Level> level, WallTime since, std::string text) {
-    if (level) called_for[key] = {key.first, key.second, *level, false, since, std::move(text)};
+    if (level)
+      called_for[key] = {key.first, key.second.component, *level, false, since, std::move(text), key.second.sender};
   }
 
-  void judge_failed_queue(const std::string& name, WallTime oldest) {
-    const Key key{Alert::Kind::failed_queue, name};
+  void judge_failed_queue(const AlertSubject& subject, WallTime oldest) {
+    const Key key{Alert::Kind::failed_queue, subject};
     const Duration age = lasted(key, oldest);
-    call_for(key, level_reached(settings_.of(name).failed_queue, age), seen_.time - age,
-             fmt::format("The Failed Queue of {} has not been empty for {}: its failure route is not keeping up.", name,
-                         human_duration(age)));
+    call_for(key, level_reached(settings_.of(subject.component).failed_queue, age), seen_.time - age,
+             fmt::format("The Failed Queue of {} has not been empty for {}: its failure route is not keeping up.",
+                         place_of(subject), human_duration(age)));
   }
 
-  void judge_backlog(const std::string& name, WallTime since) {
+  void judge_backlog(const AlertSubject& subject, WallTime since) {
     const Duration age = seen_.time - since;
-    call_for({Alert::Kind::backlog, name}, level_reached(settings_.of(name).backlog, age), since,
-             fmt::format("A message has been waiting at {} for {}.", name, human_duration(age)));
+    call_for({Alert::Kind::backlog, subject}, level_reached(settings_.of(subject.component).backlog, age), since,
+             fmt::format("A message has been waiting at {} for {}.", place_of(subject), human_duration(age)));
   }
 
-  void judge_errors(const std::string& name, const store::ComponentAlertStats& alert_stats) {
-    const ComponentAlertSettings& own = settings_.of(name);
-    const Key key{Alert::Kind::error_queue, name};
+  void judge_errors(const AlertSubject& subject, const store::ComponentAlertStats& alert_stats) {
+    const ComponentAlertSettings& own = settings_.of(subject.component);
+    const Key key{Alert::Kind::error_queue, subject};
     std::optional<Alert::Level> level = level_reached(own.error_queue, alert_stats.new_errors);
     const uint64_t maximum = errors_worth_counting(own);
     // Once raised, the alert lasts while any error is new.
@@ -93,16 +103,16 @@ class AlertEvaluator::Evaluation {
     call_for(
         key, level, alert_stats.first_new_error,
         fmt::format("The Error Queue is growing: {}{} from {} in the last {}, most recently {}.",
-                    may_be_more ? "at least " : "", counted(alert_stats.new_errors, "message"), name,
+                    may_be_more ? "at least " : "", counted(alert_stats.new_errors, "message"), place_of(subject),
                     human_duration(own.error_window),
                     alert_stats.last_cause == Cause::none ? "by a rule"
                                                           : fmt::format("for {}", name_of(alert_stats.last_cause))));
   }
 
   void judge_stop(const std::string& name) {
-    const Key key{Alert::Kind::stopped, name};
+    const Key key{Alert::Kind::stopped, {name}};
     // With retries_exceeded = "stop", an alert that cannot be sent stops its output.
-    const auto alert_stats = seen_.components.find(name);
+    const auto alert_stats = seen_.components.find({name});
     const bool holds_only_alerts =
         alert_stats != seen_.components.end() && alert_stats->second.alert_waits && !alert_stats->second.waiting_since;
     if (holds_only_alerts && !before_.began_.contains(key)) return;
@@ -112,21 +122,32 @@ class AlertEvaluator::Evaluation {
   }
 
   void judge_storage() {
-    const Key key{Alert::Kind::storage, ""};
+    const Key key{Alert::Kind::storage, {}};
     if (seen_.limit_bytes == 0 && !seen_.storage_full) {
       // The stores have yet to report.
       if (const auto raised = before_.raised_.find(key); raised != before_.raised_.end()) called_for.insert(*raised);
       return;
     }
     const uint64_t percent = seen_.storage_full ? 100 : seen_.stored_bytes * 100 / seen_.limit_bytes;
-    std::optional<Alert::Level> level = level_reached(settings_.storage, percent);
-    if (!level && before_.raised_.contains(key) && level_reached(settings_.storage, percent + kStorageMargin)) {
-      level = Alert::Level::warning;
-    }
-    call_for(key, level, seen_.time,
+    call_for(key, level_of_share(key, settings_.storage, percent), seen_.time,
              seen_.storage_full ? "Storage is full, and intake answers 503."
                                 : fmt::format("Storage is at {}% of its limit: {} of {}.", percent,
                                               human_size(seen_.stored_bytes), human_size(seen_.limit_bytes)));
+  }
+
+  void judge_quota(const QuotaUse& use) {
+    const Key key{Alert::Kind::quota, {"", use.sender}};
+    const uint64_t percent = use.stored_bytes * 100 / use.limit_bytes;
+    call_for(key, level_of_share(key, settings_.quota, percent), seen_.time,
+             fmt::format("The sender {} is at {}% of its max_stored: {} of {}.", use.sender, percent,
+                         human_size(use.stored_bytes), human_size(use.limit_bytes)));
+  }
+
+  std::optional<Alert::Level> level_of_share(const Key& key, const Thresholds<uint64_t>& thresholds,
+                                             uint64_t percent) const {
+    if (const std::optional<Alert::Level> level = level_reached(thresholds, percent)) return level;
+    const bool stays = before_.raised_.contains(key) && level_reached(thresholds, percent + kStorageMargin);
+    return stays ? std::optional(Alert::Level::warning) : std::nullopt;
   }
 
   const AlertEvaluator& before_;
@@ -136,8 +157,8 @@ class AlertEvaluator::Evaluation {
 
 AlertEvaluator::AlertEvaluator(const std::vector<Alert>& raised) {
   for (const Alert& alert : raised) {
-    raised_[{alert.kind, alert.component}] = alert;
-    began_[{alert.kind, alert.component}] = alert.since;
+    raised_[{alert.kind, {alert.component, alert.sender}}] = alert;
+    began_[{alert.kind, {alert.component, alert.sender}}] = alert.since;
   }
 }
 
@@ -155,7 +176,8 @@ std::vector<Alert> AlertEvaluator::update(const AlertSettings& settings, const G
   }
   for (const auto& [key, alert] : raised_) {
     if (look.called_for.contains(key)) continue;
-    news.push_back({alert.kind, alert.component, alert.level, true, alert.since, text_on_clearing(alert)});
+    news.push_back(
+        {alert.kind, alert.component, alert.level, true, alert.since, text_on_clearing(alert), alert.sender});
   }
   raised_ = std::move(look.called_for);
   began_ = std::move(look.began);

@@ -11,6 +11,13 @@
 
 namespace safegate::app {
 
+// How much of its max_stored a sender has used.
+struct QuotaUse {
+  std::string sender;
+  uint64_t stored_bytes = 0;
+  uint64_t limit_bytes = 0;
+};
+
 // The gateway at one moment.
 struct GatewaySnapshot {
   WallTime time;
@@ -21,6 +28,7 @@ struct GatewaySnapshot {
   uint64_t stored_bytes = 0;
   uint64_t limit_bytes = 0;
   bool storage_full = false;
+  std::vector<QuotaUse> quotas;
 };
 
 // Decides which alerts are raised. It reads no clock or store, and sends nothing. The AlertMonitor owns it, and calls
@@ -38,7 +46,7 @@ class AlertEvaluator {
   std::vector<admin::Alert> raised() const;
 
  private:
-  using Key = std::pair<admin::Alert::Kind, std::string>;
+  using Key = std::pair<admin::Alert::Kind, store::AlertSubject>;
   class Evaluation;
 
   std::map<Key, admin::Alert> raised_;

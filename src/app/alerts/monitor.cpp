@@ -96,6 +96,11 @@ GatewaySnapshot AlertMonitor::observe(const Configuration& configuration) const 
                        .stored_bytes = totals.used_bytes - std::min(totals.history_bytes, totals.used_bytes),
                        .limit_bytes = deps_.space.limit(),
                        .storage_full = deps_.space.full()};
+  for (const auto& [name, sender] : configuration.graph->senders) {
+    const auto found = totals.senders.find(name);
+    if (sender.max_stored == 0 || found == totals.senders.end() || deps_.control.cluster() != nullptr) continue;
+    seen.quotas.push_back({name, found->second.stored_bytes, sender.max_stored});
+  }
   // Stops are read before the stores, so that the stores show the failure that stopped an output.
   for (const auto& [name, component] : configuration.graph->components) {
     if (component.role == config::Role::output && deps_.control.stopped(name)) seen.stopped.insert(name);

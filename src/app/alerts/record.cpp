@@ -22,12 +22,14 @@ std::vector<Alert> alerts_from(const Json& list) {
     const auto kind = std::ranges::find(Alert::kNames, object.at("name").get<std::string>());
     // A later version may have had more kinds.
     if (kind == Alert::kNames.end()) continue;
-    alerts.push_back({.kind = static_cast<Alert::Kind>(kind - Alert::kNames.begin()),
-                      .component = object.at("component").is_null() ? "" : object.at("component").get<std::string>(),
-                      .level = object.at("level") == "alarm" ? Alert::Level::alarm : Alert::Level::warning,
-                      .cleared = object.at("state") == "cleared",
-                      .since = parse_time(object.at("since").get<std::string>()).value_or(wall_now()),
-                      .text = object.at("text")});
+    alerts.push_back(
+        {.kind = static_cast<Alert::Kind>(kind - Alert::kNames.begin()),
+         .component = object.at("component").is_null() ? "" : object.at("component").get<std::string>(),
+         .level = object.at("level") == "alarm" ? Alert::Level::alarm : Alert::Level::warning,
+         .cleared = object.at("state") == "cleared",
+         .since = parse_time(object.at("since").get<std::string>()).value_or(wall_now()),
+         .text = object.at("text"),
+         .sender = object.value("sender", Json()).is_null() ? "" : object.at("sender").get<std::string>()});
   }
   return alerts;
 }

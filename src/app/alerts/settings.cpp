@@ -70,6 +70,7 @@ AlertSettings read_alert_settings(const Table& root, const config::Graph& graph)
   const Table alerts = root["alerts"].table();
   settings.usual = read_component_alerts(alerts, {});
   read_thresholds(alerts["storage"], read_percentage, settings.storage);
+  read_thresholds(alerts["quota"], read_percentage, settings.quota);
   for (const std::string_view section : {"output", "filter"}) {
     if (root[section].kind() != Value::Kind::table) continue;
     for (const auto& [name, value] : root[section].table().entries()) {

@@ -45,8 +45,9 @@ struct AlertSettings {
 
   ComponentAlertSettings usual;
   std::map<std::string, ComponentAlertSettings, std::less<>> overrides;
-  // The thresholds of storage are in percent of its limit.
+  // These are in percent of the limit of storage, and of a sender's max_stored.
   Thresholds<uint64_t> storage{80, 95};
+  Thresholds<uint64_t> quota{80, 95};
 };
 
 // Reads [alerts], but for the connector, which is the graph's; and `alerts` in each output and filter.

@@ -9,6 +9,7 @@ void add_held(const std::vector<engine::Backlog>& held, engine::Totals& totals) 
   for (const engine::Backlog& lane : held) {
     totals.pending += lane.copies;
     totals.components[lane.output].queued += lane.copies;
+    if (!lane.sender.empty()) totals.senders[lane.sender].pending += lane.copies;
     totals.oldest_pending = std::min(totals.oldest_pending.value_or(WallTime::max()), lane.oldest_arrival);
   }
 }
@@ -60,7 +61,10 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
     case PeerQuery::Topic::output_backlogs:
       reply.output_backlogs = reader.output_backlogs();
       for (const engine::Backlog& lane : held()) {
-        reply.output_backlogs.push_back({lane.output, lane.copies, lane.oldest_arrival});
+        reply.output_backlogs.push_back({.output = lane.output,
+                                         .copies = lane.copies,
+                                         .oldest_arrival = lane.oldest_arrival,
+                                         .sender = lane.sender});
       }
       break;
     case PeerQuery::Topic::error_groups:

@@ -24,7 +24,7 @@ void fields(auto& io, engine::Backlog& each) { io(each.key, each.output, each.co
 void fields(auto& io, Event& event) { io(event.time, event.detail); }
 
 void fields(auto& io, engine::OutputBacklog& each) {
-  io(each.output, each.copies, each.oldest_arrival, each.failing_copy, each.last_failure);
+  io(each.output, each.copies, each.oldest_arrival, each.failing_copy, each.last_failure, each.sender);
 }
 
 void fields(auto& io, engine::ErrorGroup& group) {
@@ -35,7 +35,7 @@ void fields(auto& io, engine::ErrorGroup& group) {
 void fields(auto& io, admin::Alert& alert) {
   io.choice(alert.kind, admin::Alert::kNames.size());
   io.choice(alert.level, admin::Alert::kLevelNames.size());
-  io(alert.component, alert.since, alert.text);
+  io(alert.component, alert.since, alert.text, alert.sender);
 }
 
 void fields(auto& io, engine::LaneHealth& lane) {

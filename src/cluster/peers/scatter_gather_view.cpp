@@ -152,14 +152,9 @@ std::vector<engine::Backlog> ScatterGatherView::backlogs(engine::BacklogOrder, c
 
 std::vector<engine::OutputBacklog> ScatterGatherView::output_backlogs() const {
   return merge_rows(
-      ask({Topic::output_backlogs}), &PeerReply::output_backlogs, [](const auto& row) { return row.output; },
-      [](auto& sum, const auto& row) {
-        sum.copies += row.copies;
-        sum.oldest_arrival = std::min(sum.oldest_arrival, row.oldest_arrival);
-        if (!row.last_failure || (sum.last_failure && sum.last_failure->time > row.last_failure->time)) return;
-        sum.last_failure = row.last_failure;
-        sum.failing_copy = row.failing_copy;
-      });
+      ask({Topic::output_backlogs}), &PeerReply::output_backlogs,
+      [](const auto& row) { return std::pair(row.output, row.sender); },
+      [](auto& sum, const auto& row) { sum.add(row); });
 }
 
 // Every node has the Error Queue, so the fullest account stands for all.
@@ -180,7 +175,7 @@ std::vector<admin::Alert> ScatterGatherView::alerts() const {
     }
   }
   std::vector<admin::Alert> alerts = merge_rows(
-      all, &PeerReply::alerts, [](const auto& row) { return std::pair(row.kind, row.component); },
+      all, &PeerReply::alerts, [](const auto& row) { return std::tuple(row.kind, row.component, row.sender); },
       [](auto& gravest, const auto& row) {
         if (row.level > gravest.level) gravest = row;
       });

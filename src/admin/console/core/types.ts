@@ -150,6 +150,8 @@ interface MessageSummary {
   state: MessageState;
   received_at: string;
   input: string | null;
+  sender: string | null;
+  flow: string | null;
   method: string;
 }
 

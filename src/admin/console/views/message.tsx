@@ -1,6 +1,6 @@
 // One message, as seen from one of its copies. The buttons at the top act on that copy and no other.
 import { h } from "preact";
-import { type Address, goInstead, linkToMessage, parametersOf } from "../core/address";
+import { type Address, goInstead, linkTo, linkToMessage, parametersOf } from "../core/address";
 import { call, explain, path } from "../core/api";
 import { adviceOn } from "../core/causes";
 import { count } from "../core/format";
@@ -73,6 +73,7 @@ function buttons(shown: Shown) {
 }
 
 function Summary({ message, copy }: Shown) {
+  const { sender, flow } = message;
   const by = message.input && [" by ", <ComponentLink name={message.input} />];
   return (
     <Card title="Summary">
@@ -87,6 +88,8 @@ function Summary({ message, copy }: Shown) {
             ),
           ],
           ["Received", [<When time={message.received_at} />, by]],
+          ["Sender", sender && <a href={linkTo("messages", { sender })}>{sender}</a>],
+          ["Flow", flow && <a href={linkTo("messages", { sender, flow })}>{flow}</a>],
           ["At", copy.component && <ComponentLink name={copy.component} />],
           ["Target", copy.target && `${message.method} ${copy.target}`],
           ["Destination", !copy.target && copy.destination],

@@ -15,7 +15,7 @@ const QUEUES = new Map([
   ["failed_archive", "Failed Archive"],
 ]);
 const STATES = ["pending", "error", "finished", "cancelled", "discarded"];
-const RARER_FILTERS = ["status", "destination", "property", "since", "until"];
+const RARER_FILTERS = ["status", "destination", "sender", "flow", "property", "since", "until"];
 
 interface Props {
   view: "messages" | "errors";
@@ -117,6 +117,12 @@ export class SearchForm extends Component<Props> {
           </Field>,
           <Field label="Destination">
             <input placeholder="https://api.example.com" {...this.typed("destination")} />
+          </Field>,
+          <Field label="Sender">
+            <input {...this.typed("sender")} />
+          </Field>,
+          <Field label="Flow">
+            <input {...this.typed("flow")} />
           </Field>,
           <Field label="Since">
             <TimeInput {...this.typed("since")} />
