@@ -177,6 +177,8 @@ shard::Settings Gateway::shard_settings(const Configuration& configuration) cons
   settings.credentials = configuration.credentials;
   if (at_start_->cluster) settings.ingress.store = broker_terms();
   settings.ingress.server.max_buffered /= at_start_->shards;
+  // A shard stores this much in a few hundredths of a second, which is then the longest that a flood delays a 204.
+  settings.ingress.server.max_backlog = 20 * kMiB;
   settings.ingress.server.max_connections = descriptors_per_shard_ * 3 / 4;
   return settings;
 }

@@ -11,6 +11,15 @@ namespace {
 
 constexpr Duration kRefreshRetry = 5s;
 constexpr int kIdleClosedForRoom = 8;
+// A sent body is kept only to send it again if the connection proves stale, which shows within a round trip.
+constexpr Duration kSentBodyKeptFor = 50ms;
+
+// A few messages are never a reason to end an exchange, however large they are.
+void fit_several(net::BufferBudget& budget, uint64_t size) {
+  constexpr uint64_t kSeveral = 8;
+  if (size <= budget.limits().bytes / kSeveral) return;
+  budget.configure({.bytes = std::min(size, net::BufferBudget::kUnlimited / kSeveral) * kSeveral});
+}
 
 // While the name servers do not answer, the connections that work are kept.
 void on_refreshed(OriginPool& pool, const net::Resolution& resolution) {
@@ -31,7 +40,12 @@ OriginPool::OriginPool(std::shared_ptr<const Origin> pooled)
       refresh([this](const net::Resolution& resolution) { on_refreshed(*this, resolution); }) {}
 
 ClientCore::ClientCore(net::Loop& loop, net::Resolver& resolver, ClientSettings settings)
-    : loop_(loop), settings_(settings), resolver_(resolver) {}
+    : loop_(loop),
+      settings_(settings),
+      resolver_(resolver),
+      unsent_bodies_(loop, {.bytes = settings.max_buffered.value_or(net::BufferBudget::kUnlimited)}),
+      sent_bodies_(loop, {.bytes = unsent_bodies_.limits().bytes / 4, .patience = kSentBodyKeptFor}),
+      answers_(loop, unsent_bodies_.limits()) {}
 
 ClientCore::~ClientCore() = default;
 
@@ -41,6 +55,8 @@ void ClientCore::send(ClientRequest&& request, Completion& completion) {
   } else if (!request.tls) {
     request.tls = net::TlsContext::default_client();
   }
+  fit_several(unsent_bodies_, request.body.size());
+  fit_several(answers_, request.keep_body);
   ClientConnection& connection = connection_for(request);
   connection.start(std::move(request), completion);
 }

@@ -25,6 +25,10 @@ struct ClientSettings {
   // If set, a request's deadline moves to this far ahead whenever part of the request is written or part of the answer
   // is read, so that only silence ends a long transfer.
   std::optional<Duration> silence_timeout;
+  // If set, bounds the memory of the answers that are being read, and likewise that of the bodies that are being sent.
+  // Past it, large answers wait their turn, and the exchange that has stalled for longest is ended. The limit rises to
+  // fit eight of the largest messages.
+  std::optional<uint64_t> max_buffered;
 };
 
 struct ClientRequest {
@@ -37,6 +41,8 @@ struct ClientRequest {
   std::string_view headers;
   // The body is not copied: it must stay in place until the exchange is done.
   std::string_view body;
+  // Whether the client may be done with the body earlier, and say so by Completion::on_body_released().
+  bool may_release_body = false;
 
   Instant deadline = kNever;  // covers the lookup, connecting, sending and the whole answer
   // If set, the whole answer must also come this soon after the request has been written.
@@ -58,6 +64,8 @@ class Completion {
  public:
   // The call may send again, and may destroy this object and the request's body, but not the client.
   virtual void done(Outcome&& outcome) = 0;
+  // The body is written, its answer is slow to come, and memory is short. The client will not read the body again.
+  virtual void on_body_released() {}
   // Called just before an answer is read, so that the completion can prefetch what done() will need.
   virtual void prefetch_members() const {}
 

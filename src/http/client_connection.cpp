@@ -34,6 +34,8 @@ void ClientConnection::start(ClientRequest&& request, Completion& completion) {
   parser_.restart({request.method == "HEAD", request.keep_headers, request.keep_body, request.method == "CONNECT"});
   completion_ = &completion;
   body_ = request.body;
+  may_release_body_ = request.may_release_body;
+  charge_body(&core_.unsent_bodies());
   tls_ = std::move(request.tls);
   policy_ = std::move(request.policy);
   purpose_ = request.purpose;
@@ -42,7 +44,7 @@ void ClientConnection::start(ClientRequest&& request, Completion& completion) {
   answer_is_due_first_ = false;
   loop_.timers().set(timeout_, deadline_);
   written_ = 0;
-  heard_ = answered_ = wrote_before_redial_ = false;
+  heard_ = answered_ = wrote_before_redial_ = waited_for_room_ = false;
   may_resend_ = stream_ != nullptr;
   stream_ ? loop_.io_batcher().send_soon(*this) : connect();
 }
@@ -64,6 +66,8 @@ void ClientConnection::connect() {
   disconnect();
   wrote_before_redial_ = std::exchange(written_, 0) > 0;
   may_resend_ = false;
+  charge_body(&core_.unsent_bodies());
+  core_.answers().release(answer_account_);
   if (std::exchange(answer_is_due_first_, false)) loop_.timers().set(timeout_, deadline_);
   const std::optional<Duration>& limit = core_.settings().connect_timeout;
   const Instant connected_by = limit ? std::min(deadline_, now() + *limit) : deadline_;
@@ -96,6 +100,14 @@ void ClientConnection::write_request() {
   const net::IoResult sent = stream_->write(std::string_view(head_).substr(of_head), body_.substr(written_ - of_head));
   written_ += sent.bytes;
   stream_->want_write(!all_written() && sent.state != net::IoResult::State::failed);
+  if (body_budget_ == &core_.unsent_bodies()) {
+    body_budget_->note_traffic(body_account_, sent.bytes);
+    if (all_written()) {
+      charge_body(may_release_body_ ? &core_.sent_bodies() : nullptr);
+    } else {
+      unacknowledged_ = stream_->unacknowledged_bytes();
+    }
+  }
   if (!answer_timeout_ || !all_written()) return;
   const Instant answer_due = now() + *answer_timeout_;
   answer_is_due_first_ = answer_due < deadline_;
@@ -118,8 +130,16 @@ void ClientConnection::on_writable() {
 void ClientConnection::on_readable() {
   prefetch(this);
   if (completion_ != nullptr) completion_->prefetch_members();
-  const std::span<char> space = loop_.io_batcher().read_space();
+  std::span<char> space = loop_.io_batcher().read_space();
   if (!stream_) return;
+  if (completion_ != nullptr) {
+    space = space.first(std::min<uint64_t>(space.size(), core_.answers().allowance(answer_account_, parser_.demand())));
+    if (space.empty()) {
+      waited_for_room_ = true;
+      return stream_->want_read(false);
+    }
+    if (answer_account_.granted() > 0) parser_.reserve(answer_account_.granted());
+  }
   const net::IoResult read = stream_->read(space);
   if (read.state == net::IoResult::State::blocked) return;
   if (completion_ == nullptr) return close();
@@ -134,6 +154,8 @@ void ClientConnection::on_received(std::string_view bytes) {
   heard_ = true;
   switch (parser_.feed(bytes)) {
     case ResponseParser::Progress::more:
+      core_.answers().update(answer_account_, parser_.buffered());
+      core_.answers().note_traffic(answer_account_, bytes.size());
       return extend_deadline();
     case ResponseParser::Progress::complete:
       return on_answer();
@@ -170,6 +192,8 @@ void ClientConnection::on_timeout() {
   // A target that has answered and stopped reading does not want the rest of the body, so the exchange succeeds. One
   // that is still reading at the deadline lacks part of it, so the exchange fails.
   if (answered_ && stalled_at_ <= deadline_) return complete_with_response(false);
+  // The target is not to blame for the time that its answer waited for room.
+  if (waited_for_room_ && all_written() && parser_.has_head()) return complete_with_partial_answer();
   if (dialer_ && core_.settings().connect_timeout) {
     return fail(net::ConnectionFailure::Kind::connect_timeout, "timed out " + dialer_->activity());
   }
@@ -180,11 +204,54 @@ void ClientConnection::on_timeout() {
        "timed out " + (dialer_ ? dialer_->activity() : stage + pool_.origin->host_header));
 }
 
+void ClientConnection::charge_body(net::BufferBudget* budget) {
+  if (body_budget_ != nullptr) body_budget_->release(body_account_);
+  body_budget_ = body_.size() > net::BufferBudget::kSmall && core_.settings().max_buffered ? budget : nullptr;
+  if (body_budget_ != nullptr) body_budget_->update(body_account_, body_.size());
+}
+
+void ClientConnection::on_body_too_slow() {
+  if (all_written()) {
+    charge_body(nullptr);
+    body_ = {};
+    written_ = head_.size();
+    may_resend_ = false;
+    return completion_->on_body_released();
+  }
+  if (!stream_) return drop("did not take the connection");
+  // The kernel asks for more only when much of its buffer is free, so a slow reader shows only in what that holds.
+  const size_t unacknowledged = stream_->unacknowledged_bytes();
+  if (unacknowledged >= std::exchange(unacknowledged_, unacknowledged)) drop("stopped reading the request");
+}
+
+void ClientConnection::on_answer_too_slow() {
+  if (answered_ || std::max(parser_.buffered(), answer_account_.granted()) <= net::BufferBudget::kSmall) return;
+  if (!all_written() || !parser_.has_head()) return drop("stalled in its answer");
+  core_.warnings().warn("an answer from {} is cut short, since it had stalled and others needed its memory",
+                        pool_.origin->host_header);
+  complete_with_partial_answer();
+}
+
+void ClientConnection::drop(std::string_view what) {
+  std::string message =
+      fmt::format("{} {}, and was dropped since others needed the memory", pool_.origin->host_header, what);
+  core_.warnings().warn("{}", message);
+  fail(net::ConnectionFailure::Kind::broken, std::move(message));
+}
+
+// A target that has sent its status has acted on the request, so a failure would have it sent twice.
+void ClientConnection::complete_with_partial_answer() {
+  parser_.response().doubtful = true;
+  complete_with_response(false);
+}
+
 // The connection is back in the pool before the completion runs, so that the next send can have it.
 void ClientConnection::complete_with_response(bool reusable) {
   Completion& completion = *std::exchange(completion_, nullptr);
   parser_.response().cut_request_short = !all_written();
-  Outcome outcome(std::move(parser_.response()));
+  Outcome outcome(parser_.take_response());
+  charge_body(nullptr);
+  core_.answers().release(answer_account_);
   if (reusable && !outdated_) {
     if (head_.capacity() > kKeptHeadCapacity) std::string().swap(head_);
     loop_.timers().set(timeout_, loop_.now() + core_.settings().idle_timeout);
@@ -216,6 +283,8 @@ void ClientConnection::disconnect() {
 void ClientConnection::close() {
   disconnect();
   timeout_.cancel();
+  charge_body(nullptr);
+  core_.answers().release(answer_account_);
   core_.remove(*this);
 }
 

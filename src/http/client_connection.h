@@ -48,6 +48,12 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   void on_answer();
   void on_end_of_stream(bool clean);
 
+  void charge_body(net::BufferBudget* budget);
+  void on_body_too_slow();
+  void on_answer_too_slow();
+  void drop(std::string_view what);
+  void complete_with_partial_answer();
+
   void complete_with_response(bool reusable);
   void fail(net::ConnectionFailure::Kind kind, std::string message);
 
@@ -78,6 +84,13 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   Duration stall_timeout_{};  // how long the target may then take no bytes
   Instant stalled_at_;        // when `stall_timeout_` runs out
   Timer timeout_;
+
+  bool may_release_body_ = false;
+  bool waited_for_room_ = false;
+  size_t unacknowledged_ = 0;                 // what the kernel held of the request when it last took no more
+  net::BufferBudget* body_budget_ = nullptr;  // null unless the body is charged
+  net::BufferBudget::Account body_account_{[this] { on_body_too_slow(); }};
+  net::BufferBudget::Account answer_account_{[this] { on_answer_too_slow(); }, [this] { stream_->want_read(true); }};
 };
 
 }  // namespace safegate::http

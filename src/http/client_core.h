@@ -4,8 +4,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/log_quota.h"
 #include "base/text.h"
 #include "http/client.h"
+#include "net/buffer_budget.h"
 #include "net/intrusive_list.h"
 #include "net/resolver.h"
 
@@ -40,6 +42,10 @@ class ClientCore {
   net::Loop& loop() { return loop_; }
   net::Resolver& resolver() { return resolver_; }
   const ClientSettings& settings() const { return settings_; }
+  net::BufferBudget& unsent_bodies() { return unsent_bodies_; }
+  net::BufferBudget& sent_bodies() { return sent_bodies_; }
+  net::BufferBudget& answers() { return answers_; }
+  log::Quota& warnings() { return warnings_; }
 
   // Lists the connection as idle. It may be closed at once, if too many are idle.
   void keep(ClientConnection& connection);
@@ -54,6 +60,11 @@ class ClientCore {
   net::Loop& loop_;
   ClientSettings settings_;
   net::Resolver& resolver_;
+  // The budgets are separate, so that bodies which cannot be given up keep no answer waiting.
+  net::BufferBudget unsent_bodies_;
+  net::BufferBudget sent_bodies_;
+  net::BufferBudget answers_;
+  log::Quota warnings_;
   TextMap<OriginPool> pools_;
   net::IntrusiveList<ClientConnection> idle_;  // longest first
   size_t idle_count_ = 0;

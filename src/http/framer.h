@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "net/buffer_budget.h"
+
 namespace safegate::http {
 
 // What a head says about its request.
@@ -51,6 +53,7 @@ class Framer {
 
   bool started() const { return phase_ != Phase::head || !partial_head_.empty(); }
   size_t buffered() const { return partial_head_.size(); }
+  uint64_t allocated() const { return net::allocated_by(partial_head_); }
 
   std::string_view start_line() const { return head_.substr(0, start_line_size_ - 2); }
   void copy_headers(std::string& block) const;

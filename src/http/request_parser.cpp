@@ -59,6 +59,7 @@ RequestParser::Progress RequestParser::feed(std::string_view& input) {
         if (!discarding_) append_body(framer_.data());
         break;
       case Framer::Event::end:
+        if (head_info().chunked && request_.body.capacity() > 2 * body_bytes_) request_.body.shrink_to_fit();
         return Progress::complete;
       case Framer::Event::malformed:
         return refuse(framer_.fault());
@@ -87,23 +88,25 @@ RequestParser::Progress RequestParser::refuse(std::string_view fault) {
   return Progress::malformed;
 }
 
-// The string's own growth would double past the announced length.
+// The first piece of a large body gets no room to grow, since the request may have to wait with it.
 void RequestParser::append_body(std::string_view data) {
   std::string& body = request_.body;
   if (body_bytes_ > body.capacity()) {
-    std::string larger;
-    larger.reserve(std::min(2 * body_bytes_, largest_body()));
-    body.swap(larger.append(body));
+    const uint64_t doubled = std::min(2 * body_bytes_, largest_body());
+    net::reserve_exactly(body, body.empty() && doubled < largest_body() ? body_bytes_ : doubled);
   }
   body.append(data);
 }
 
-uint64_t RequestParser::buffered() const {
-  return framer_.buffered() + request_.target.size() + request_.headers.size() + request_.body.size();
+void RequestParser::reserve(uint64_t bytes) {
+  if (!has_head_ || discarding_ || bytes <= head_bytes()) return;
+  net::reserve_exactly(request_.body, std::min(bytes - head_bytes(), largest_body()));
 }
 
-uint64_t RequestParser::still_to_come() const {
-  return has_head_ ? largest_body() - body_bytes_ : limits_.max_head + limits_.max_body;
+net::BufferBudget::Demand RequestParser::demand() const {
+  if (discarding_) return {};
+  if (!has_head_) return {framer_.buffered(), limits_.max_head + limits_.max_body};
+  return {head_bytes() + body_bytes_, head_bytes() + largest_body(), head_info().has_length};
 }
 
 }  // namespace safegate::http

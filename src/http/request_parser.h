@@ -13,8 +13,8 @@ struct RequestLimits {
   uint64_t max_body;
 };
 
-// Parses a connection's bytes into requests. Its memory grows with the bytes that have arrived, not with the announced
-// length. Owned by a ServerConnection; call only on its loop's thread.
+// Parses a connection's bytes into requests. Its memory grows with the bytes that have arrived, or by reserve(), and
+// not with the announced length. Owned by a ServerConnection; call only on its loop's thread.
 class RequestParser {
  public:
   enum class Progress {
@@ -44,14 +44,19 @@ class RequestParser {
 
   bool started() const { return framer_.started(); }
   bool discarding() const { return discarding_; }
-  uint64_t buffered() const;
-  // The most that this request may yet add to buffered().
-  uint64_t still_to_come() const;
+  // The memory that the request takes.
+  uint64_t buffered() const { return head_bytes() + net::allocated_by(request_.body); }
+  net::BufferBudget::Demand demand() const;
+  // Lets the request take this much memory in one step, which spares it the copies and the freed blocks of growing.
+  void reserve(uint64_t bytes);
 
  private:
   Progress take_head();
   Progress refuse(std::string_view fault);
   void append_body(std::string_view data);
+  uint64_t head_bytes() const {
+    return framer_.allocated() + net::allocated_by(request_.target) + net::allocated_by(request_.headers);
+  }
   uint64_t largest_body() const { return head_info().has_length ? head_info().length : limits_.max_body; }
 
   Framer framer_;

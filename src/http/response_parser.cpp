@@ -13,6 +13,8 @@ constexpr unsigned kMaxInterimResponses = 100;
 constexpr std::string_view kProtocolName = "HTTP/";
 constexpr std::string_view kNotHttp = "it does not begin with an HTTP status line";
 constexpr size_t kUsualHeadersSize = 512;
+// Memory for a longer body is taken as it arrives, not on the server's word.
+constexpr uint64_t kLongestBelieved = 64 * kMiB;
 
 bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
@@ -60,6 +62,33 @@ bool ResponseParser::finish(bool orderly) {
   if (phase_ == Phase::trailers || (phase_ == Phase::headers && has_no_body())) return true;
   response_.doubtful |= !orderly || phase_ != Phase::until_close;
   return phase_ == Phase::until_close || framing_.is_unsure || (phase_ == Phase::headers && !announces_body());
+}
+
+uint64_t ResponseParser::head_bytes() const {
+  return net::allocated_by(partial_line_) + net::allocated_by(response_.reason) + net::allocated_by(response_.headers);
+}
+
+uint64_t ResponseParser::largest_body() const {
+  const uint64_t kept = std::min<uint64_t>(options_.keep_body, net::BufferBudget::kUnlimited);
+  return phase_ == Phase::counted ? std::min(kept, response_.body.size() + std::min(kept, data_left_)) : kept;
+}
+
+net::BufferBudget::Demand ResponseParser::demand() const {
+  const uint64_t used = head_bytes() + response_.body.size(), most = head_bytes() + largest_body();
+  if (phase_ == Phase::counted && largest_body() <= kLongestBelieved) return {used, most, true};
+  // Lines may yet come, each of which is held once as it arrives and once as a header.
+  return {used, std::max(used, largest_body() + (has_head() ? kMaxHead : 2 * kMaxHead))};
+}
+
+void ResponseParser::reserve(uint64_t bytes) {
+  if (!has_head() || bytes <= head_bytes()) return;
+  net::reserve_exactly(response_.body, std::min(bytes - head_bytes(), largest_body()));
+}
+
+Response ResponseParser::take_response() {
+  if (!partial_line_.empty()) std::string().swap(partial_line_);
+  if (net::allocated_by(response_.body) > 2 * response_.body.size()) response_.body.shrink_to_fit();
+  return std::move(response_);
 }
 
 void ResponseParser::begin(Phase phase) {

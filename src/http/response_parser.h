@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "http/messages.h"
+#include "net/buffer_budget.h"
 
 namespace safegate::http {
 
@@ -37,6 +38,16 @@ class ResponseParser {
   // Says whether the end of the stream completes the response. The end is orderly if the server is known to have meant
   // it: a reset is not, and under TLS neither is an end without close_notify.
   bool finish(bool orderly);
+
+  // Whether the final response's head has ended.
+  bool has_head() const { return phase_ != Phase::status_line && phase_ != Phase::headers; }
+  // The memory that the response takes.
+  uint64_t buffered() const { return head_bytes() + net::allocated_by(response_.body); }
+  net::BufferBudget::Demand demand() const;
+  // Lets the response take this much memory in one step.
+  void reserve(uint64_t bytes);
+  // Returns the response, however much of it has come, and keeps no memory.
+  Response take_response();
 
   Response& response() { return response_; }
   // Whether the next bytes on this connection can only be the answer to another request.
@@ -71,6 +82,8 @@ class ResponseParser {
   Progress take_chunk_size(std::string_view line);
   Progress read_data(std::string_view& input);
   void begin(Phase phase);
+  uint64_t head_bytes() const;
+  uint64_t largest_body() const;
   bool has_no_body() const;
   bool announces_body() const { return framing_.chunked || framing_.length.value_or(0) > 0; }
   Progress refuse(std::string_view fault);

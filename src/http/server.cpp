@@ -9,10 +9,12 @@ namespace {
 
 // A connection that has only just been accepted or answered is about to be used, so it is not evicted.
 constexpr Duration kIdleBeforeEviction = 1s;
-constexpr Duration kMakeRoomInterval = 100ms;
-// Only this many connections that wait for the budget resume in one loop iteration, since the room that one answer
-// frees would not serve more.
-constexpr int kStarvedFedPerTurn = 16;
+constexpr Duration kStalledBeforeEviction = 250ms;
+constexpr Duration kMakeRoomInterval = 10ms;
+
+net::BufferBudget::Limits budget_limits(const ServerSettings& settings) {
+  return {.bytes = settings.max_buffered, .backlog = settings.max_backlog};
+}
 
 uint32_t slot_index(RequestId request_id) { return static_cast<uint32_t>(request_id); }
 uint32_t slot_generation(RequestId request_id) {
@@ -25,11 +27,9 @@ ServerCore::ServerCore(net::Loop& loop, Handler& handler, ServerSettings setting
     : loop_(loop),
       handler_(handler),
       settings_(std::move(settings)),
+      budget_(loop, budget_limits(settings_)),
       making_room_([this] { make_room(); }),
-      feeding_([this] { feed_starved(); }),
-      finishing_([this] { finish_stopping(); }) {
-  budget_.set_limit(settings_.max_buffered);
-}
+      finishing_([this] { finish_stopping(); }) {}
 
 ServerCore::~ServerCore() = default;
 
@@ -41,9 +41,8 @@ void ServerCore::listen(Descriptor socket) {
 
 void ServerCore::configure(ServerSettings settings) {
   settings_ = std::move(settings);
-  budget_.set_limit(settings_.max_buffered);
+  budget_.configure(budget_limits(settings_));
   for (const auto& connection : connections_) connection.second->on_new_settings();
-  loop_.soon(feeding_);
   loop_.soon(making_room_);
 }
 
@@ -58,14 +57,25 @@ void ServerCore::accept(Descriptor socket, const net::Ip& peer) {
 
 void ServerCore::make_room() {
   const auto full = [this] { return connections_.size() >= settings_.max_connections; };
-  while (full() && !idle_.empty() && idle_.front().last_active() + kIdleBeforeEviction <= loop_.now())
-    idle_.front().close();
+  while (full() && evict_one()) continue;
   for (const auto& acceptor : acceptors_) acceptor->pause(full());
   if (full()) loop_.timers().set(making_room_, loop_.now() + kMakeRoomInterval);
 }
 
+bool ServerCore::evict_one() {
+  // Bytes that have come since the loop last polled are unread through no fault of the client's.
+  const Instant polled_at = now() - loop_.time_in_turn();
+  if (!idle_.empty() && idle_.front().last_active() + kIdleBeforeEviction <= polled_at) {
+    idle_.front().close();
+    return true;
+  }
+  if (unfinished_.empty() || unfinished_.front().last_progress() + kStalledBeforeEviction > polled_at) return false;
+  unfinished_.front().evict();
+  return true;
+}
+
 RequestId ServerCore::register_request(ServerConnection& connection, ResponseQueue& responses, ResponseStyle style,
-                                       BufferBudget::Charge& charge) {
+                                       net::BufferBudget::Charge charge) {
   if (free_slots_.empty()) {
     free_slots_.push_back(static_cast<uint32_t>(slots_.size()));
     slots_.emplace_back();
@@ -77,8 +87,7 @@ RequestId ServerCore::register_request(ServerConnection& connection, ResponseQue
   slot.connection = &connection;
   slots_[std::exchange(last_issued_, index)].issued_next = index;
   slot.position = responses.reserve(style, request_id);
-  slot.charge = std::exchange(charge, {});
-  budget_.mark_whole(slot.charge);
+  slot.charge = charge;
   return request_id;
 }
 
@@ -88,25 +97,13 @@ void ServerCore::respond(RequestId request_id, int status, std::string_view head
   PendingRequest& slot = slots_[index];
   if (++slot.generation == 0) slot.generation = 1;
   free_slots_.push_back(index);
-  release(slot.charge);
+  budget_.release(slot.charge);
   // Answers mostly come in the order of the requests.
   const PendingRequest& next = slots_[slot.issued_next];
   prefetch(slots_[next.issued_next].connection);
   if (next.connection != nullptr) next.connection->prefetch_members();
   if (ServerConnection* connection = std::exchange(slot.connection, nullptr))
     connection->respond(slot.position, status, headers, body);
-}
-
-void ServerCore::release(BufferBudget::Charge& charge) {
-  budget_.release(charge);
-  if (!starved_.empty()) loop_.soon(feeding_);
-}
-
-void ServerCore::feed_starved() {
-  int fed = 0;
-  starved_.for_each(
-      [&](ServerConnection& connection) { return !connection.try_to_resume() || ++fed < kStarvedFedPerTurn; });
-  if (fed == kStarvedFedPerTurn) loop_.soon(feeding_);
 }
 
 void ServerCore::remove(ServerConnection& connection, const std::vector<RequestId>& unanswered) {

@@ -11,6 +11,7 @@
 #include "base/descriptor.h"
 #include "base/units.h"
 #include "http/messages.h"
+#include "net/buffer_budget.h"
 #include "net/loop.h"
 #include "net/tls.h"
 
@@ -26,7 +27,10 @@ struct ServerSettings {
   // This server's share of the bytes received and not yet answered: divide the setting by the number of shards. So that
   // nothing deadlocks or starves, one request may finish beyond it, and each connection may hold a few KiB.
   uint64_t max_buffered = 256 * kMiB;
-  // At this many connections, new ones wait in the backlog until one closes, or is closed after a second of idleness.
+  // Bounds the bytes of the requests that the handler has not answered, for a handler that answers in order. Small
+  // requests that are not pipelined never wait for it.
+  uint64_t max_backlog = net::BufferBudget::kUnlimited;
+  // At this many connections, one that is idle or stalled is closed. If none is, new ones wait to be accepted.
   size_t max_connections = std::numeric_limits<size_t>::max();
   net::TlsContext::Shared tls;  // null for plain HTTP
 };

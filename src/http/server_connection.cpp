@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kMaxPipelined = 128;
 constexpr size_t kMaxUnsent = 64 * kKiB;
+// About what a handler keeps for a request beside its bytes.
+constexpr uint64_t kRequestOverhead = kKiB;
 constexpr Duration kLingerSilence = 2s;
 constexpr Duration kLongestLinger = 30s;
 
@@ -22,6 +24,7 @@ ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::Tls
       peer_(peer),
       stream_(loop_, std::move(socket), std::move(tls), *this),
       parser_(limits_of(core.settings())),
+      account_([this] { on_too_slow(); }, [this] { update_io_interest(); }),
       began_(loop_.now()),
       last_active_(began_),
       timeout_([this] { on_timeout(); }),
@@ -33,10 +36,10 @@ void ServerConnection::on_readable() {
   prefetch(this);
   std::span<char> buffer = loop_.io_batcher().read_space();
   if (phase_ == Phase::closed) return;
-  if (phase_ == Phase::serving) buffer = buffer.first(std::min<uint64_t>(buffer.size(), allowance()));
-  if (buffer.empty()) {
-    core_.list_as_starved(starved_link_);
-    return update_io_interest();
+  if (phase_ == Phase::serving) {
+    buffer = buffer.first(std::min<uint64_t>(buffer.size(), core_.budget().allowance(account_, parser_.demand())));
+    if (buffer.empty()) return update_io_interest();
+    if (account_.granted() > 0) parser_.reserve(account_.granted());
   }
   const net::IoResult read = stream_.read(buffer);
   if (read.state == net::IoResult::State::failed) return close();
@@ -53,10 +56,15 @@ void ServerConnection::on_readable() {
 }
 
 void ServerConnection::on_received(std::string_view bytes) {
-  last_active_ = loop_.now();
+  note_traffic(bytes.size());
   consume(bytes);
   flush();
   update_io_interest();
+}
+
+void ServerConnection::note_traffic(size_t bytes) {
+  last_active_ = loop_.now();
+  if (core_.budget().note_traffic(account_, bytes)) unfinished_link_.unlink();
 }
 
 void ServerConnection::catch_up() {
@@ -68,10 +76,14 @@ void ServerConnection::catch_up() {
   update_io_interest();
 }
 
-// A request that has begun is always read to its end, so that its time limit is fair.
+// A request that has begun is always read to its end, so that its time limit is fair. Pipelined requests may take only
+// a small part of the backlog, since each costs the handler far more than its bytes.
 bool ServerConnection::takes_input() const {
-  return phase_ == Phase::serving &&
-         (parser_.started() || (responses_.waiting() < kMaxPipelined && responses_.unsent().size() < kMaxUnsent));
+  if (phase_ != Phase::serving) return false;
+  if (parser_.started()) return true;
+  if (responses_.unsent().size() >= kMaxUnsent) return false;
+  return responses_.waiting() == 0 ||
+         (responses_.waiting() < kMaxPipelined && core_.budget().backlog() < core_.settings().max_backlog / 8);
 }
 
 void ServerConnection::consume(std::string_view input) {
@@ -107,7 +119,7 @@ void ServerConnection::consume(std::string_view input) {
   consuming_ = false;
   if (phase_ != Phase::serving) return;
   if (!input.empty()) unparsed_ = input;
-  core_.budget().update(charge_, parser_.buffered() + unparsed_.size());
+  core_.budget().update(account_, parser_.buffered() + net::allocated_by(unparsed_));
 }
 
 ResponseStyle ServerConnection::style_for_request(bool closes) {
@@ -128,6 +140,7 @@ void ServerConnection::on_head(bool body_has_begun) {
     const ResponseStyle style = style_for_request(awaits_continue);
     responses_.fill(responses_.reserve(style), refusal->status, refusal->headers, refusal->body);
     parser_.discard();
+    core_.budget().release(account_);
     if (style.closes) finish(true);
   } else if (awaits_continue) {
     responses_.fill(responses_.reserve({}), 100, {}, {});
@@ -135,13 +148,14 @@ void ServerConnection::on_head(bool body_has_begun) {
 }
 
 void ServerConnection::on_complete() {
+  unfinished_link_.unlink();
   if (parser_.discarding()) {
-    core_.release(charge_);
+    core_.budget().release(account_);
     return core_.stopping() ? finish(true) : restart_parser();
   }
-  core_.budget().update(charge_, parser_.buffered());
+  const net::BufferBudget::Charge charge = core_.budget().complete(account_, parser_.buffered() + kRequestOverhead);
   const ResponseStyle style = style_for_request(false);
-  const RequestId request_id = core_.register_request(*this, responses_, style, charge_);
+  const RequestId request_id = core_.register_request(*this, responses_, style, charge);
   Request request = std::move(parser_.request());
   // A client that asked to close sends nothing more.
   if (style.closes) {
@@ -172,9 +186,8 @@ void ServerConnection::finish(bool linger) {
   phase_ = Phase::finishing;
   lingers_ = linger;
   restart_parser();
-  unparsed_.clear();
-  starved_link_.unlink();
-  core_.release(charge_);
+  std::string().swap(unparsed_);
+  core_.budget().release(account_);
 }
 
 void ServerConnection::restart_parser() { parser_.restart(limits_of(core_.settings())); }
@@ -194,7 +207,7 @@ void ServerConnection::flush() {
   const net::IoResult written = stream_.write(unsent);
   if (written.state == net::IoResult::State::failed) return close();
   responses_.mark_sent(written.bytes);
-  if (written.bytes > 0) last_active_ = loop_.now();
+  if (written.bytes > 0) note_traffic(written.bytes);
 }
 
 void ServerConnection::update_io_interest() {
@@ -206,15 +219,22 @@ void ServerConnection::update_io_interest() {
     began_ = last_active_ = loop_.now();
     stream_.end_writing();
   }
-  const bool starved = starved_link_.linked();
-  const bool reads = takes_input() && !starved;
-  if (takes_input() && !unparsed_.empty()) loop_.soon(catching_up_);
+  const bool reads = takes_input() && !account_.waits();
+  if (reads && !unparsed_.empty()) loop_.soon(catching_up_);
   stream_.want_read((reads && unparsed_.empty()) || phase_ == Phase::lingering);
   stream_.want_write(!responses_.unsent().empty());
   if (reads && all_sent && unparsed_.empty() && !parser_.started()) {
     core_.list_as_idle(idle_link_);
   } else {
     idle_link_.unlink();
+  }
+  const bool awaits_client =
+      phase_ == Phase::lingering || !responses_.unsent().empty() || (reads && all_sent && parser_.started());
+  if (!awaits_client) {
+    unfinished_link_.unlink();
+  } else if (!unfinished_link_.linked()) {
+    last_progress_ = loop_.now();
+    core_.list_as_unfinished(unfinished_link_);
   }
   if (const Instant due = deadline(); due != kNever) {
     loop_.timers().set(timeout_, due);
@@ -235,7 +255,7 @@ Instant ServerConnection::deadline() const {
 void ServerConnection::on_timeout() {
   if (!parser_.started()) return close();
   const ServerSettings& settings = core_.settings();
-  if (starved_link_.linked()) {
+  if (account_.waits()) {
     refuse_over_limit(503, "There was no room for the request", "max_buffered", "in time");
   } else {
     refuse_over_limit(408, "The request did not arrive within", "read_timeout", format_duration(settings.read_timeout));
@@ -244,11 +264,29 @@ void ServerConnection::on_timeout() {
   update_io_interest();
 }
 
-bool ServerConnection::try_to_resume() {
-  if (allowance() == 0) return false;
-  starved_link_.unlink();
+void ServerConnection::on_too_slow() {
+  // Pipelined requests that wait for the handler are not the client's fault.
+  if (!parser_.started() && responses_.unsent().empty()) return;
+  const std::string& section = core_.settings().section;
+  core_.warnings().warn("a request from {} is dropped, since it had stalled and others needed its memory{}",
+                        net::peer_of(stream_.fd()), section.empty() ? "" : fmt::format(" ({}.max_buffered)", section));
+  if (parser_.started()) {
+    refuse_over_limit(408, "The request stalled while others needed", "max_buffered", "its memory");
+  } else {
+    finish(true);
+  }
+  flush();
   update_io_interest();
-  return true;
+}
+
+void ServerConnection::evict() {
+  if (phase_ != Phase::lingering) {
+    core_.warnings().warn("a connection from {} is closed, since it had stalled and all {} connections were in use",
+                          net::peer_of(stream_.fd()), core_.settings().max_connections);
+  }
+  if (parser_.started()) refuse(408, "The request stalled while others needed its connection.\n");
+  flush();
+  if (phase_ != Phase::closed) close();
 }
 
 void ServerConnection::on_new_settings() {
@@ -271,6 +309,7 @@ void ServerConnection::close() {
   timeout_.cancel();
   catching_up_.cancel();
   idle_link_.unlink();
+  unfinished_link_.unlink();
   core_.remove(*this, responses_.unanswered());
 }
 

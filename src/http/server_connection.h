@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "http/buffer_budget.h"
 #include "http/request_parser.h"
 #include "http/response_queue.h"
 #include "http/server_core.h"
@@ -19,14 +18,15 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
 
   void prefetch_members() const { responses_.prefetch_members(); }
   void respond(ResponseQueue::Position position, int status, std::string_view headers, std::string_view body);
-  // Returns whether a connection that waits for the BufferBudget may read again.
-  bool try_to_resume();
   // on_new_settings() and stop() never close the connection themselves; a later call from the loop does.
   void on_new_settings();
   void stop();
   void close();
+  // Closes a connection whose client has stalled, for the sake of a new one.
+  void evict();
 
   Instant last_active() const { return last_active_; }
+  Instant last_progress() const { return last_progress_; }
 
  private:
   enum class Phase {
@@ -43,6 +43,7 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
   void on_sent() override { update_io_interest(); }
   void on_writable() override { catch_up(); }
   void on_timeout();
+  void on_too_slow();
   void catch_up();
 
   void consume(std::string_view input);
@@ -53,7 +54,7 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
   void finish(bool linger);
   void restart_parser();
   ResponseStyle style_for_request(bool closes);
-  uint64_t allowance() { return core_.budget().allowance(charge_, parser_.still_to_come()); }
+  void note_traffic(size_t bytes);
   bool takes_input() const;
 
   void flush();
@@ -66,7 +67,7 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
   net::Stream stream_;
   RequestParser parser_;
   ResponseQueue responses_;
-  BufferBudget::Charge charge_;
+  net::BufferBudget::Account account_;
   // Requests that were read while too many answers were due.
   std::string unparsed_;
   Phase phase_ = Phase::serving;
@@ -74,10 +75,11 @@ class ServerConnection final : public net::Disposable, private net::Stream::Obse
   bool consuming_ = false;
   Instant began_;  // when the current request, handshake or lingering began
   Instant last_active_;
+  Instant last_progress_;  // set while `unfinished_link_` is linked
   Timer timeout_;
   Timer catching_up_;
   net::ListNode<ServerConnection> idle_link_{this};
-  net::ListNode<ServerConnection> starved_link_{this};
+  net::ListNode<ServerConnection> unfinished_link_{this};
 };
 
 }  // namespace safegate::http

@@ -4,9 +4,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "http/buffer_budget.h"
+#include "base/log_quota.h"
 #include "http/response_queue.h"
 #include "http/server.h"
+#include "net/buffer_budget.h"
 #include "net/intrusive_list.h"
 #include "net/listener.h"
 
@@ -31,14 +32,14 @@ class ServerCore {
   Handler& handler() { return handler_; }
   const ServerSettings& settings() const { return settings_; }
   bool stopping() const { return stopping_; }
-  BufferBudget& budget() { return budget_; }
+  net::BufferBudget& budget() { return budget_; }
+  log::Quota& warnings() { return warnings_; }
 
   // Reserves the request's place among the connection's answers, and takes over its charge.
   RequestId register_request(ServerConnection& connection, ResponseQueue& responses, ResponseStyle style,
-                             BufferBudget::Charge& charge);
-  void release(BufferBudget::Charge& charge);
+                             net::BufferBudget::Charge charge);
   void list_as_idle(net::ListNode<ServerConnection>& link) { idle_.push_back(link); }
-  void list_as_starved(net::ListNode<ServerConnection>& link) { starved_.push_back(link); }
+  void list_as_unfinished(net::ListNode<ServerConnection>& link) { unfinished_.push_back(link); }
   void remove(ServerConnection& connection, const std::vector<RequestId>& unanswered);
 
  private:
@@ -48,27 +49,27 @@ class ServerCore {
     uint32_t issued_next = 0;
     ServerConnection* connection = nullptr;
     ResponseQueue::Position position = 0;
-    BufferBudget::Charge charge;
+    net::BufferBudget::Charge charge;
   };
 
   void accept(Descriptor socket, const net::Ip& peer);
   void make_room();
-  void feed_starved();
+  bool evict_one();
   void finish_stopping();
 
   net::Loop& loop_;
   Handler& handler_;
   ServerSettings settings_;
-  BufferBudget budget_;
+  net::BufferBudget budget_;
+  log::Quota warnings_;
   std::vector<PendingRequest> slots_;
   std::vector<uint32_t> free_slots_;
   uint32_t last_issued_ = 0;
-  net::IntrusiveList<ServerConnection> idle_;     // longest first
-  net::IntrusiveList<ServerConnection> starved_;  // those that wait for the budget, longest first
+  net::IntrusiveList<ServerConnection> idle_;        // longest first
+  net::IntrusiveList<ServerConnection> unfinished_;  // those that wait for their client, by their last progress
   std::unordered_map<const ServerConnection*, std::unique_ptr<ServerConnection>> connections_;
   std::vector<std::unique_ptr<net::Acceptor>> acceptors_;
   Timer making_room_;
-  Timer feeding_;
   Timer finishing_;
   bool stopping_ = false;
   std::function<void()> stopped_;

@@ -18,6 +18,7 @@ TcpIntake::~TcpIntake() = default;
 
 void TcpIntake::configure(const config::Graph& graph, const Settings& ingress, TcpSockets& fresh) {
   if (stopped_) return;
+  budget_.configure({.bytes = ingress.server.max_buffered, .backlog = ingress.server.max_backlog});
   auto earlier = std::exchange(ports_, {});
   for (const auto& [name, component] : graph.components) {
     const std::shared_ptr<const TcpSettings> settings = TcpSettings::of(component);

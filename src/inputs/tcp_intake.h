@@ -40,8 +40,9 @@ class TcpIntake {
   void stop();
   bool has_connections() const { return !sessions_.empty(); }
 
-  // Only TcpSession calls these three.
+  // Only TcpSession calls these four.
   const HttpIntake::Dependencies& shard() const { return shard_; }
+  net::BufferBudget& budget() { return budget_; }
   std::string next_control_id();
   void remove(const TcpSession& session, TcpListener& port);
 
@@ -49,6 +50,7 @@ class TcpIntake {
   void accept(const std::shared_ptr<TcpListener>& port, Descriptor socket);
 
   HttpIntake::Dependencies shard_;
+  net::BufferBudget budget_{shard_.loop, {}};
   std::map<std::string, std::shared_ptr<TcpListener>> ports_;
   std::unordered_map<const TcpSession*, std::unique_ptr<TcpSession>> sessions_;
   uint64_t acknowledgements_;

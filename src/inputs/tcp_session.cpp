@@ -14,12 +14,6 @@ constexpr Duration kOfferAgainAfter = 100ms;
 // How long a connection whose input has closed may stay open, so that frames in transit can still be stored.
 constexpr Duration kCloseGrace = 1s;
 
-std::string peer_of(const Descriptor& socket) {
-  net::SocketAddress peer{.size = sizeof(sockaddr_storage)};
-  if (getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer.storage), &peer.size) != 0) return "a sender";
-  return net::Address::from(*peer.get()).text();
-}
-
 bool hears_every_refusal(const hl7::Envelope& envelope) {
   return std::ranges::all_of(envelope.messages, &hl7::RequestedAcks::wants_error_ack);
 }
@@ -33,9 +27,10 @@ TcpSession::TcpSession(TcpIntake& intake, std::shared_ptr<TcpListener> port, Des
     : intake_(intake),
       shard_(intake.shard()),
       port_(std::move(port)),
-      peer_(peer_of(socket)),
+      peer_(net::peer_of(socket.get())),
       stream_(shard_.loop, std::move(socket), std::move(tls), *this),
       frames_(port_->settings->framing, port_->max_size),
+      account_([this] { on_too_slow(); }, [this] { shard_.loop.soon(next_); }),
       next_([this] { round_.empty() ? resume() : submit(); }),
       deadline_([this] { on_deadline(); }) {
   stream_.keep_alive();
@@ -62,7 +57,15 @@ void TcpSession::on_readable() {
 
 void TcpSession::receive() {
   char buffer[64 * kKiB];
-  const net::IoResult received = stream_.read(buffer);
+  // A connection that is about to close cannot wait for room.
+  const uint64_t allowed = is_ending() ? sizeof buffer : intake_.budget().allowance(account_, frames_.demand());
+  if (allowed == 0) {
+    deadline_.cancel();
+    return stream_.want_read(false);
+  }
+  frames_.reserve(account_.granted());
+  const net::IoResult received = stream_.read({buffer, std::min<size_t>(allowed, sizeof buffer)});
+  intake_.budget().note_traffic(account_, received.bytes);
   if (received.state == Flow::failed && stream_.failed_in_tls()) warn("TLS failed: " + stream_.failure());
   if (received.state == Flow::closed || received.state == Flow::failed) return close("the connection ended");
   if (received.state == Flow::done) return begin_round({buffer, received.bytes});
@@ -76,6 +79,10 @@ void TcpSession::begin_round(std::string_view input) {
     if (std::optional<net::Frame> frame = frames_.take(input)) add_entry(std::move(*frame));
   }
   unread_ = input;
+  uint64_t round_bytes = 0;
+  for (const ReceivedFrame& entry : round_) round_bytes += sizeof(Content) + net::allocated_by(entry.content->body);
+  if (!round_.empty()) round_charge_ = intake_.budget().complete(account_, round_bytes);
+  intake_.budget().update(account_, frames_.buffered() + net::allocated_by(unread_));
   if (round_.empty()) return shard_.loop.soon(next_);
   deadline_.cancel();
   submit();
@@ -181,6 +188,8 @@ void TcpSession::answer(const ReceivedFrame& entry) {
 }
 
 void TcpSession::end_round() {
+  // Frames that are held back for a stopped input must not keep the other inputs waiting.
+  intake_.budget().release(std::exchange(round_charge_, {}));
   const auto is_done = [](const ReceivedFrame& entry) {
     return entry.refusal.empty() || entry.fault != hl7::Fault::none || entry.is_told_of_refusal;
   };
@@ -242,11 +251,20 @@ void TcpSession::on_deadline() {
   close({});
 }
 
+void TcpSession::on_too_slow() {
+  if (!round_.empty() || next_.armed() || !frames_.in_frame()) return;
+  shard_.metrics.refuse(engine::RefusalReason::timeout);
+  warn("the connection is closed, since its frame had stalled and others needed its memory (ingress.max_buffered)");
+  reset_at_next_pause();
+  close({});
+}
+
 void TcpSession::close(std::string_view why) {
   if (frames_.in_frame() && !why.empty()) warn(fmt::format("{} before a frame did, and that part is dropped", why));
   next_.cancel();
   deadline_.cancel();
   stream_.close();
+  intake_.budget().release(account_);
   intake_.remove(*this, *port_);
 }
 

@@ -37,6 +37,7 @@ class TcpSession final : public net::Disposable, private net::Stream::Observer, 
   void on_writable() override { resume(); }
   void on_commit_result(uint64_t request_id, engine::CommitResult commit_result, const MessageId& id) override;
   void on_deadline();
+  void on_too_slow();
 
   void receive();
   void begin_round(std::string_view input);
@@ -59,6 +60,8 @@ class TcpSession final : public net::Disposable, private net::Stream::Observer, 
   const std::string peer_;
   net::Stream stream_;
   net::FrameReader frames_;
+  net::BufferBudget::Account account_;
+  net::BufferBudget::Charge round_charge_;
 
   std::string unread_;  // Bytes that were received and did not fit in the last round.
   std::vector<ReceivedFrame> round_;

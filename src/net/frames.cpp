@@ -117,6 +117,7 @@ std::optional<Frame> FrameReader::keep(std::string_view bytes) {
 std::optional<Frame> FrameReader::end_frame() {
   in_frame_ = false;
   if (std::exchange(skipping_, false)) return std::nullopt;
+  if (partial_.capacity() > 2 * partial_.size()) partial_.shrink_to_fit();
   return Frame{Frame::Kind::whole, std::exchange(partial_, {})};
 }
 

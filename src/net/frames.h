@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "net/buffer_budget.h"
 
 // How messages are marked off from each other in a stream of bytes. Any thread may call the functions.
 namespace safegate::net {
@@ -44,6 +45,11 @@ class FrameReader {
 
   // Whether a frame has begun and not ended.
   bool in_frame() const { return in_frame_; }
+  // The memory that the unfinished frame takes.
+  uint64_t buffered() const { return allocated_by(partial_); }
+  BufferBudget::Demand demand() const { return {partial_.size(), limit_}; }
+  // Lets the unfinished frame take this much memory in one step.
+  void reserve(uint64_t bytes) { reserve_exactly(partial_, bytes); }
 
  private:
   std::optional<Frame> step_between_blocks(std::string_view& input);

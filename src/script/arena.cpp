@@ -1,8 +1,11 @@
 #include "script/arena.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "base/check.h"
 
@@ -13,6 +16,17 @@ namespace {
 constexpr size_t kFreeBit = 1;
 // A shorter gap costs less to copy than to skip.
 constexpr size_t kMinGap = 512;
+constexpr size_t kMostFromMalloc = size_t{1} << 20, kLargestPooled = size_t{4} << 20;
+
+class MappedMemory final : public std::pmr::memory_resource {
+  void* do_allocate(size_t size, size_t /*alignment*/) override {
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    return pages;
+  }
+  void do_deallocate(void* pages, size_t size, size_t /*alignment*/) override { munmap(pages, size); }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+};
 
 size_t& capacity_of(void* block) { return static_cast<size_t*>(block)[-1]; }
 
@@ -54,13 +68,29 @@ void* Arena::allocate(size_t capacity) {
 
 void* Arena::spill(size_t capacity) {
   const size_t size = sizeof(MallocBlock) + capacity;
-  auto* head = spilled_bytes_ + size > limit_ ? nullptr : static_cast<MallocBlock*>(std::malloc(size));
+  if (spilled_bytes_ + size > limit_) return nullptr;
+  if (spilled_bytes_ + size > kMostFromMalloc) return map(capacity);
+  auto* head = static_cast<MallocBlock*>(std::malloc(size));
   if (head == nullptr) return nullptr;
   *head = {nullptr, spilled_, capacity};
   if (spilled_ != nullptr) spilled_->previous = head;
   spilled_ = head;
   spilled_bytes_ += size;
   return head + 1;
+}
+
+void* Arena::map(size_t capacity) {
+  static MappedMemory pages;
+  const size_t size = sizeof(MallocBlock) + capacity;
+  try {
+    if (!mapped_) mapped_.emplace(std::pmr::pool_options{.largest_required_pool_block = kLargestPooled}, &pages);
+    auto* head = static_cast<MallocBlock*>(mapped_->allocate(size, kGrain));
+    *head = {head, nullptr, capacity};
+    spilled_bytes_ += size;
+    return head + 1;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
 }
 
 void Arena::release(void* block) {
@@ -74,18 +104,21 @@ void Arena::release(void* block) {
     return;
   }
   MallocBlock* head = static_cast<MallocBlock*>(block) - 1;
+  spilled_bytes_ -= sizeof(MallocBlock) + capacity;
+  if (head->previous == head) return mapped_->deallocate(head, sizeof(MallocBlock) + capacity, kGrain);
   (head->previous != nullptr ? head->previous->next : spilled_) = head->next;
   if (head->next != nullptr) head->next->previous = head->previous;
-  spilled_bytes_ -= sizeof(MallocBlock) + capacity;
   std::free(head);
 }
 
 void Arena::free_spilled() {
   while (spilled_ != nullptr) release(spilled_ + 1);
+  mapped_.reset();
+  spilled_bytes_ = 0;
 }
 
 void Arena::seal() {
-  SAFEGATE_CHECK(spilled_ == nullptr);
+  SAFEGATE_CHECK(spilled_bytes_ == 0);
   for (size_t offset = 0, size = 0; offset < used_; offset += size) {
     const size_t capacity = capacity_of(memory_.get() + offset + sizeof(size_t));
     size = sizeof(size_t) + (capacity & ~kFreeBit);

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
+#include <optional>
 #include <vector>
 
 namespace safegate::script {
@@ -22,13 +24,16 @@ class Arena {
   void release(void* block);
 
   void set_limit(size_t bytes) { limit_ = bytes; }
+  // The memory outside the arena once a block of this size is added, as far as the limit allows.
+  size_t spilled_with(size_t size) const { return spilled_bytes_ + (size > limit_ ? 0 : size); }
   void seal();
   void restore();
 
  private:
   static constexpr size_t kSize = 512 * 1024, kGrain = 8, kLargestReused = 1024, kLargestInside = 16 * 1024;
 
-  // The head of a block from malloc. Every block has its capacity just before it.
+  // The head of a block outside the arena. Every block has its capacity just before it. One from `mapped_` is in no
+  // list, and is its own `previous`.
   struct MallocBlock {
     MallocBlock* previous;
     MallocBlock* next;
@@ -41,6 +46,7 @@ class Arena {
 
   void* allocate(size_t capacity);
   void* spill(size_t capacity);
+  void* map(size_t capacity);
   void free_spilled();
   bool is_inside(const void* block) const;
 
@@ -49,6 +55,9 @@ class Arena {
   std::array<void*, kLargestReused / kGrain + 1> reusable_{};
 
   MallocBlock* spilled_ = nullptr;
+  // malloc keeps what a thread frees for that thread, so every thread that had run a large script would stay large.
+  // Such a run therefore takes its memory from the kernel, and gives it back at its end.
+  std::optional<std::pmr::unsynchronized_pool_resource> mapped_;
   size_t spilled_bytes_ = 0;
   size_t limit_ = SIZE_MAX;
 

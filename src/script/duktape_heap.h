@@ -4,6 +4,7 @@
 
 #include "script/arena.h"
 #include "script/duktape_build.h"
+#include "script/heap_budget.h"
 #include "script/interpreter.h"
 
 namespace safegate::script {
@@ -21,6 +22,8 @@ struct Interpreter::Heap {
   ExitReason guard(duk_safe_call_function work, const Limits& limits);
   [[noreturn]] void abandon(ExitReason why);
   void note_position();
+  // Waits until the budget covers the run with one more block of this size.
+  void make_room(size_t size);
 
   const std::span<const Binding> bindings;
   const std::atomic<bool>& stopping;
@@ -37,6 +40,11 @@ struct Interpreter::Heap {
   HostCall call;
   Value reply;
   std::string text;
+
+  HeapBudget::Account account;
+  // Zero unless a script is running, since compiling must not wait.
+  uint64_t budget_limit = 0;
+  uint64_t host_bytes = 0;
 
   std::jmp_buf exit;
   ExitReason ending = ExitReason::returned;

@@ -15,6 +15,7 @@ using Heap = Interpreter::Heap;
 
 constexpr size_t kStackBytes = 1536 * kKiB, kLongestThrown = 1000;
 constexpr Limits kCompilerLimits{60s, kGiB};
+constexpr uint64_t kLeastHeapBudget = 128 * kMiB;
 
 thread_local Heap* heap_at_work = nullptr;
 
@@ -33,6 +34,7 @@ void* resize_block(void* heap_data, void* block, duk_size_t size) {
   }
   // A built-in such as join can work for minutes without an instruction or a call.
   if (++heap.allocations % 256 == 0 || size > 64 * kKiB) safegate_script_tick();
+  heap.make_room(size);
   void* resized = heap.arena.resize(block, size);
   if (resized != nullptr) {
     if (size == heap.refused_size) heap.refusals = 0;
@@ -141,6 +143,15 @@ void Heap::abandon(ExitReason why) {
   std::longjmp(exit, 1);
 }
 
+void Heap::make_room(size_t size) {
+  const uint64_t needed = arena.spilled_with(size) + host_bytes;
+  if (needed <= account.bytes + HeapBudget::kStep || budget_limit == 0) return;
+  const Duration began = coarse_time();
+  account.script = program;
+  HeapBudget::of_process().grow(account, needed, budget_limit, stopping);
+  deadline += coarse_time() - began;
+}
+
 void Heap::note_position() {
   const char* name = "";
   line = safegate_script_position(context, &name);
@@ -157,6 +168,8 @@ Result<bool> Interpreter::run(const Program& program, ScriptHost& host, InputFor
   heap.program = &program;
   heap.host = &host;
   heap.input = input;
+  heap.budget_limit = std::max(kLeastHeapBudget, 2 * limits.memory);
+  heap.host_bytes = 0;
   Result<bool> result = false;
   if (heap.guard(run_program, limits) == Heap::ExitReason::returned) {
     result = heap.return_value;
@@ -172,7 +185,13 @@ Result<bool> Interpreter::run(const Program& program, ScriptHost& host, InputFor
   release_if_large(heap.text);
   release_if_large(heap.reply.text);
   for (Value& argument : heap.call.arguments) release_if_large(argument.text);
+  HeapBudget::of_process().release(heap.account);
   return result;
+}
+
+void Interpreter::charge_host_memory(uint64_t bytes) {
+  heap_->host_bytes = bytes;
+  heap_->make_room(0);
 }
 
 Result<Program> compile(std::string name, std::string_view source, ProgramKind unit) {

@@ -83,6 +83,9 @@ class Interpreter {
 
   // Whether the script's last value is truthy. The error is what it threw or the limit that it met, with file and line.
   Result<bool> run(const Program& program, ScriptHost& host, InputForm input, const Limits& limits);
+  // Called during a run, with the memory that its host holds. Like the run's own allocations, it may wait for room in
+  // the process's HeapBudget, and that time does not count against the run.
+  void charge_host_memory(uint64_t bytes);
 
   struct Heap;
 

@@ -42,6 +42,7 @@ Status spend(ScriptHost& host, uint64_t before, uint64_t after) {
     return Error{fmt::format("the output needs more than scripts.memory ({})", format_size(limit))};
   }
   host.spent = host.spent + after - before;
+  host.interpreter.charge_host_memory(host.spent);
   return Ok{};
 }
 

@@ -8,6 +8,7 @@
 #include "config/graph.h"
 #include "config/table.h"
 #include "script/interpreter.h"
+#include "script/log_allowance.h"
 
 // Scripts as the configuration has them. The components that run them share ownership. None changes once it is read, so
 // any thread may use them.
@@ -25,6 +26,7 @@ struct Script final : config::ComponentSettings {
   std::shared_ptr<const ScriptSettings> environment;
   std::string component;
   state::LockerScope state;
+  std::shared_ptr<LogAllowance> log = std::make_shared<LogAllowance>();
 };
 
 // These record their mistakes, syntax errors among them, in the table's document.

@@ -15,15 +15,32 @@ namespace safegate::script {
 namespace {
 
 constexpr size_t kLongestLogLine = 4 * kKiB;
+// About what a line's time, level, component and id take.
+constexpr size_t kLogLinePrefix = 100;
 // The end of the year 9999.
 constexpr double kLastExpiry = 253'402'300'799'999;
 
 template <log::Level level>
 Result<Value> write_log(ScriptHost& host, HostCall& call) {
   if (!log::enabled(level)) return Value{};
-  log::at(level, "script of {}, for {}: {}", host.script.component, host.input.id_text(),
-          excerpt_of(call.arguments[0].text, kLongestLogLine));
+  const std::string_view text = excerpt_of(call.arguments[0].text, kLongestLogLine);
+  const uint64_t bytes = kLogLinePrefix + text.size();
+  if ((host.logged_bytes += bytes) <= LogAllowance::kPerRun && host.script.log->take(bytes, now())) {
+    log::at(level, "script of {}, for {}: {}", host.script.component, host.input.id_text(), text);
+  } else {
+    ++host.omitted_lines;
+  }
   return Value{};
+}
+
+Result<bool> run_in(ScriptHost& host) {
+  const Script& script = host.script;
+  Result<bool> result = host.interpreter.run(script.program, host, host.form, script.environment->limits);
+  if (const uint64_t lines = host.logged_bytes == 0 ? 0 : script.log->note_omitted(host.omitted_lines, now())) {
+    log::warn("script of {}: {} lines of its log are left out, since it may log {} in a run and {} in a second",
+              script.component, lines, format_size(LogAllowance::kPerRun), format_size(LogAllowance::kPerSecond));
+  }
+  return result;
 }
 
 // Returns a random UUID, of version 4.
@@ -134,16 +151,16 @@ std::span<const Binding> bindings() {
 }
 
 Result<std::vector<OutputMessage>> run_filter(Interpreter& interpreter, const Script& script, const Copy& input) {
-  ScriptHost host{script, input, InputForm::list};
-  const Result<bool> ran = interpreter.run(script.program, host, host.form, script.environment->limits);
+  ScriptHost host{interpreter, script, input, InputForm::list};
+  const Result<bool> ran = run_in(host);
   if (!ran) return script_failed(ran.error());
   for (OutputMessage& output_message : host.output_messages) describe_new_body(input, output_message);
   return std::move(host.output_messages);
 }
 
 Result<bool> run_rule(Interpreter& interpreter, const Script& script, const Copy& input) {
-  ScriptHost host{script, input, InputForm::message};
-  const Result<bool> return_value = interpreter.run(script.program, host, host.form, script.environment->limits);
+  ScriptHost host{interpreter, script, input, InputForm::message};
+  const Result<bool> return_value = run_in(host);
   return return_value ? return_value : script_failed(return_value.error());
 }
 

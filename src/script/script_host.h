@@ -24,12 +24,15 @@ struct OutputMessage {
 // messages follow it.
 class ScriptHost {
  public:
+  Interpreter& interpreter;
   const Script& script;
   const Copy& input;
   InputForm form;
   std::vector<OutputMessage> output_messages;
   // About how much memory the output messages take. It has the same limit as the script's heap.
   uint64_t spent = 0;
+  uint64_t logged_bytes = 0;
+  uint64_t omitted_lines = 0;
   // The input's body without its Content-Encoding, once a call has needed it.
   std::optional<std::string> decoded_input;
   // Which characters were HL7's syntax in what getField gave, by the hash of the value and by that of its path.

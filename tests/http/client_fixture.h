@@ -14,8 +14,10 @@ struct AwaitedOutcome final : Completion {
     EXPECT_FALSE(outcome) << "completed twice";
     outcome = std::move(result);
   }
+  void on_body_released() override { released = true; }
 
   std::optional<Outcome> outcome;
+  bool released = false;
 };
 
 class ClientFixture : public testing::Test {

@@ -113,20 +113,74 @@ TEST(ServerLimits, StopsReadingUntilAnswersMakeRoom) {
   EXPECT_EQ(second.read().body, "b");
 }
 
-TEST(ServerLimits, ServesSmallRequestsWhileStalledUploadsHoldTheBudget) {
-  RunningServer running({.read_timeout = 1h, .max_buffered = 64 * kKiB});
-  std::list<test::Client> stalled;
-  for (int i = 0; i < 8; ++i)
-    stalled.emplace_back(running.endpoint).send(post_head("/", kMiB) + std::string(30 * kKiB, 'a'));
-  running.await([&] { return running.server.buffered() > 64 * kKiB; });
-  EXPECT_EQ(running.connect().exchange_raw(post("/", std::string(4 * kKiB, 'a'))).status, 200);
-
-  // Those that were never given room are not blamed for the time that they took.
-  running.call([&] { running.server.configure({.read_timeout = 1ms, .max_buffered = 64 * kKiB}); });
-  for (test::Client& client : stalled) {
-    const test::Response response = client.read();
-    if (response.status != 408) expect_refusal(response, 503, "ingress.max_buffered");
+TEST(ServerLimits, FinishesManyChunkedUploadsThatTogetherExceedTheBudget) {
+  constexpr int kUploads = 12;
+  RunningServer running({.max_buffered = 2 * kMiB});
+  const std::string body = counting_text(kMiB);
+  const std::string request =
+      "POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n100000\r\n" + body + "\r\n0\r\n\r\n";
+  std::atomic<int> echoed = 0;
+  {
+    std::vector<std::jthread> senders;
+    for (int i = 0; i < kUploads; ++i)
+      senders.emplace_back([&] { echoed += running.connect().exchange_raw(request).body == body; });
   }
+  EXPECT_EQ(echoed, kUploads);
+  EXPECT_LT(running.call([&] { return running.peak_buffered; }), 4 * kMiB);
+  EXPECT_EQ(running.call([&] { return running.server.buffered(); }), 0U);
+}
+
+TEST(ServerLimits, DropsAStalledUploadForOneThatNeedsItsMemory) {
+  RunningServer running({.read_timeout = 1h, .max_buffered = 64 * kKiB});
+  test::Client stalled = running.connect();
+  stalled.send(post_head("/", kMiB) + std::string(200 * kKiB, 'a'));
+  running.await([&] { return running.server.buffered() >= kMiB; });
+  EXPECT_EQ(running.connect().exchange_raw(post("/", std::string(4 * kKiB, 'a'))).status, 200);
+  EXPECT_FALSE(stalled.has_input());
+
+  EXPECT_EQ(running.connect().exchange_raw(post("/", std::string(200 * kKiB, 'a'))).status, 200);
+  expect_refusal(stalled.read(), 408, "stalled while others needed its memory (ingress.max_buffered)");
+}
+
+TEST(ServerLimits, DoesNotBlameARequestForTheTimeThatItHadNoRoom) {
+  RunningServer running({.read_timeout = 1h, .max_buffered = 400 * kKiB});
+  test::Client first = running.connect(), second = running.connect();
+  first.send(post("/hold", std::string(250 * kKiB, 'a')));
+  running.await_held(1);
+  second.send(post_head("/", kMiB) + std::string(80 * kKiB, 'a'));
+  running.catch_up();
+  running.call([&] { running.server.configure({.read_timeout = 1ms, .max_buffered = 400 * kKiB}); });
+  expect_refusal(second.read(), 503, "ingress.max_buffered");
+}
+
+TEST(ServerLimits, TakesFewerPipelinedRequestsWhileTheBacklogIsLong) {
+  RunningServer running({.max_backlog = 80 * kKiB});
+  test::Client flood = running.connect();
+  std::string requests;
+  for (int i = 0; i < 100; ++i) requests += post("/hold");
+  flood.send(requests);
+  running.await([&] { return !running.held.empty(); });
+  EXPECT_EQ(running.connect().exchange_raw(post("/")).status, 200);
+  EXPECT_LE(running.call([&] { return running.held.size(); }), 10U);
+  for (size_t answered = 0; answered < 100;) {
+    running.await([&] { return !running.held.empty(); });
+    running.answer_held();
+    answered = running.call([&] { return running.requests - 1 - running.held.size(); });
+  }
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(flood.read().status, 204);
+}
+
+TEST(ServerLimits, ClosesTheMostStalledConnectionForANewOne) {
+  RunningServer running({.read_timeout = 1h, .max_connections = 4});
+  test::Client waiting = running.connect();
+  waiting.send(post("/hold"));
+  running.await_held(1);
+  std::list<test::Client> stalled;
+  for (int i = 0; i < 6; ++i) stalled.emplace_back(running.endpoint).send("P");
+  EXPECT_EQ(running.connect().exchange_raw(post("/")).status, 200);
+  expect_refusal(stalled.front().read(), 408, "others needed its connection");
+  running.answer_held();
+  EXPECT_EQ(waiting.read().status, 204);
 }
 
 TEST(ServerLimits, HoldsNewConnectionsBackUntilAnIdleOneMakesWay) {

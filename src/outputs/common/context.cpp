@@ -5,12 +5,20 @@
 #include "script/runner.h"
 
 namespace safegate::outputs {
+namespace {
+
+http::ClientSettings with_budget(http::ClientSettings settings) {
+  settings.max_buffered = settings.max_buffered.value_or(32 * kMiB);
+  return settings;
+}
+
+}  // namespace
 
 Context::Context(net::Loop& loop, net::Resolver& resolver, const http::ClientSettings& settings)
     : loop_(loop),
       resolver_(resolver),
-      client_(loop, resolver, settings),
-      callbacks_(std::make_unique<CallbackSender>(loop, resolver.name_servers(), settings)),
+      client_(loop, resolver, with_budget(settings)),
+      callbacks_(std::make_unique<CallbackSender>(loop, resolver.name_servers(), with_budget(settings))),
       scripts_(std::make_unique<script::Runner>(loop)),
       policy_(std::make_shared<const net::AddressPolicy>()) {}
 

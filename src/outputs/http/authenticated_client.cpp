@@ -59,6 +59,7 @@ struct AuthenticatedClient::AuthenticatedRequest final : http::Completion {
     whole.method = method;
     whole.target = target;
     whole.headers = block;
+    whole.may_release_body = request.may_release_body && resent;
     authenticated_client.hand_over(std::move(whole), *this);
   }
 
@@ -75,6 +76,8 @@ struct AuthenticatedClient::AuthenticatedRequest final : http::Completion {
     failures_seen = source->failures();
     proceed();
   }
+
+  void on_body_released() override { completion.on_body_released(); }
 
   void finish(http::Outcome&& outcome) {
     http::Completion& told = completion;

@@ -37,6 +37,7 @@ class CallbackOutput final : public HttpOutput {
     http::ClientRequest request = request_for(content.method, *url, content.delivery->timeout, net::Purpose::callback);
     request.headers = headers_;
     request.body = content.body;
+    request.may_release_body = true;
     request.keep_body = kBodyExcerpt;
     context_.authenticated_client().send(std::move(request), attempt.copy(), begin(attempt));
   }

@@ -56,14 +56,19 @@ bool CallbackSender::send_requests() {
 
 void CallbackSender::CallbackRequest::done(http::Outcome&& outcome) {
   result.emplace(std::move(outcome));
-  sender->results_.put(this);
+  sender->results_.put({this, true});
 }
 
 // Returns true after reporting a result, so that the loop does not sleep: the result may have left work for a hook that
 // has already run in this iteration.
 bool CallbackSender::report_results() {
   bool any = false;
-  for (CallbackRequest* callback = nullptr; results_.take(callback); any = true) {
+  for (Report report; results_.take(report); any = true) {
+    CallbackRequest* callback = report.callback;
+    if (!report.is_done) {
+      callback->completion->on_body_released();
+      continue;
+    }
     callback->completion->done(std::move(*callback->result));
     callbacks_.erase(callback->place);
   }

@@ -30,10 +30,11 @@ class CallbackSender {
   void send(http::ClientRequest request, http::Completion& completion);
 
  private:
-  // The shard's thread makes and frees a request. From `requests_` until `results_`, only the sender's thread touches
-  // it.
+  // The shard's thread makes and frees a request. From `requests_` until its last report, only the sender's thread
+  // changes it.
   struct CallbackRequest final : http::Completion {
     void done(http::Outcome&& outcome) override;
+    void on_body_released() override { sender->results_.put({this, false}); }
 
     CallbackSender* sender = nullptr;
     std::list<CallbackRequest>::iterator place;
@@ -41,6 +42,11 @@ class CallbackSender {
     http::ClientRequest request;
     std::string method, target, headers;  // What the request's views point to.
     std::optional<http::Outcome> result;
+  };
+
+  struct Report {
+    CallbackRequest* callback = nullptr;
+    bool is_done = false;  // Otherwise its body is released.
   };
 
   bool send_requests();
@@ -52,7 +58,7 @@ class CallbackSender {
   net::Resolver resolver_;
   http::Client client_;
   net::CrossLoopQueue<CallbackRequest*> requests_;
-  net::CrossLoopQueue<CallbackRequest*> results_;
+  net::CrossLoopQueue<Report> results_;
   std::thread thread_;
 };
 

@@ -27,6 +27,7 @@ class ForwardOutput final : public HttpOutput {
     http::ClientRequest request = request_for(content.method, *url, content.delivery->timeout, net::Purpose::target);
     request.headers = headers_;
     request.body = content.body;
+    request.may_release_body = true;
     request.keep_headers = !content.delivery->callback.empty();
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
     context_.authenticated_client().send(std::move(request), attempt.copy(), begin(attempt));

@@ -106,11 +106,18 @@ class ConfiguredHttpOutput final : public HttpOutput {
     http::ClientRequest request = request_for(*method, url, *timeout, purpose);
     request.headers = headers_;
     request.body = *body ? http_attempt.own_body : http_attempt.content->body;
+    request.may_release_body = !judges_by_message();
     if (factory_.awaits_reply) request.answer_timeout = *response_timeout;
     request.keep_headers = factory_.awaits_reply || factory_.scripts.response || settings_.soap;
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
     context_.authenticated_client().send(std::move(request), attempt.copy(), http_attempt);
     return Ok{};
+  }
+
+  // Whether judging the outcome may read the message's body.
+  bool judges_by_message() const {
+    return factory_.tracker || !settings_.on_4xx.is_constant() || !settings_.on_5xx.is_constant() ||
+           !settings_.dynamic_connection_failed.is_constant() || !settings_.retry.is_constant();
   }
 
   // These are needed only if the attempt fails, but a message that cannot supply them is refused before it is sent.

@@ -17,6 +17,14 @@ void HttpAttempt::done(http::Outcome&& result) {
   finished.finish(std::move(outcome));
 }
 
+void HttpAttempt::on_body_released() {
+  std::string().swap(own_body);
+  content = nullptr;
+  if (!output) return;
+  attempt->release_body();
+  content = attempt->copy().content;
+}
+
 HttpOutput::~HttpOutput() {
   for (HttpAttempt& http_attempt : http_attempts_) http_attempt.output = nullptr;
   if (!http_attempts_.empty()) context_.adopt(http_attempts_);

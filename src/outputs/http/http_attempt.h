@@ -16,6 +16,7 @@ class HttpOutput;
 // Context once the output is gone. Use it only on the shard's thread.
 struct HttpAttempt final : http::Completion {
   void done(http::Outcome&& result) override;
+  void on_body_released() override;
   void prefetch_members() const override {
     prefetch(content.get());
     if (output != nullptr) prefetch(&attempt->copy());

@@ -8,6 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "base/log_quota.h"
+#include "net/buffer_budget.h"
 #include "net/resolver.h"
 #include "outputs/common/stray_reply_counter.h"
 #include "outputs/tcp/tcp_request.h"
@@ -41,6 +43,8 @@ class TcpClient {
   // The functions from here on are for TcpConnection.
   net::Resolver& resolver() { return resolver_; }
   StrayReplyCounter& strays() { return strays_; }
+  net::BufferBudget& replies() { return replies_; }
+  log::Quota& warnings() { return warnings_; }
   void fail_late(engine::LateFailure failure) { late_failures_(std::move(failure)); }
   void remove(const Key& key, const TcpConnection& connection);
 
@@ -49,6 +53,8 @@ class TcpClient {
   StrayReplyCounter& strays_;
   engine::LateFailureSink late_failures_;
   net::Resolver& resolver_;
+  net::BufferBudget replies_{loop_, {.bytes = 32 * kMiB}};
+  log::Quota warnings_;
   std::set<size_t> fingerprints_;
   std::multimap<Key, std::unique_ptr<TcpConnection>> connections_;
   std::function<void()> wound_down_;

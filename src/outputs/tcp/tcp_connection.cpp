@@ -164,6 +164,17 @@ void TcpConnection::on_readable() {
   for (std::string_view input(buffer, received.bytes); !ended_ && !input.empty();) {
     if (std::optional<net::Frame> frame = frames_.take(input)) on_reply(std::move(*frame));
   }
+  if (ended_) return;
+  client_.replies().update(reply_account_, frames_.buffered());
+  client_.replies().note_traffic(reply_account_, received.bytes);
+}
+
+void TcpConnection::on_reply_too_slow() {
+  // Neither a small reply nor one that is alone in the budget is what makes memory short.
+  if (frames_.buffered() <= net::BufferBudget::kSmall || frames_.buffered() > client_.replies().total() / 2) return;
+  const net::ConnectionFailure failure = broken("the receiver stalled in a reply while others needed the memory");
+  client_.warnings().warn("output {}: {}", protocol_->output, failure.message);
+  close(failure);
 }
 
 void TcpConnection::read_what_has_come() {
@@ -358,6 +369,7 @@ void TcpConnection::close(const net::ConnectionFailure& failure) {
   ended_ = true;
   idle_timer_.cancel();
   lookup_.cancel();
+  client_.replies().release(reply_account_);
   dialer_->cancel();
   forget_delivered();
   for (const ProvisionalSends::Shared& send : provisional_.take_undelivered()) {

@@ -55,6 +55,7 @@ class TcpConnection final : public net::Disposable, private net::Stream::Observe
   void on_writable() override;
   void on_readable() override;
   void read_what_has_come();
+  void on_reply_too_slow();
   void on_reply(net::Frame&& frame);
   // Returns false if the refusal can be meant for no message.
   bool on_refusal_without_id(const TrackedReply& reply, net::Frame& frame);
@@ -106,6 +107,7 @@ class TcpConnection final : public net::Disposable, private net::Stream::Observe
   Instant delivery_deadline_;
   uint64_t bytes_read_ = 0;
   net::FrameReader frames_;
+  net::BufferBudget::Account reply_account_{[this] { on_reply_too_slow(); }};
   uint64_t reads_ = 0;
 
   bool has_served_ = false;
