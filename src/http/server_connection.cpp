@@ -117,9 +117,7 @@ void ServerConnection::consume(std::string_view input) {
     }
   }
   consuming_ = false;
-  if (phase_ != Phase::serving) return;
-  if (!input.empty()) unparsed_ = input;
-  core_.budget().update(account_, parser_.buffered() + net::allocated_by(unparsed_));
+  if (phase_ == Phase::serving && !input.empty()) unparsed_ = input;
 }
 
 ResponseStyle ServerConnection::style_for_request(bool closes) {
@@ -219,6 +217,9 @@ void ServerConnection::update_io_interest() {
     began_ = last_active_ = loop_.now();
     stream_.end_writing();
   }
+  // Unread answers count only as far as a client can pile them up. The size of a single one is the handler's choice.
+  core_.budget().update(
+      account_, parser_.buffered() + net::allocated_by(unparsed_) + std::min(responses_.unsent().size(), kMaxUnsent));
   const bool reads = takes_input() && !account_.waits();
   if (reads && !unparsed_.empty()) loop_.soon(catching_up_);
   stream_.want_read((reads && unparsed_.empty()) || phase_ == Phase::lingering);
@@ -269,12 +270,9 @@ void ServerConnection::on_too_slow() {
   if (!parser_.started() && responses_.unsent().empty()) return;
   const std::string& section = core_.settings().section;
   core_.warnings().warn("a request from {} is dropped, since it had stalled and others needed its memory{}",
-                        net::peer_of(stream_.fd()), section.empty() ? "" : fmt::format(" ({}.max_buffered)", section));
-  if (parser_.started()) {
-    refuse_over_limit(408, "The request stalled while others needed", "max_buffered", "its memory");
-  } else {
-    finish(true);
-  }
+                        peer_.text(), section.empty() ? "" : fmt::format(" ({}.max_buffered)", section));
+  if (!responses_.unsent().empty()) return close();
+  refuse_over_limit(408, "The request stalled while others needed", "max_buffered", "its memory");
   flush();
   update_io_interest();
 }
@@ -282,7 +280,7 @@ void ServerConnection::on_too_slow() {
 void ServerConnection::evict() {
   if (phase_ != Phase::lingering) {
     core_.warnings().warn("a connection from {} is closed, since it had stalled and all {} connections were in use",
-                          net::peer_of(stream_.fd()), core_.settings().max_connections);
+                          peer_.text(), core_.settings().max_connections);
   }
   if (parser_.started()) refuse(408, "The request stalled while others needed its connection.\n");
   flush();

@@ -14,6 +14,12 @@ constexpr Duration kOfferAgainAfter = 100ms;
 // How long a connection whose input has closed may stay open, so that frames in transit can still be stored.
 constexpr Duration kCloseGrace = 1s;
 
+std::string peer_of(const Descriptor& socket) {
+  net::SocketAddress peer{.size = sizeof(sockaddr_storage)};
+  if (getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer.storage), &peer.size) != 0) return "a sender";
+  return net::Address::from(*peer.get()).text();
+}
+
 bool hears_every_refusal(const hl7::Envelope& envelope) {
   return std::ranges::all_of(envelope.messages, &hl7::RequestedAcks::wants_error_ack);
 }
@@ -27,7 +33,7 @@ TcpSession::TcpSession(TcpIntake& intake, std::shared_ptr<TcpListener> port, Des
     : intake_(intake),
       shard_(intake.shard()),
       port_(std::move(port)),
-      peer_(net::peer_of(socket.get())),
+      peer_(peer_of(socket)),
       stream_(shard_.loop, std::move(socket), std::move(tls), *this),
       frames_(port_->settings->framing, port_->max_size),
       account_([this] { on_too_slow(); }, [this] { shard_.loop.soon(next_); }),

@@ -72,12 +72,6 @@ Result<ListenSockets> listen_on(const Address& address, size_t count) {
   return listening;
 }
 
-std::string peer_of(int socket) {
-  SocketAddress peer{.size = sizeof(sockaddr_storage)};
-  if (getpeername(socket, reinterpret_cast<sockaddr*>(&peer.storage), &peer.size) != 0) return "a sender";
-  return Address::from(*peer.get()).text();
-}
-
 Acceptor::Acceptor(Loop& loop, Descriptor socket, OnAccepted accepted)
     : loop_(loop),
       socket_(std::move(socket)),

@@ -30,9 +30,6 @@ enum class PortHolder {
 // Reports what keeps listen_on() from having this port. It neither listens nor connects.
 PortHolder holder_of(const Address& address);
 
-// The address of an accepted socket's other end, for the log.
-std::string peer_of(int socket);
-
 // Accepts connections from a listening socket; they come non-blocking, with TCP_NODELAY. When descriptors run out it
 // pauses for a moment, and connections wait in the kernel's backlog. Owned by a server; call only on the loop's thread.
 class Acceptor {

@@ -142,6 +142,14 @@ TEST(ServerLimits, DropsAStalledUploadForOneThatNeedsItsMemory) {
   expect_refusal(stalled.read(), 408, "stalled while others needed its memory (ingress.max_buffered)");
 }
 
+TEST(ServerLimits, DropsAClientThatDoesNotReadWhenMemoryIsShort) {
+  RunningServer running({.max_body = 32 * kMiB, .max_buffered = 32 * kKiB});
+  test::Client deaf = running.connect();
+  deaf.send(post("/", std::string(32 * kMiB, 'a')));
+  running.await([&] { return running.requests == 1 && running.server.connections() == 0; });
+  EXPECT_EQ(running.call([&] { return running.server.buffered(); }), 0U);
+}
+
 TEST(ServerLimits, DoesNotBlameARequestForTheTimeThatItHadNoRoom) {
   RunningServer running({.read_timeout = 1h, .max_buffered = 400 * kKiB});
   test::Client first = running.connect(), second = running.connect();
