@@ -201,11 +201,13 @@ std::optional<std::string_view> Gateway::why_not_ready() const {
   return node_ ? node_->why_not_ready() : std::nullopt;
 }
 
-std::vector<engine::DestinationState> Gateway::destinations(const engine::KeyRange&) const {
+std::vector<engine::DestinationState> Gateway::destinations(const engine::KeyRange& origins) const {
   // A lane may have no stored health, being one of very many or from 0.1.0, and then its waiting copies tell. They are
-  // read on first use, since a large backlog would hold up the start.
-  std::call_once(waiting_lanes_read_, [this] { shared_limits_.restore(reader_->health_of_waiting(), now()); });
-  return shared_limits_.destinations(Clock().read());
+  // read when all are first asked for, since a large backlog would hold up the start or a page.
+  if (origins.limit == SIZE_MAX) {
+    std::call_once(waiting_lanes_read_, [this] { shared_limits_.restore(reader_->health_of_waiting(), now()); });
+  }
+  return shared_limits_.destinations(origins, Clock().read());
 }
 
 // Another node's success ends this node's failure, but that node stores nothing of it and forgets it at a restart.

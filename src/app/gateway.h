@@ -40,12 +40,11 @@ class Gateway final : public admin::Control {
 
   std::optional<std::string_view> why_not_ready() const override;
   std::shared_ptr<const config::Graph> graph() const override { return configuration()->graph; }
-  bool stopped(std::string_view name) const override {
-    return engine::is_origin(name) ? shared_limits_.destination(name, now())->paused
-                                   : shared_limits_.component(name).stopped;
-  }
+  bool stopped(std::string_view name) const override { return shared_limits_.is_stopped(name); }
   std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const override;
-  std::vector<engine::FlowState> flows(const engine::KeyRange&) const override { return {}; }
+  std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const override {
+    return shared_limits_.flows(keys);
+  }
   TextMap<std::vector<engine::MinuteCounts>> throughput() const override { return reader_->throughput(now()); }
   engine::BreakerState breaker_of(std::string_view component) const override {
     return shared_limits_.component(component).breaker.state();

@@ -47,17 +47,17 @@ void UnackedDeliveries::make_ready(Number number) {
   UnackedDelivery& unacked = all_.at(number);
   const Copy& copy = unacked.broker_message.copy;
   set_state(unacked, UnackedDelivery::State::ready);
-  ReadySet& ready_set = ready_by_lane_[{copy.component, copy.destination}];
+  ReadySet& ready_set = ready_by_lane_[name_of(engine::LaneName::of(copy))];
   ready_set.emplace(copy.due, number);
   // The scheduler is told only of a lane's first ready copy, and learns of the next with each fetch.
-  if (ready_set.begin()->second == number) offers.push_back({{copy.component, copy.destination}, copy.due});
+  if (ready_set.begin()->second == number) offers.push_back({engine::LaneName::of(copy), copy.due});
 }
 
 void UnackedDeliveries::make_busy(Number number) {
   UnackedDelivery& unacked = all_.at(number);
   if (unacked.state == UnackedDelivery::State::ready) {
     const Copy& copy = unacked.broker_message.copy;
-    const auto ready_set = ready_by_lane_.find({copy.component, copy.destination});
+    const auto ready_set = ready_by_lane_.find(name_of(engine::LaneName::of(copy)));
     ready_set->second.erase({copy.due, number});
     if (ready_set->second.empty()) ready_by_lane_.erase(ready_set);
   }
@@ -66,21 +66,22 @@ void UnackedDeliveries::make_busy(Number number) {
 
 void UnackedDeliveries::recall(UnackedDelivery& unacked) {
   if (unacked.state != UnackedDelivery::State::fetched || std::exchange(unacked.is_recalled, true)) return;
-  engine::LaneName lane{unacked.broker_message.copy.component, unacked.broker_message.copy.destination};
+  engine::LaneName lane = engine::LaneName::of(unacked.broker_message.copy);
   if (recalls.empty() || recalls.back() != lane) recalls.push_back(std::move(lane));
 }
 
 void UnackedDeliveries::fill(engine::Fetch& fetch) {
-  const auto found = ready_by_lane_.find({fetch.lane.component, fetch.lane.destination});
+  const auto found = ready_by_lane_.find(name_of(fetch.lane));
   if (found == ready_by_lane_.end()) return;
   ReadySet& ready_set = found->second;
   for (uint64_t bytes = 0; !ready_set.empty(); ready_set.erase(ready_set.begin())) {
     const auto [due, number] = *ready_set.begin();
     UnackedDelivery& unacked = all_.at(number);
     bytes += unacked.bytes;
-    if (due > fetch.until || fetch.copies.size() == fetch.max_copies ||
-        (bytes > fetch.max_bytes && !fetch.copies.empty())) {
+    const bool is_wanted = due <= fetch.until && fetch.copies.size() < fetch.max_copies;
+    if (!is_wanted || bytes > fetch.max_bytes) {
       fetch.next = due;
+      fetch.next_bytes = is_wanted ? unacked.bytes : 0;
       return;
     }
     set_state(unacked, UnackedDelivery::State::fetched);

@@ -62,14 +62,19 @@ class UnackedDeliveries {
  private:
   using ReadySet = std::set<std::pair<Instant, Number>>;
 
+  // The component, the destination, the sender and the flow.
+  using Name = std::array<std::string, 4>;
+
+  static Name name_of(const engine::LaneName& lane) {
+    return {lane.component, lane.destination, lane.owner.sender, lane.owner.flow};
+  }
   static size_t kind_of(QueueId queue) { return !is_overflow_queue(queue) ? 0 : is_for_the_stuck(queue) ? 1 : 2; }
   void set_state(UnackedDelivery& unacked, UnackedDelivery::State state);
   void count_bytes(const UnackedDelivery& unacked, int sign);
 
   std::map<Number, UnackedDelivery> all_;
   Number last_number_ = 0;
-  // The key is the component and the destination.
-  std::map<std::pair<std::string, std::string>, ReadySet> ready_by_lane_;
+  std::map<Name, ReadySet> ready_by_lane_;
   std::array<size_t, kQueues> counts_{};
   std::array<uint64_t, 3> idle_bytes_{};
 };

@@ -26,12 +26,13 @@ void Breaker::configure(const std::optional<config::BreakerSettings>& settings) 
     open_ = false;
     failures_ = 0;
   }
+  waiters.wake_all();
 }
 
-Instant Breaker::blocks_attempts_until(Instant now) {
-  if (!open_.load(std::memory_order_relaxed)) return now;
+Instant Breaker::blocks_attempts_until() {
+  if (!open_.load(std::memory_order_relaxed)) return {};
   const std::lock_guard lock(mutex_);
-  if (!open_) return now;
+  if (!open_) return {};
   return probing_ ? kNever : cooled_at_;
 }
 
@@ -44,11 +45,11 @@ Breaker::Admission Breaker::ask(Instant now) {
   return Admission::as_probe;
 }
 
-bool Breaker::report(Admission admission, const engine::Outcome* outcome, Instant now) {
+void Breaker::report(Admission admission, const engine::Outcome* outcome, Instant now) {
   const bool was_probe = admission == Admission::as_probe;
-  if (!was_probe && !enabled_.load(std::memory_order_relaxed)) return false;
+  if (!was_probe && !enabled_.load(std::memory_order_relaxed)) return;
   const HealthSignal sign = sign_of(outcome);
-  if (!was_probe && sign != HealthSignal::down && failures_.load(std::memory_order_relaxed) == 0) return false;
+  if (!was_probe && sign != HealthSignal::down && failures_.load(std::memory_order_relaxed) == 0) return;
 
   const std::lock_guard lock(mutex_);
   const bool was_open = open_;
@@ -60,7 +61,7 @@ bool Breaker::report(Admission admission, const engine::Outcome* outcome, Instan
     open_ = true;
     cooled_at_ = now + settings_.cooldown;
   }
-  return was_probe || open_ != was_open;
+  if (was_probe || open_ != was_open) waiters.wake_all();
 }
 
 engine::BreakerState Breaker::state() {

@@ -6,26 +6,33 @@
 
 #include "engine/destination.h"
 #include "engine/output.h"
+#include "shard/wait_list.h"
 
 namespace safegate::shard {
 
 // A circuit breaker. It opens after some failures in a row; after its cooldown it lets one probe through at a time, and
-// an answer closes it. A SharedComponent or SharedDestination owns it. Any thread may call, and while nothing fails no
-// call takes the lock.
+// an answer closes it. A SharedComponent, SharedDestination or SharedFlow owns it. Any thread may call, and while
+// nothing fails no call takes the lock.
 class Breaker {
  public:
   enum class Admission : uint8_t { refused, given, as_probe };
 
   void configure(const std::optional<config::BreakerSettings>& settings);
 
-  // Returns a time that is not after `now` if an attempt may start, and kNever while a probe is in flight.
-  Instant blocks_attempts_until(Instant now);
+  // Returns the end of the cooldown: zero while the breaker is closed, and kNever while a probe is in flight.
+  Instant blocks_attempts_until();
   // Admits or refuses an attempt that starts at once. Unless it is refused, report() must follow.
   Admission ask(Instant now);
-  // The outcome is null if the attempt was not made after all. Returns whether waiting lanes must be woken.
-  bool report(Admission admission, const engine::Outcome* outcome, Instant now);
+  // The outcome is null if the attempt was not made after all.
+  void report(Admission admission, const engine::Outcome* outcome, Instant now);
 
   engine::BreakerState state();
+  bool is_enabled() const { return enabled_.load(std::memory_order_relaxed); }
+  bool is_open() const { return open_.load(std::memory_order_relaxed); }
+  bool has_seen_failure() const { return failures_.load(std::memory_order_relaxed) > 0; }
+
+  // The lanes to wake when the breaker opens or closes, or a probe ends.
+  WaitList waiters;
 
  private:
   std::atomic<bool> enabled_{false};

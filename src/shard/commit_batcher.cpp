@@ -27,6 +27,11 @@ void CommitBatcher::add(engine::ControlChange change) {
   due_ = true;
 }
 
+void CommitBatcher::park(engine::WaitingLane lane, Instant now) {
+  open_.batch->parked.push_back(std::move(lane));
+  if (!due_ && !linger_.armed()) timers_.set(linger_, now + kLinger);
+}
+
 void CommitBatcher::commit() {
   BatchWithReleases batch = std::exchange(open_, {std::move(spare_)});
   if (!open_.batch) open_.batch = std::make_unique<engine::WriteBatch>();
@@ -44,6 +49,7 @@ CommitBatcher::BatchWithReleases& CommitBatcher::finish_commit(std::unique_ptr<e
   spare_ = std::exchange(closed_.batch, std::move(batch));
   spare_->mutations.clear();
   spare_->control_changes.clear();
+  spare_->parked.clear();
   closed_.releases = std::move(unanswered_.front().releases);
   unanswered_.pop_front();
   if (cannot_write_) {
@@ -73,7 +79,10 @@ void CommitBatcher::keep_for_retry(Instant now) {
   for (size_t i = std::exchange(kept_, kept.releases.size()); i < open_.releases.size(); ++i)
     move_mutation(open_, i, kept);
   kept.batch->control_changes = std::move(open_.batch->control_changes);
+  kept.batch->parked = std::move(open_.batch->parked);
   settled.batch->control_changes = std::move(closed_.batch->control_changes);
+  settled.batch->parked = std::move(closed_.batch->parked);
+  settled.batch->woken = std::move(closed_.batch->woken);
   open_ = std::move(kept);
   closed_ = std::move(settled);
   due_ = !open_.batch->empty();

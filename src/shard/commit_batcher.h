@@ -39,6 +39,7 @@ class CommitBatcher {
   // it.
   void add(engine::Mutation&& mutation, OrderedLaneRelease release, bool is_awaited, Instant now);
   void add(engine::ControlChange change);
+  void park(engine::WaitingLane lane, Instant now);
 
   bool is_full() const { return open_bytes_ >= full_bytes_; }
   bool can_commit() const {

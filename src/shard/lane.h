@@ -1,29 +1,22 @@
 #pragma once
 
-#include <deque>
-#include <functional>
 #include <memory>
-#include <optional>
 #include <set>
-#include <unordered_map>
-#include <vector>
 
-#include "base/fifo.h"
 #include "base/timer_wheel.h"
 #include "engine/output.h"
 #include "engine/store.h"
-#include "shard/send_budget.h"
-#include "shard/shared_limits.h"
+#include "shard/fair_queue.h"
+#include "shard/lane_limits.h"
+#include "shard/lane_queue.h"
+#include "shard/lane_state.h"
+#include "shard/lane_window.h"
 
 namespace safegate::shard {
 
-// The versions that operators' mutations gave to copies, by sequence.
-using OperatorVersions = std::unordered_map<uint64_t, uint16_t>;
-bool is_superseded(const Copy& copy, const OperatorVersions& versions);
-
 // The extra state of an ordered output's lane. Its copies always go through the store, which returns them in order.
 struct LaneOrder {
-  LaneOrder(OrderMerger& merger, Waker& waker) : participant(merger, waker) {}
+  LaneOrder(OrderMerger& merger, LaneWaker waker) : participant(merger, waker) {}
 
   OrderMerger::Participant participant;
   // Ranks on their way into the store, which nothing may overtake.
@@ -33,129 +26,78 @@ struct LaneOrder {
   std::multiset<Instant> leaving;
 };
 
-// The queue of one output and destination in one store, as its scheduler sees it: the front of it in memory, and the
-// time at which the rest is due. The Scheduler owns it; call it only on that shard's thread.
+// The queue of one output, destination and owner in one store, as its scheduler sees it. The LaneTable owns it; call it
+// only on that shard's thread.
 class Lane {
  public:
-  static constexpr uint32_t kFailuresOfAnOutage = 3;
+  using Queue = FairQueue<Lane>;
 
-  Lane(engine::LaneName lane_name, SharedLimits& shared_limits, Waker& waker, SendBudget& budget, Instant now,
-       std::function<void(Lane&)> on_timer);
+  // The lane's timer puts it in `ready`.
+  Lane(engine::LaneName lane_name, SharedLimits& shared_limits, SendBudget& budget, LaneWaker lane_waker, Queue& ready,
+       Instant now);
   ~Lane();
 
-  // The copies in memory, in the order in which they are to go.
-  bool empty() const { return waiting_.empty(); }
-  size_t size() const { return waiting_.size(); }
-  uint64_t ready_bytes() const { return waiting_bytes_ - expected_bytes_; }
-  const Copy& front() const { return *waiting_[0]; }
-  void push(std::unique_ptr<Copy> copy);
-  void push_front(std::unique_ptr<Copy> copy);
-  std::unique_ptr<Copy> pop();
-  void drop_superseded(const OperatorVersions& versions);
+  // The component and the output are null if the configuration lacks them.
+  void bind(const config::Component* component, engine::Output* output);
+  engine::Output* output() const { return output_; }
+  bool is_ordered() const { return is_ordered_; }
+  // Whether on_failure takes the lane's copies while the output's breaker is open.
+  bool has_fallback() const { return has_fallback_; }
 
-  // Whether to keep a due copy in memory through its commit. If so, release_reservation() must follow the commit.
+  // Whether to keep a due copy in memory through its commit. If so, the queue expects it.
   bool try_reserve_memory(uint64_t bytes, Instant now);
-  void release_reservation(uint64_t bytes);
+  void learn_from(const Copy& copy, const engine::Outcome& outcome, Instant now);
+  Demand demand(bool has_copy) const;
+  SendBudget::Charge next_charge() const { return {share.sender, window.standing(), queue.next_bytes()}; }
 
-  bool failing() const { return failures_ >= kFailuresOfAnOutage; }
-  bool healthy() const { return has_answered_ && !failing(); }
-  LaneTier tier() const {
-    return failing() ? LaneTier::failing : has_answered_ ? LaneTier::healthy : LaneTier::unproven;
-  }
-  bool has_backlog(Instant now) const { return stored_from() < now - 100ms; }
-  void learn_from(const engine::Outcome& outcome, Instant now);
-
-  // No copy that is only in the store has an earlier queue time.
-  Instant stored_from() const { return std::min(earliest_stored_time, fetching_from); }
+  bool has_backlog(Instant now) const { return queue.stored_from() < now - 100ms; }
   // Copies whose output is gone do not wait for their time.
   bool has_stored_due(Instant now) const {
-    return earliest_stored_time <= now || (output == nullptr && earliest_stored_time != kNever);
+    return queue.first_stored() <= now || (output_ == nullptr && queue.first_stored() != kNever);
   }
-  bool is_halted() const {
-    return shared.stopped.load(std::memory_order_relaxed) || destination->paused.load(std::memory_order_relaxed);
-  }
-  bool is_idle() const;
+  // Whether the lane has nothing but what is in the store, and nothing refers to it.
+  bool is_at_rest() const;
 
   // For an ordered lane: whether nothing of this or another lane comes before that rank.
   bool is_next(Instant rank);
   void publish_lowest_rank();
 
   const engine::LaneName name;
-  SharedComponent& shared;
-  const std::shared_ptr<SharedDestination> destination;
-  LaneMonitor& monitor;
-  Semaphore::Permit destination_permit;
-  Semaphore::Permit output_permit;
-  // The output is null if the configuration lacks it.
-  engine::Output* output = nullptr;
+  const Share share;
+  const LaneWaker waker;
+  LaneQueue queue;
+  LaneWindow window;
+  LaneLimits limits;
   std::unique_ptr<LaneOrder> order;
-  bool ordered = false;
 
-  InFlightLoad in_flight;
-  // How many attempts the lane may have in flight. The window starts at one, and doubles while attempts end in time.
-  uint32_t window = 1;
+  LaneState state = LaneState::idle;
   Instant last_progress;
-  Instant paused_until;
-  // The queue time of the copy whose retry that pause is for.
-  Instant paused_for;
-  // The start time that the destination's rate limit has reserved for the lane's next attempt.
-  std::optional<Instant> reserved_start;
+  // No attempt starts before `until`. If that is for the sake of one copy's retry, `rank` is that copy's queue time.
+  struct {
+    Instant until;
+    Instant rank;
+  } pause;
   // The lane returned its copies to the store for lack of progress, and holds no fresh ones until it makes some.
-  bool stalled = false;
-
+  bool is_stalled = false;
   // The stored copies may have been cancelled or have another destination, so the lane fetches them even if it is
   // halted.
   bool must_recheck_stored = true;
-  Instant earliest_stored_time = kNever;
-  // These describe the lane's unanswered fetch, if there is one.
-  bool fetching = false;
-  Instant fetching_from = kNever;
-  uint64_t fetching_bytes = 0;
-  uint32_t fetch_size = 8;
-  std::vector<std::shared_ptr<const OperatorVersions>> superseded_while_fetching;
+  // Since its last attempt, the lane has fetched copies among which to choose a probe.
+  bool has_sought_probe = false;
 
-  // How many of the scheduler's lists and mutations refer to the lane, which is not retired while any does.
+  // How many mutations refer to the lane.
   uint32_t pins = 0;
-  bool is_ready = false, is_blocked = false, is_starved = false, wants_fetch = false;
+  Queue::Link ready_link{*this, share};
+  Queue::Link wait_link{*this, share};
+  Queue::Link fetch_link{*this, share};
   Timer timer;
 
  private:
-  void count_in(uint64_t bytes);
-  void count_out(uint64_t bytes);
-
-  SendBudget& budget_;
+  const SendBudget& budget_;
   OutageLog& outages_;
-  Fifo<std::unique_ptr<Copy>> waiting_;
-  // This includes the copies that try_reserve_memory() has admitted and that are still being committed.
-  uint64_t waiting_bytes_ = 0;
-  uint64_t expected_bytes_ = 0;
-  uint32_t expected_ = 0;
-  uint32_t failures_ = 0;
-  bool has_answered_ = false;
-};
-
-// A FIFO of lanes that holds each at most once. `Member` is the lane's flag for being in this list.
-template <bool Lane::*Member>
-class LaneList {
- public:
-  bool empty() const { return lanes_.empty(); }
-  size_t size() const { return lanes_.size(); }
-  Lane& front() { return *lanes_.front(); }
-  void push(Lane& lane) {
-    if (std::exchange(lane.*Member, true)) return;
-    ++lane.pins;
-    lanes_.push_back(&lane);
-  }
-  Lane& pop() {
-    Lane& lane = front();
-    lanes_.pop_front();
-    lane.*Member = false;
-    --lane.pins;
-    return lane;
-  }
-
- private:
-  std::deque<Lane*> lanes_;
+  engine::Output* output_ = nullptr;
+  bool is_ordered_ = false;
+  bool has_fallback_ = false;
 };
 
 }  // namespace safegate::shard

@@ -11,60 +11,68 @@ constexpr size_t kAcceptsPerRetry = 32;
 constexpr uint32_t kMinAllowance = 4, kFullAllowance = 512, kEarnedByRecovery = 16;
 constexpr Duration kQuietAfter = 50ms, kRenewalWithoutCommits = 10ms;
 
-constexpr uint32_t kLargestFetch = 1024;
 constexpr uint64_t kLargestFetchBytes = 2 * kMiB, kBytesPerCopyFetched = 16 * kKiB;
+// While memory is short, a lane that has nothing to send still gets one copy of up to this size.
+constexpr uint64_t kSmallCopyBytes = 128 * kKiB;
 
 }  // namespace
 
-LaneFetcher::LaneFetcher(engine::Store& store, TimerWheel& timers, SendBudget& budget)
-    : store_(store), timers_(timers), budget_(budget), allowance_(kFullAllowance) {}
+LaneFetcher::LaneFetcher(engine::Store& store, TimerWheel& timers, SendBudget& budget, LaneTable& lanes)
+    : store_(store), timers_(timers), budget_(budget), lanes_(lanes), allowance_(kFullAllowance) {}
 
-void LaneFetcher::request(Lane& lane) { lists_[static_cast<size_t>(lane.tier())].push(lane); }
+void LaneFetcher::request(Lane& lane) {
+  if (lane.queue.is_fetching()) return;
+  // A lane that waited for memory to read ahead may have run dry since.
+  const bool may_pass = lane.queue.empty() && lane.queue.next_bytes() <= kSmallCopyBytes;
+  if (!lane.fetch_link.is_queued() || may_pass)
+    requests_[static_cast<size_t>(lane.window.standing())].fresh.push(lane.fetch_link);
+}
 
-void LaneFetcher::fetch_due(Instant now, const std::function<void(Lane&)>& release) {
+size_t LaneFetcher::queued() const {
+  size_t lanes = 0;
+  for (const Requests& each : requests_) lanes += each.fresh.size();
+  return lanes;
+}
+
+void LaneFetcher::fetch_due(Instant now) {
   if (now >= last_renewal_ + kRenewalWithoutCommits) renew_allowance(0, now);
-  for (const LaneTier tier : kTiers) {
-    FetchList& list = lists_[static_cast<size_t>(tier)];
-    const bool rationed = tier != LaneTier::healthy;
-    // The last fetches and bytes are kept for healthy lanes.
-    const size_t max_fetches = rationed ? engine::Store::kMaxFetches * 3 / 4 : engine::Store::kMaxFetches;
-    const uint64_t max_bytes = rationed ? SendBudget::kWaitingBytes * 3 / 2 : SendBudget::kWaitingBytes * 2;
-    while (!list.empty() && unanswered_ < max_fetches) {
-      if (budget_.waiting_bytes >= max_bytes || (rationed && allowance_ == 0)) {
-        if (!wake_.armed()) timers_.set(wake_, now + kRenewalWithoutCommits);
-        break;
-      }
-      Lane& lane = list.pop();
-      if (lane.fetching || lane.earliest_stored_time == kNever) {
-        release(lane);
-        continue;
-      }
-      const uint32_t copies = rationed ? std::min(lane.fetch_size, allowance_) : lane.fetch_size;
-      if (rationed) allowance_ -= copies;
-      const bool is_tight = budget_.waiting_bytes > SendBudget::kWaitingBytes;
-      fetch(lane, copies,
-            std::min(copies * kBytesPerCopyFetched, is_tight ? SendBudget::kSmallLaneBytes : kLargestFetchBytes), now);
+  for (const Standing standing : kStandings) fetch_due(standing, now);
+}
+
+void LaneFetcher::fetch_due(Standing standing, Instant now) {
+  auto& [fresh, short_of_memory] = requests_[static_cast<size_t>(standing)];
+  const bool rationed = standing != Standing::healthy;
+  // The last fetches and bytes are kept for healthy lanes.
+  const size_t max_fetches = rationed ? engine::Store::kMaxFetches * 3 / 4 : engine::Store::kMaxFetches;
+  const uint64_t max_bytes = rationed ? SendBudget::kWaitingBytes * 3 / 2 : SendBudget::kWaitingBytes * 2;
+  while (!(fresh.empty() && short_of_memory.empty()) && unanswered_ < max_fetches) {
+    const bool is_short = budget_.waiting_bytes >= max_bytes;
+    if ((is_short && fresh.empty()) || budget_.waiting_bytes >= 2 * max_bytes || (rationed && allowance_ == 0)) {
+      if (!wake_.armed()) timers_.set(wake_, now + kRenewalWithoutCommits);
+      return;
     }
+    Lane& lane = (is_short || short_of_memory.empty() ? fresh : short_of_memory).pop();
+    LaneQueue& queue = lane.queue;
+    if (queue.first_stored() == kNever) {
+      lanes_.make_ready(lane);
+      continue;
+    }
+    if (is_short && (!queue.empty() || queue.next_bytes() > kSmallCopyBytes)) {
+      short_of_memory.push(lane.fetch_link);
+      continue;
+    }
+
+    const uint32_t copies = is_short ? 1 : rationed ? std::min(queue.fetch_size, allowance_) : queue.fetch_size;
+    if (rationed) allowance_ -= copies;
+    const bool is_tight = budget_.waiting_bytes > SendBudget::kWaitingBytes;
+    const uint64_t bytes =
+        std::max(queue.next_stored_bytes(),
+                 std::min(copies * kBytesPerCopyFetched, is_tight ? SendBudget::kSmallLaneBytes : kLargestFetchBytes));
+    ++unanswered_;
+    queue.begin_fetch(bytes);
+    store_.fetch(std::make_unique<engine::Fetch>(
+        engine::Fetch{lane.name, lane.output() == nullptr ? kNever : now, copies, bytes}));
   }
-}
-
-void LaneFetcher::fetch(Lane& lane, uint32_t copies, uint64_t bytes, Instant now) {
-  ++unanswered_;
-  lane.fetching = true;
-  lane.fetching_from = std::exchange(lane.earliest_stored_time, kNever);
-  lane.fetching_bytes = bytes;
-  budget_.waiting_bytes += bytes;
-  const Instant until = lane.output == nullptr ? kNever : now;
-  store_.fetch(std::make_unique<engine::Fetch>(engine::Fetch{lane.name, until, copies, bytes}));
-}
-
-void LaneFetcher::on_fetched(Lane& lane, const engine::Fetch& fetch) {
-  --unanswered_;
-  budget_.waiting_bytes -= lane.fetching_bytes;
-  lane.fetching = false;
-  lane.fetching_from = kNever;
-  lane.earliest_stored_time = std::min(lane.earliest_stored_time, fetch.next);
-  if (fetch.next <= fetch.until) lane.fetch_size = std::min(lane.fetch_size * 2, kLargestFetch);
 }
 
 void LaneFetcher::on_committed(size_t accepts, Instant now) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <iterator>
 
 #include "base/timer_wheel.h"
 #include "engine/store.h"
-#include "shard/lane.h"
+#include "shard/lane_table.h"
+#include "shard/send_budget.h"
 
 namespace safegate::shard {
 
@@ -14,28 +14,35 @@ namespace safegate::shard {
 // Scheduler owns it; call it only on that shard's thread.
 class LaneFetcher {
  public:
-  LaneFetcher(engine::Store& store, TimerWheel& timers, SendBudget& budget);
+  LaneFetcher(engine::Store& store, TimerWheel& timers, SendBudget& budget, LaneTable& lanes);
 
-  // Queues a lane that has due copies in the store, and room for them.
+  // Queues a lane that has due copies in the store, unless it is being served already.
   void request(Lane& lane);
-  // Asks the store for what the allowance and the budget permit. Lanes that no longer need anything go to `release`.
-  void fetch_due(Instant now, const std::function<void(Lane&)>& release);
-  void on_fetched(Lane& lane, const engine::Fetch& fetch);
+  // The lanes that wait for their turn, and not for memory.
+  size_t queued() const;
+  // Asks the store for what the allowance and the budget permit.
+  void fetch_due(Instant now);
 
+  void on_fetched() { --unanswered_; }
   void on_committed(size_t accepts, Instant now);
   // Where one destination has come back, others probably have, so more of them are tried.
   void on_recovery();
 
  private:
-  using FetchList = LaneList<&Lane::wants_fetch>;
+  struct Requests {
+    Lane::Queue fresh;
+    // The lanes whose turn came while memory was short. They wait apart, so that those with a small copy can pass.
+    Lane::Queue short_of_memory;
+  };
 
+  void fetch_due(Standing standing, Instant now);
   void renew_allowance(size_t accepts, Instant now);
-  void fetch(Lane& lane, uint32_t copies, uint64_t bytes, Instant now);
 
   engine::Store& store_;
   TimerWheel& timers_;
   SendBudget& budget_;
-  FetchList lists_[std::size(kTiers)];
+  LaneTable& lanes_;
+  Requests requests_[std::size(kStandings)];
   size_t unanswered_ = 0;
   uint32_t allowance_;
   uint32_t earned_ = 0;

@@ -13,10 +13,10 @@ namespace safegate::shard {
 // The output's SharedComponent owns it, and lanes of any shard use it through a Participant.
 class OrderMerger {
  public:
-  // One lane's part in the merge, for that lane's thread only. The merger and the waker must outlive it.
+  // One lane's part in the merge, for that lane's thread only. The merger must outlive it.
   class Participant {
    public:
-    Participant(OrderMerger& merger, Waker& waker) : merger_(merger), waker_(waker) {}
+    Participant(OrderMerger& merger, LaneWaker waker) : merger_(merger), waker_(waker) {}
     ~Participant() { show(kNever); }
 
     // Draws the next rank and shows it under the same lock, so that no later rank can slip past it.
@@ -29,7 +29,7 @@ class OrderMerger {
     void move_to(Instant rank);
 
     OrderMerger& merger_;
-    Waker& waker_;
+    const LaneWaker waker_;
     Instant shown_ = kNever;
     bool waiting_ = false;
   };

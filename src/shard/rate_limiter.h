@@ -9,12 +9,16 @@
 
 namespace safegate::shard {
 
-// A rate limit for the whole process, which spaces attempts evenly. A SharedDestination owns it, and any thread may
+// A rate limit for the whole process, which spaces attempts evenly. A Limit owns it, and any thread may
 // call.
 class RateLimiter {
  public:
   void configure(std::chrono::nanoseconds spacing) {
     if (spacing_.exchange(spacing.count()) != spacing.count()) next_ = next_start_ = 0;
+  }
+
+  std::chrono::nanoseconds spacing() const {
+    return std::chrono::nanoseconds(spacing_.load(std::memory_order_relaxed));
   }
 
   // Reserves the next start, and returns its time. Lanes thus go in the order in which they asked.
@@ -42,6 +46,9 @@ class RateLimiter {
     } while (!next_start_.compare_exchange_weak(next, std::max(next, present) + spacing, std::memory_order_relaxed));
     return now;
   }
+
+  // Returns a time that is not after `now` if start() would count a start.
+  Instant earliest_start() const { return instant_of(next_start_.load(std::memory_order_relaxed) - kCatchUp); }
 
   bool remembers_anything(Instant now) const {
     return std::max(next_.load(), next_start_.load()) > nanoseconds_of(now);

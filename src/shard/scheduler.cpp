@@ -1,4 +1,3 @@
-// The scheduler's lanes, and the path of mutations to the store and back. Attempts are in dispatch.cpp.
 #include "shard/scheduler.h"
 
 #include "engine/decisions.h"
@@ -19,63 +18,27 @@ void erase_one(std::multiset<Instant>& ranks, Instant rank) {
 Scheduler::Scheduler(Dependencies deps, engine::Store& store, std::shared_ptr<const OpenOutputs> routes)
     : deps_(deps),
       store_(store),
-      waker_(deps.shared_limits.add_waker(deps.notifier)),
-      routes_(std::move(routes)),
+      now_(deps.clock.read().instant),
       batcher_(store, deps.timers, deps.metrics, deps.full_batch_bytes),
-      fetcher_(store, deps.timers, deps.budget),
-      now_(deps.clock.read().instant) {
-  for (const engine::WaitingLane& waiting : store.waiting_at_start()) expect_stored(waiting);
+      lanes_(
+          {store, batcher_, deps.timers, deps.budget, deps.shared_limits, deps.shared_limits.add_waker(deps.notifier)},
+          std::move(routes)),
+      fetcher_(store, deps.timers, deps.budget, lanes_),
+      attempts_({deps.clock, now_, store, deps.budget, deps.metrics, commit_policy_, lanes_, fetcher_, *this}),
+      dispatcher_(
+          {deps.clock, deps.timers, deps.budget, batcher_, commit_policy_, lanes_, fetcher_, attempts_, *this}) {
+  for (const engine::WaitingLane& waiting : store.waiting_at_start()) lanes_.expect_stored(waiting, now_);
 }
-
-Scheduler::~Scheduler() = default;
 
 void Scheduler::configure(std::shared_ptr<const OpenOutputs> routes) {
-  routes_ = std::move(routes);
-  std::vector<Lane*> lanes;
-  for (const auto& [key, lane] : lanes_) lanes.push_back(lane.get());
-  for (Lane* lane : lanes) bind_output(*lane);
+  lanes_.configure(std::move(routes));
   // The copies in memory go back to the store, so that the next fetch checks them against the new graph.
-  for (Lane* lane : lanes) {
-    give_back(*lane);
-    lane->paused_until = {};
-    lane->reserved_start.reset();
-    lane->must_recheck_stored = true;
-    ready_.push(*lane);
-  }
-}
-
-Lane& Scheduler::lane_named(std::string_view component, std::string_view destination) {
-  if (latest_lane_ != nullptr && latest_lane_->name.destination == destination &&
-      latest_lane_->name.component == component) {
-    return *latest_lane_;
-  }
-  std::unique_ptr<Lane>& lane = lanes_[lane_key_.assign(component).append(" ").append(destination)];
-  if (!lane) {
-    lane =
-        std::make_unique<Lane>(engine::LaneName{std::string(component), std::string(destination)}, deps_.shared_limits,
-                               waker_, deps_.budget, now_, [this](Lane& due) { ready_.push(due); });
-    bind_output(*lane);
-  }
-  return *(latest_lane_ = lane.get());
-}
-
-void Scheduler::bind_output(Lane& lane) {
-  const auto output = routes_->outputs.find(lane.name.component);
-  lane.output = output == routes_->outputs.end() ? nullptr : output->second.get();
-  lane.ordered = lane.output != nullptr && routes_->graph->find(lane.name.component)->ordered;
-  if (lane.ordered && !lane.order) lane.order = std::make_unique<LaneOrder>(lane.shared.merger, waker_);
-}
-
-void Scheduler::expect_stored(const engine::WaitingLane& waiting) {
-  Lane& lane = lane_named(waiting.name.component, waiting.name.destination);
-  lane.earliest_stored_time = std::min(lane.earliest_stored_time, waiting.first);
-  if (lane.order) lane.publish_lowest_rank();
-  ready_.push(lane);
-}
-
-void Scheduler::retire(Lane& lane) {
-  latest_lane_ = nullptr;
-  lanes_.erase(lane_key_.assign(lane.name.component).append(" ").append(lane.name.destination));
+  lanes_.for_each([this](Lane& lane) {
+    dispatcher_.give_back(lane);
+    lane.pause = {};
+    lane.must_recheck_stored = true;
+    lanes_.make_ready(lane);
+  });
 }
 
 void Scheduler::accept(std::shared_ptr<Content> content, engine::EnqueueOptions enqueue_options,
@@ -83,35 +46,36 @@ void Scheduler::accept(std::shared_ptr<Content> content, engine::EnqueueOptions 
   const ClockReading now = deps_.clock.read();
   now_ = now.instant;
   content->arrival.time = now.wall;
-  Mutation mutation = engine::admit(*routes_->graph, std::move(content), std::move(enqueue_options), now);
+  Mutation mutation = engine::admit(graph(), std::move(content), std::move(enqueue_options), now);
   mutation.commit_listener = &commit_listener;
   mutation.request_id = request_id;
   commit_policy_.on_accepted();
-  enqueue_mutation(std::move(mutation));
+  enqueue(std::move(mutation));
   if (batcher_.is_full()) commit_if_ready();
 }
 
 void Scheduler::submit(Mutation mutation) {
   now_ = deps_.clock.read().instant;
-  enqueue_mutation(std::move(mutation));
+  enqueue(std::move(mutation));
 }
 
-void Scheduler::enqueue_mutation(Mutation&& mutation, CommitBatcher::OrderedLaneRelease release) {
+void Scheduler::enqueue(Mutation&& mutation, CommitBatcher::OrderedLaneRelease release, bool may_hold) {
   bool is_awaited = mutation.commit_listener != nullptr || mutation.counted_as != engine::CountedAs::sent ||
                     release.ordered_lane_left != nullptr || !mutation.copy->order_key.empty();
   mutation.each_copy([&](std::unique_ptr<Copy>& copy) {
     copy->held = false;
     if (copy->state != CopyState::pending) return;
     is_awaited = true;
-    Lane& lane = lane_named(copy->component, copy->destination);
+    Lane& lane = lanes_.named(*copy, now_);
     ++lane.pins;
-    if (lane.ordered) {
+    if (mutation.kind == Mutation::Kind::accept) lane.limits.learn_from(*copy);
+    if (lane.is_ordered()) {
       // A delayed copy is ranked by the end of its delay, unless others with its key could then overtake it.
       const Instant earliest = copy->order_key.empty() ? copy->due : now_;
       if (copy->rank == kNever) copy->rank = std::max(lane.order->participant.draw_rank(now_), earliest);
       lane.order->arriving.insert(copy->rank);
       lane.publish_lowest_rank();
-    } else if (copy->due <= now_ && !mutation.by_operator) {
+    } else if (copy->due <= now_ && may_hold && !mutation.by_operator) {
       copy->held = lane.try_reserve_memory(footprint(*copy), now_);
     }
   });
@@ -143,7 +107,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::WriteBatch> batch) {
     if (Lane* left = settled.releases[i].ordered_lane_left) {
       erase_one(left->order->leaving, settled.releases[i].rank_left);
       --left->pins;
-      ready_.push(*left);
+      lanes_.make_ready(*left);
     }
   }
   for (const engine::ControlChange& change : settled.batch->control_changes) {
@@ -153,82 +117,72 @@ void Scheduler::on_committed(std::unique_ptr<engine::WriteBatch> batch) {
     change.commit_listener->on_commit_result(change.request_id, written ? CommitResult::stored : CommitResult::full,
                                              {});
   }
-  for (const engine::WaitingLane& woken : std::exchange(settled.batch->woken, {})) expect_stored(woken);
+  lanes_.on_committed(*settled.batch, now_);
   settled.batch->mutations.clear();
   if (!by_operators.empty()) supersede(std::move(by_operators));
   fetcher_.on_committed(accepts, now_);
   commit_policy_.on_committed(accepts);
-  if (was_blocked && written) waker_.wake();
+  if (was_blocked && written) dispatcher_.on_disk_writable();
 }
 
 void Scheduler::place_committed_copy(std::unique_ptr<Copy>& copy, bool stored) {
   if (stored && has_just_entered_error_queue(*copy)) deps_.shared_limits.outages().in_error_queue(*copy);
   if (copy->state != CopyState::pending) return;
-  Lane& lane = lane_named(copy->component, copy->destination);
+  Lane& lane = lanes_.named(*copy, now_);
   --lane.pins;
-  ready_.push(lane);
+  lanes_.make_ready(lane);
   if (lane.order) erase_one(lane.order->arriving, copy->rank);
-  if (copy->queue_time() < lane.paused_for) lane.paused_until = lane.paused_for = {};
-  if (copy->held) lane.release_reservation(footprint(*copy));
+  if (copy->queue_time() < lane.pause.rank) lane.pause = {};
+  if (copy->held) lane.queue.expect(footprint(*copy), -1);
   if (!stored || copy->handle.awaits_predecessor) return;
   if (copy->held) {
-    lane.push(std::move(copy));
+    lane.queue.push(std::move(copy), lane.is_ordered());
   } else {
-    lane.earliest_stored_time = std::min(lane.earliest_stored_time, copy->queue_time());
+    lane.queue.expect_stored(copy->queue_time());
   }
 }
 
 void Scheduler::supersede(OperatorVersions versions) {
   const auto shared = std::make_shared<const OperatorVersions>(std::move(versions));
-  for (const auto& [key, lane] : lanes_) {
-    if (lane->fetching) lane->superseded_while_fetching.push_back(shared);
-    const size_t before = lane->size();
-    lane->drop_superseded(*shared);
+  lanes_.for_each([&](Lane& lane) {
+    const size_t before = lane.queue.size();
+    lane.queue.supersede(shared);
     // The copy whose retry the lane paused for may have been hurried or cancelled.
-    const bool was_paused = std::exchange(lane->paused_until, {}) > now_;
-    lane->must_recheck_stored |= lane->ordered;
-    if (lane->size() != before || was_paused || lane->ordered) ready_.push(*lane);
-  }
-  for (const auto& attempt : attempts_)
-    attempt->superseded |= attempt->owned_copy && is_superseded(*attempt->owned_copy, *shared);
+    const bool was_paused = std::exchange(lane.pause.until, {}) > now_;
+    lane.must_recheck_stored |= lane.is_ordered();
+    if (lane.queue.size() != before || was_paused || lane.is_ordered()) lanes_.make_ready(lane);
+  });
+  attempts_.supersede(*shared);
 }
 
 void Scheduler::on_fetched(std::unique_ptr<engine::Fetch> fetch) {
-  Lane& lane = lane_named(fetch->lane.component, fetch->lane.destination);
-  lane.must_recheck_stored = false;
+  Lane& lane = lanes_.named(fetch->lane, now_);
+  // A fetch that left its first copy for its size has checked nothing.
+  lane.must_recheck_stored &= fetch->copies.empty() && fetch->next_bytes != 0;
   for (std::unique_ptr<Copy>& copy : fetch->copies) {
-    if (!engine::can_be_sent(*routes_->graph, *copy)) {
+    lane.limits.learn_from(*copy);
+    if (!engine::can_be_sent(graph(), *copy)) {
       lane.must_recheck_stored = true;
-      enqueue_mutation(engine::reroute_unsendable(*routes_->graph, std::move(copy), deps_.clock.read()));
-    } else if (!lane.ordered && copy->due > now_) {
+      enqueue(engine::reroute_unsendable(graph(), std::move(copy), deps_.clock.read()));
+    } else if (!lane.is_ordered() && copy->due > now_) {
       // The copy was fetched early because its output was ordered or missing before a reload, and would hold up those
       // behind it.
       copy->rank = kNever;
-      enqueue_mutation({.copy = std::move(copy)});
+      enqueue({.copy = std::move(copy)});
     } else {
-      lane.push(std::move(copy));
+      lane.queue.push(std::move(copy), lane.is_ordered());
     }
   }
-  for (const auto& versions : std::exchange(lane.superseded_while_fetching, {})) lane.drop_superseded(*versions);
-  fetcher_.on_fetched(lane, *fetch);
-  ready_.push(lane);
+  lane.queue.end_fetch(*fetch);
+  fetcher_.on_fetched();
+  lanes_.make_ready(lane);
 }
 
 void Scheduler::on_recalled(const engine::LaneName& name) {
-  Lane& lane = lane_named(name.component, name.destination);
-  lane.fetch_size = 1;
-  give_back(lane);
-  ready_.push(lane);
-}
-
-void Scheduler::give_back(Lane& lane) {
-  const bool was_stalled = std::exchange(lane.stalled, true);
-  while (!lane.empty()) {
-    std::unique_ptr<Copy> copy = lane.pop();
-    if (lane.ordered) copy->rank = copy->queue_time();
-    enqueue_mutation({.copy = std::move(copy), .gives_back = true});
-  }
-  lane.stalled = was_stalled;
+  Lane& lane = lanes_.named(name, now_);
+  lane.queue.fetch_size = 1;
+  dispatcher_.give_back(lane);
+  lanes_.make_ready(lane);
 }
 
 bool Scheduler::turn() {
@@ -237,22 +191,15 @@ bool Scheduler::turn() {
   if (commit_policy_.should_keep_batching(batcher_.is_committing(), batcher_.open_accepts())) return true;
   commit_if_ready();
 
-  if (waker_.consume()) {
-    while (!blocked_.empty()) ready_.push(blocked_.pop());
+  const bool has_lanes_left = dispatcher_.turn(now_);
+  if (!dispatcher_.is_winding_down()) {
+    fetcher_.fetch_due(now_);
+    lanes_.wake_parked(fetcher_.queued(), now_);
   }
-  // Lanes that become ready meanwhile wait for the next loop iteration, so that outputs which finish at once cannot hog
-  // the loop.
-  for (size_t left = ready_.size(); left > 0; --left) service_lane(ready_.pop());
-  for (const LaneTier tier : kTiers) {
-    auto& starved = starved_[static_cast<size_t>(tier)];
-    for (size_t left = starved.size(); left > 0 && deps_.budget.allows_attempt({}, tier); --left)
-      service_lane(starved.pop());
-  }
-  if (!winding_down_) fetcher_.fetch_due(now_, [this](Lane& lane) { ready_.push(lane); });
 
   commit_if_ready();
   commit_policy_.end_turn();
-  return is_store_put_off || batcher_.can_commit() || !ready_.empty();
+  return is_store_put_off || has_lanes_left || batcher_.can_commit() || needs_turn();
 }
 
 void Scheduler::commit_if_ready() {

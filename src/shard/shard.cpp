@@ -16,10 +16,7 @@ constexpr Duration kLastWrites = 5s;
 
 Shard::Shard(Dependencies deps, const Settings& settings, const http::ClientSettings& client,
              std::vector<net::Address> name_servers, uint32_t sockets)
-    : deps_(std::move(deps)),
-      resolver_(loop_, std::move(name_servers)),
-      budget_{.sockets = sockets},
-      first_settings_(settings) {
+    : deps_(std::move(deps)), resolver_(loop_, std::move(name_servers)), budget_(sockets), first_settings_(settings) {
   // The hooks run in the order of their adding: the schedulers, then those that the output context adds for callbacks
   // and scripts, then end_turn().
   loop_.each_turn([this] { return take_turn(); });

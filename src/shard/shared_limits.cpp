@@ -5,50 +5,45 @@
 namespace safegate::shard {
 namespace {
 
-// While there are no more destinations than this, an idle one keeps its breaker's state and its health.
-constexpr size_t kDestinationsRemembered = 16'384;
+// While there are no more destinations or flows than this, an idle one keeps its breaker's state and its health.
+constexpr size_t kRecordsRemembered = 16'384;
+
+// Shards take the lock for each new lane, so a caller holds it only while the records are copied.
+template <typename Map>
+auto records_in(const Map& records, const engine::KeyRange& range) {
+  std::vector<std::pair<std::string, typename Map::mapped_type>> found;
+  for (auto each = records.lower_bound(range.from); each != records.end() && found.size() < range.limit; ++each) {
+    found.emplace_back(*each);
+  }
+  return found;
+}
+
+// New references are made only under the lock, so a record that nothing else refers to stays that way.
+template <typename Map>
+void forget_if_unused(Map& records, std::string_view key, typename Map::mapped_type record) {
+  if (record.use_count() == 2 && !record->paused && !record->was_used) records.erase(records.find(key));
+}
 
 }  // namespace
-
-void SharedDestination::configure(const engine::DestinationLimits& limits) {
-  semaphore.set_limit(limits.concurrency);
-  breaker.configure(limits.breaker);
-  rate_limiter.configure(limits.spacing);
-}
-
-LaneMonitor& SharedDestination::monitor(std::string_view output) {
-  const std::lock_guard lock(mutex_);
-  return monitors_[std::string(output)];
-}
-
-engine::DestinationState SharedDestination::state(const std::string& origin, ClockReading now) {
-  engine::DestinationState state{origin, paused, breaker.state()};
-  const std::lock_guard lock(mutex_);
-  for (const auto& [output, each] : monitors_) {
-    engine::LaneHealth& lane = state.lanes.emplace_back(each.read(now));
-    lane.output = output;
-    lane.origin = origin;
-  }
-  return state;
-}
-
-std::vector<std::pair<std::string, Instant>> SharedDestination::changes() {
-  std::vector<std::pair<std::string, Instant>> changes;
-  const std::lock_guard lock(mutex_);
-  for (const auto& [output, each] : monitors_) {
-    if (const Instant changed = each.changed(); changed != Instant()) changes.emplace_back(output, changed);
-  }
-  return changes;
-}
 
 void SharedLimits::configure(const config::Graph& graph, const engine::DestinationSettings& destinations) {
   const std::lock_guard lock(mutex_);
   settings_ = destinations;
+  output_breakers_.clear();
   for (const auto& [name, each] : graph.components) {
     components_[name].semaphore.set_limit(each.ordered ? 1 : each.concurrency);
     components_[name].breaker.configure(each.breaker);
+    if (each.breaker) output_breakers_[name] = *each.breaker;
   }
   for (const auto& [origin, destination] : destinations_) apply_settings(origin, *destination);
+  for (const auto& [key, flow] : flows_)
+    flow->configure([this](std::string_view name) { return breaker_settings(name); });
+}
+
+std::optional<config::BreakerSettings> SharedLimits::breaker_settings(std::string_view name) const {
+  if (engine::is_origin(name)) return settings_.limits(name).breaker;
+  const auto found = output_breakers_.find(name);
+  return found == output_breakers_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void SharedLimits::apply_settings(std::string_view origin, SharedDestination& destination) const {
@@ -63,13 +58,39 @@ SharedComponent& SharedLimits::component(std::string_view name) {
 std::shared_ptr<SharedDestination> SharedLimits::destination(std::string_view origin, Instant now) {
   const std::lock_guard lock(mutex_);
   if (const auto found = destinations_.find(origin); found != destinations_.end()) return found->second;
-  if (destinations_.size() > std::max(sweep_above_, kDestinationsRemembered)) {
+  if (destinations_.size() > std::max(sweep_destinations_above_, kRecordsRemembered)) {
     forget_idle_destinations(now);
-    sweep_above_ = 2 * destinations_.size();
+    sweep_destinations_above_ = 2 * destinations_.size();
   }
   auto destination = std::make_shared<SharedDestination>();
   apply_settings(origin, *destination);
   return destinations_[std::string(origin)] = std::move(destination);
+}
+
+std::shared_ptr<SharedFlow> SharedLimits::flow(const Owner& owner, Instant now) {
+  std::string key = engine::flow_key(owner);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = flows_.find(key); found != flows_.end()) return found->second;
+  if (flows_.size() > std::max(sweep_flows_above_, kRecordsRemembered)) {
+    std::erase_if(flows_, [&](const auto& each) { return each.second.use_count() == 1 && each.second->is_idle(now); });
+    sweep_flows_above_ = 2 * flows_.size();
+  }
+  return flows_[std::move(key)] = std::make_shared<SharedFlow>();
+}
+
+std::shared_ptr<Breaker> SharedLimits::breaker_of(SharedFlow& flow, const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return flow.breaker(name, breaker_settings(name));
+}
+
+void SharedLimits::release(const engine::LaneName& lane, std::shared_ptr<SharedDestination> destination,
+                           std::shared_ptr<SharedFlow> flow) {
+  const std::lock_guard lock(mutex_);
+  forget_if_unused(destinations_, lane.destination, std::move(destination));
+  if (!flow) return;
+  flow->release_breaker(lane.component);
+  flow->release_breaker(lane.destination);
+  forget_if_unused(flows_, engine::flow_key(lane.owner), std::move(flow));
 }
 
 void SharedLimits::forget_idle_destinations(Instant now) {
@@ -85,10 +106,9 @@ void SharedLimits::forget_idle_destinations(Instant now) {
     const std::vector<Instant>& times = latest_changes[change.first];
     return times.empty() || change.second >= times.back();
   };
-  // New references are made only under the lock, so a record that nothing else refers to stays that way.
   std::erase_if(destinations_, [&](const auto& entry) {
     SharedDestination& destination = *entry.second;
-    return entry.second.use_count() == 1 && !destination.paused && !destination.rate_limiter.remembers_anything(now) &&
+    return entry.second.use_count() == 1 && !destination.paused && !destination.limit.rate.remembers_anything(now) &&
            std::ranges::none_of(destination.changes(), is_remembered);
   });
 }
@@ -96,38 +116,58 @@ void SharedLimits::forget_idle_destinations(Instant now) {
 void SharedLimits::restore(const std::vector<engine::LaneHealth>& lanes, Instant now) {
   for (const engine::LaneHealth& lane : lanes) {
     const std::shared_ptr<SharedDestination> shared = destination(lane.origin, now);
+    shared->was_used = true;
     if (shared->monitor(lane.output).restore(lane) && lane.failing() && !lane.origin.empty()) shared->failing = true;
   }
 }
 
-std::vector<engine::DestinationState> SharedLimits::destinations(ClockReading now) {
-  // Shards take the lock for each new lane, so it is held only for the copying.
+std::vector<engine::DestinationState> SharedLimits::destinations(const engine::KeyRange& origins, ClockReading now) {
   std::unique_lock lock(mutex_);
-  const std::vector<std::pair<std::string, std::shared_ptr<SharedDestination>>> known(destinations_.begin(),
-                                                                                      destinations_.end());
+  const auto known = records_in(destinations_, origins);
   lock.unlock();
   std::vector<engine::DestinationState> states;
   for (const auto& [origin, destination] : known) states.push_back(destination->state(origin, now));
   return states;
 }
 
+std::vector<engine::FlowState> SharedLimits::flows(const engine::KeyRange& keys) {
+  std::unique_lock lock(mutex_);
+  const auto known = records_in(flows_, keys);
+  lock.unlock();
+  std::vector<engine::FlowState> states;
+  for (const auto& [key, flow] : known) states.push_back(flow->state(engine::owner_of_flow_key(key)));
+  return states;
+}
+
 void SharedLimits::set_stopped(std::string_view name, bool stopped) {
-  if (engine::is_origin(name)) {
-    destination(name, Instant())->paused = stopped;
+  const auto set = [stopped](std::atomic<bool>& flag, WaitList& waiters) {
+    flag = stopped;
+    waiters.wake_all();
+  };
+  if (engine::is_flow_key(name)) {
+    const std::shared_ptr<SharedFlow> shared = flow(engine::owner_of_flow_key(name), Instant());
+    set(shared->paused, shared->waiters);
+  } else if (engine::is_origin(name)) {
+    const std::shared_ptr<SharedDestination> shared = destination(name, Instant());
+    set(shared->paused, shared->waiters);
   } else {
-    component(name).stopped = stopped;
+    set(component(name).stopped, component(name).waiters);
   }
-  wake_all();
+}
+
+bool SharedLimits::is_stopped(std::string_view name) {
+  if (engine::is_component_name(name)) return component(name).stopped;
+  const std::lock_guard lock(mutex_);
+  const auto is_paused = [name](const auto& records) {
+    const auto found = records.find(name);
+    return found != records.end() && found->second->paused;
+  };
+  return engine::is_origin(name) ? is_paused(destinations_) : is_paused(flows_);
 }
 
 Waker& SharedLimits::add_waker(EventNotifier& notifier) {
   const std::lock_guard lock(mutex_);
   return wakers_.emplace_back(notifier);
-}
-
-void SharedLimits::wake_all() {
-  const std::lock_guard lock(mutex_);
-  for (Waker& waker : wakers_) waker.wake();
 }
 
 }  // namespace safegate::shard

@@ -11,45 +11,12 @@
 #include "base/text.h"
 #include "config/graph.h"
 #include "engine/destination.h"
-#include "shard/breaker.h"
-#include "shard/lane_monitor.h"
-#include "shard/order_merger.h"
+#include "engine/store.h"
 #include "shard/outage_log.h"
-#include "shard/rate_limiter.h"
-#include "shard/semaphore.h"
+#include "shard/shared_records.h"
+#include "shard/waker.h"
 
 namespace safegate::shard {
-
-// What all shards share of one component. SharedLimits owns it, and any thread may use it.
-struct SharedComponent {
-  std::atomic<bool> stopped{false};
-  Semaphore semaphore;
-  Breaker breaker;
-  OrderMerger merger;
-};
-
-// What all shards share of one destination. SharedLimits and the destination's lanes own it together, and any thread
-// may call.
-class SharedDestination {
- public:
-  void configure(const engine::DestinationLimits& limits);
-  // The monitor lasts as long as the destination.
-  LaneMonitor& monitor(std::string_view output);
-  engine::DestinationState state(const std::string& origin, ClockReading now);
-  // When each output's health was last stored, for those that have any stored.
-  std::vector<std::pair<std::string, Instant>> changes();
-
-  std::atomic<bool> paused{false};
-  // The latest attempt of any output failed, so the next success must be stored, whichever output has it.
-  std::atomic<bool> failing{false};
-  Semaphore semaphore;
-  Breaker breaker;
-  RateLimiter rate_limiter;
-
- private:
-  std::mutex mutex_;
-  std::map<std::string, LaneMonitor, std::less<>> monitors_;
-};
 
 // The limits, stops and health that hold for the whole process. The Gateway owns it, and any thread may call. A lane
 // looks its records up once, under a mutex, and then keeps them.
@@ -61,27 +28,42 @@ class SharedLimits {
   SharedComponent& component(std::string_view name);
   // The destination has no limits if the origin is empty.
   std::shared_ptr<SharedDestination> destination(std::string_view origin, Instant now);
-  std::vector<engine::DestinationState> destinations(ClockReading now);
+  std::shared_ptr<SharedFlow> flow(const Owner& owner, Instant now);
+  // Returns a flow's own breaker for an output or a destination, by name or by origin.
+  std::shared_ptr<Breaker> breaker_of(SharedFlow& flow, const std::string& name);
+  // A lane calls this as it lets go of its records, so that those which no attempt has used take no memory.
+  void release(const engine::LaneName& lane, std::shared_ptr<SharedDestination> destination,
+               std::shared_ptr<SharedFlow> flow);
+
+  std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins, ClockReading now);
+  std::vector<engine::FlowState> flows(const engine::KeyRange& keys);
   // Adopts the stored health of lanes of which nothing is known yet.
   void restore(const std::vector<engine::LaneHealth>& lanes, Instant now);
 
-  // The name is a component's, or a destination's origin.
+  // The name is a component's, a destination's origin or a flow's key.
   void set_stopped(std::string_view name, bool stopped);
+  bool is_stopped(std::string_view name);
 
   // The notifier must last until no shard runs or is being destroyed.
   Waker& add_waker(EventNotifier& notifier);
-  void wake_all();
   OutageLog& outages() { return outages_; }
 
  private:
+  template <typename Record>
+  using Records = std::map<std::string, std::shared_ptr<Record>, std::less<>>;
+
   void apply_settings(std::string_view origin, SharedDestination& destination) const;
+  std::optional<config::BreakerSettings> breaker_settings(std::string_view name) const;
   void forget_idle_destinations(Instant now);
 
   std::mutex mutex_;
   engine::DestinationSettings settings_;
+  TextMap<config::BreakerSettings> output_breakers_;
   TextMap<SharedComponent> components_;
-  TextMap<std::shared_ptr<SharedDestination>> destinations_;
-  size_t sweep_above_ = 0;
+  Records<SharedDestination> destinations_;
+  Records<SharedFlow> flows_;
+  size_t sweep_destinations_above_ = 0;
+  size_t sweep_flows_above_ = 0;
   std::deque<Waker> wakers_;
   OutageLog outages_;
 };

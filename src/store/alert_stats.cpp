@@ -7,7 +7,7 @@
 #include "config/graph.h"
 #include "message/message.h"
 #include "store/failure_index.h"
-#include "store/lane_row.h"
+#include "store/lanes.h"
 #include "store/snapshot.h"
 
 namespace safegate::store {
@@ -128,7 +128,7 @@ class WaitingScan {
   OutputState& output_of(const Transaction& txn, uint32_t lane) {
     OutputState*& known = lanes_[lane];
     if (known != nullptr) return *known;
-    const std::string name = owner_of(decode_lane(txn.get(Table::lanes, Key(lane)).value_or("")).component);
+    const std::string name = owner_of(read_lane(txn, lane).name.component);
     known = &outputs_[name];
     known->alert_stats = &alert_stats_[{name}];
     return *known;

@@ -9,6 +9,7 @@ namespace {
 
 // Comparing this many names is quicker than hashing one.
 constexpr size_t kFewComponents = 8;
+constexpr std::string_view kSenderPrefix = "sender/";
 
 // The fields are listed in the order in which they are stored.
 constexpr uint64_t Counters::*kCountersFields[] = {&Counters::next_sequence,
@@ -63,6 +64,12 @@ Counters::Counters(const Transaction& txn) {
     require_whole(txn, in);
     component.saved = {.sent = component.totals.sent_total, .failed = component.totals.failed_total};
   }
+  for (auto row = cursor.at_or_after(kSenderPrefix); row && row->key.starts_with(kSenderPrefix); row = cursor.next()) {
+    engine::SenderTotals& totals = senders_[std::string(row->key.substr(kSenderPrefix.size()))].totals;
+    Decoder in(row->value);
+    for (const auto field : kSenderFields) totals.*field = in.number();
+    require_whole(txn, in);
+  }
 }
 
 ComponentRow& Counters::component(std::string_view name) {
@@ -74,7 +81,14 @@ ComponentRow& Counters::component(std::string_view name) {
   return found->second;
 }
 
-void Counters::touch_components() {
+SenderRow& Counters::sender(const std::string& name) {
+  SenderRow& row = senders_[name];
+  row.changed = true;
+  return row;
+}
+
+void Counters::touch_rows() {
+  for (auto& [name, row] : senders_) row.changed = true;
   for (auto& [name, row] : components_) row.changed = true;
 }
 
@@ -82,7 +96,8 @@ void Counters::reset_derived_counts() {
   first_pending = 1;
   pending = errors = finished = external_errors = plain_history_bytes = troubled_history_bytes = 0;
   for (auto& [name, row] : components_) row.totals.queued = row.totals.failed_queue = row.totals.failed_archive = 0;
-  touch_components();
+  for (auto& [name, row] : senders_) row.totals = {.received = row.totals.received};
+  touch_rows();
 }
 
 void Counters::count_message(const Slot& root, const CopyGroup& copy_group, int change) {
@@ -100,6 +115,16 @@ void Counters::count_history(const Slot& slot, int change) {
       change * (int64_t{slot.content_size} + slot.state_size);
 }
 
+void Counters::count_for_sender(const std::string& name, const Slot& slot, const Slot& content, int change) {
+  const bool is_pending = slot.state == CopyState::pending;
+  if (name.empty() || slot.has(Slot::kExternal) || (!is_pending && slot.state != CopyState::error)) return;
+  engine::SenderTotals& totals = sender(name).totals;
+  (is_pending ? totals.pending : totals.errors) += change;
+  // Sealing changes a record's size a little, so what is taken away may differ from what was added.
+  const int64_t bytes = static_cast<int64_t>(totals.stored_bytes) + change * int64_t{content.content_size};
+  totals.stored_bytes = totals.pending + totals.errors == 0 ? 0 : std::max<int64_t>(bytes, 0);
+}
+
 std::string Counters::ledger() const {
   return encode_numbers(micros_of(saved.instant), micros_of(saved.wall), *this, kCountersFields);
 }
@@ -113,6 +138,13 @@ void Counters::save(Transaction& txn, ClockReading moment) {
     txn.put(
         Table::meta, std::string(kComponentPrefix) + name,
         encode_numbers(component.stopped, micros_of(component.stopped_changed), component.totals, kComponentFields));
+  }
+  for (auto& [name, row] : senders_) {
+    if (!std::exchange(row.changed, false)) continue;
+    std::string bytes;
+    Encoder out(bytes);
+    for (const auto field : kSenderFields) out.number(row.totals.*field);
+    txn.put(Table::meta, std::string(kSenderPrefix) + name, out.flush());
   }
 }
 

@@ -20,6 +20,10 @@ inline constexpr uint64_t engine::ComponentTotals::*kComponentFields[] = {
     &engine::ComponentTotals::failed_queue, &engine::ComponentTotals::failed_archive,
     &engine::ComponentTotals::received};
 
+inline constexpr uint64_t engine::SenderTotals::*kSenderFields[] = {
+    &engine::SenderTotals::pending, &engine::SenderTotals::errors, &engine::SenderTotals::stored_bytes,
+    &engine::SenderTotals::received};
+
 inline constexpr std::string_view kLedgerKey = "ledger", kComponentPrefix = "component/";
 
 struct ComponentRow {
@@ -30,6 +34,11 @@ struct ComponentRow {
   bool changed = false;
   // The lasting counts as they were last saved, and the minute in which a save last raised them.
   ThroughputSample saved;
+};
+
+struct SenderRow {
+  engine::SenderTotals totals;
+  bool changed = false;
 };
 
 // A store's positions and counts, which every commit rewrites in the `meta` table. The WriterState owns the committer's
@@ -44,14 +53,18 @@ class Counters {
   // The caller may change the row, so the next save() writes it.
   ComponentRow& component(std::string_view name);
   const TextMap<ComponentRow>& components() const { return components_; }
+  SenderRow& sender(const std::string& name);
+  const TextMap<SenderRow>& senders() const { return senders_; }
   // Makes the next save() write every row.
-  void touch_components();
+  void touch_rows();
   // Sets to zero what follows from the stored copies, which the caller then counts again.
   void reset_derived_counts();
 
   // Each adds to the counts, or with -1 takes away.
   void count_message(const Slot& root, const CopyGroup& copy_group, int change);
   void count_history(const Slot& slot, int change);
+  // `content` is the slot that has the content of the copy in `slot`.
+  void count_for_sender(const std::string& name, const Slot& slot, const Slot& content, int change);
   uint64_t history_bytes() const { return plain_history_bytes + troubled_history_bytes; }
 
   uint64_t next_sequence = 1;
@@ -75,6 +88,7 @@ class Counters {
 
  private:
   TextMap<ComponentRow> components_;
+  TextMap<SenderRow> senders_;
 };
 
 }  // namespace safegate::store

@@ -17,6 +17,7 @@
 #include "store/counters.h"
 #include "store/format1/migration.h"
 #include "store/ownership.h"
+#include "store/pauses.h"
 #include "store/recovery.h"
 
 namespace safegate::store {
@@ -269,16 +270,19 @@ Instant DataFolder::resumed_time() const {
 }
 
 std::vector<std::string> DataFolder::stopped_components() const {
-  TextMap<ComponentRow> latest;
+  TextMap<Pause> latest;
+  const auto consider = [&](std::string_view name, Pause pause) {
+    Pause& known = latest[std::string(name)];
+    if (pause.changed > known.changed) known = pause;
+  };
   for (const auto& store : databases_) {
     const Counters counters = counters_of(*store);
-    for (const auto& [name, row] : counters.components()) {
-      if (row.stopped_changed > latest[name].stopped_changed) latest[name] = row;
-    }
+    for (const auto& [name, row] : counters.components()) consider(name, {row.stopped, row.stopped_changed});
+    or_exit([&] { scan_pauses(Transaction(*store), consider); });
   }
   std::vector<std::string> names;
-  for (const auto& [name, row] : latest) {
-    if (row.stopped) names.push_back(name);
+  for (const auto& [name, pause] : latest) {
+    if (pause.is_paused) names.push_back(name);
   }
   return names;
 }

@@ -33,6 +33,7 @@ WriterState& IndexBuilder::state() {
 void IndexBuilder::flush() {
   slots_->flush();
   if (state_) state_->history.save(*txn_, state_->counters);
+  if (state_) state_->queue.park_all(*txn_);
   database_->write_to_index(*txn_);
   if (state_) state_->queue.committed();
   txn_.reset();
@@ -55,10 +56,11 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   // Only its state says where in the Error Queue a copy belongs. A damaged one that is pending is sent there anew.
   if (copy.damaged && slot.state == CopyState::error && !slot.has(Slot::kExternal)) slot.state = CopyState::pending;
   if (slot.state == CopyState::pending) {
-    slot.lane = writer_state.queue.lane_for(*txn_, copy.component, copy.destination);
+    slot.lane = writer_state.queue.lane_for(*txn_, copy);
     ++counters.component(copy.component).totals.queued;
     if (ordinal != 0 && !copy.damaged) {
-      join_order_queue(*txn_, {copy.component, slot.lane, copy.order_key, ordinal}, sequence);
+      join_order_queue(*txn_, {copy, ordinal}, sequence);
+      writer_state.queue.count_awaiting(*txn_, slot.lane, 1);
       slot.set(Slot::kHasOrderPosition | Slot::kAwaitsPredecessor, true);
     } else {
       writer_state.queue.add(*txn_, sequence, slot, false);
@@ -74,6 +76,7 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   if (slot.owns_content()) writer_state.usage.use(slot.content_record());
   writer_state.usage.use(slot.state_record());
   slots_->edit(sequence) = slot;
+  counters.count_for_sender(copy.owner.sender, slot, slots_->get(slot.content_owner(sequence)), 1);
   step();
 }
 
@@ -106,7 +109,7 @@ void IndexBuilder::release_first_in_order_queues() {
   for (const uint64_t sequence : firsts) {
     Slot& slot = slots_->edit(sequence);
     slot.set(Slot::kAwaitsPredecessor, false);
-    state().queue.add(*txn_, sequence, slot, false);
+    state().queue.release(*txn_, sequence, slot);
     step();
   }
 }

@@ -4,9 +4,9 @@
 
 #include <functional>
 #include <map>
-#include <unordered_map>
 
 #include "engine/store.h"
+#include "store/backlogs.h"
 #include "store/counters.h"
 #include "store/error_groups.h"
 #include "store/external_index.h"
@@ -29,9 +29,12 @@ void add_store(const Database& store, engine::Totals& totals) {
   totals.used_bytes += store.used_bytes();
   totals.file_bytes += store.file_bytes();
 
+  for (const auto& [name, row] : counters.senders()) {
+    for (const auto field : kSenderFields) totals.senders[name].*field += row.totals.*field;
+  }
+
   uint64_t queued = 0;
   for (const auto& [name, row] : counters.components()) {
-    if (engine::is_origin(name)) continue;
     for (const auto field : kComponentFields) totals.components[name].*field += row.totals.*field;
     queued += row.totals.queued;
   }
@@ -43,35 +46,6 @@ void add_store(const Database& store, engine::Totals& totals) {
       totals.oldest_pending = std::min(totals.oldest_pending.value_or(WallTime::max()), copy.content->arrival.time);
     return copy.damaged;
   });
-}
-
-// Receives the oldest copy of a lane, and returns the counter for that lane's copies.
-using LaneCounter = std::function<uint64_t&(const Copy& first)>;
-
-// Returns the sequence at which to go on, or zero at the end. A short transaction at a time keeps freed pages usable.
-uint64_t count_some_waiting(const Database& store, uint64_t from, std::unordered_map<uint32_t, uint64_t*>& by_lane,
-                            const LaneCounter& counter_of) {
-  constexpr uint64_t kSlotsAtATime = 262'144;
-  const Transaction txn(store);
-  uint64_t left = kSlotsAtATime;
-  uint64_t next = 0;
-  scan_slots_up(txn, std::max(from, Counters(txn).first_pending), [&](uint64_t sequence, const Slot& slot) {
-    if (left-- == 0) next = sequence;
-    if (next != 0 || slot.state != CopyState::pending) return next == 0;
-    uint64_t*& count = by_lane[slot.lane];
-    if (count == nullptr) count = &counter_of(Snapshot(txn).copy(sequence, slot, engine::ReadDepth::without_bodies));
-    ++*count;
-    return true;
-  });
-  return next;
-}
-
-void count_waiting(const std::vector<const Database*>& stores, const LaneCounter& counter_of) {
-  for (const Database* store : stores) {
-    std::unordered_map<uint32_t, uint64_t*> by_lane;
-    for (uint64_t from = 1; from != 0;)
-      from = or_exit([&] { return count_some_waiting(*store, from, by_lane, counter_of); });
-  }
 }
 
 // Returns those copies of an external message that this store keeps.
@@ -125,37 +99,13 @@ engine::Totals LocalMessageReader::totals() const {
   return totals;
 }
 
-std::vector<engine::Backlog> LocalMessageReader::backlogs(engine::BacklogOrder, const engine::KeyRange&) const {
-  std::map<std::pair<std::string, std::string>, engine::Backlog> found;
-  count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
-    const engine::Backlog empty{first.destination, first.component, 0, WallTime::max()};
-    engine::Backlog& backlog = found.try_emplace({empty.key, empty.output}, empty).first->second;
-    backlog.oldest_arrival = std::min(backlog.oldest_arrival, first.content->arrival.time);
-    return backlog.copies;
-  });
-  std::vector<engine::Backlog> backlogs;
-  for (auto& [name, backlog] : found) {
-    if (!backlog.key.empty()) backlogs.push_back(std::move(backlog));
-  }
-  return backlogs;
+std::vector<engine::Backlog> LocalMessageReader::backlogs(engine::BacklogOrder order,
+                                                          const engine::KeyRange& range) const {
+  return or_exit([&] { return read_backlogs(stores_, order, range); });
 }
 
 std::vector<engine::OutputBacklog> LocalMessageReader::output_backlogs() const {
-  std::map<std::string, engine::OutputBacklog> found;
-  count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
-    engine::OutputBacklog& backlog = found[first.component];
-    backlog.output = first.component;
-    if (!first.damaged) backlog.oldest_arrival = std::min(backlog.oldest_arrival, first.content->arrival.time);
-    const Event* failure = last_failed_attempt(first);
-    if (failure != nullptr && (!backlog.last_failure || backlog.last_failure->time < failure->time)) {
-      backlog.last_failure = *failure;
-      backlog.failing_copy = first.id_text();
-    }
-    return backlog.copies;
-  });
-  std::vector<engine::OutputBacklog> backlogs;
-  for (auto& [name, backlog] : found) backlogs.push_back(std::move(backlog));
-  return backlogs;
+  return or_exit([&] { return read_output_backlogs(stores_); });
 }
 
 std::vector<engine::LaneHealth> LocalMessageReader::stored_health() const {
@@ -163,21 +113,7 @@ std::vector<engine::LaneHealth> LocalMessageReader::stored_health() const {
 }
 
 std::vector<engine::LaneHealth> LocalMessageReader::health_of_waiting() const {
-  std::vector<engine::LaneHealth> lanes;
-  uint64_t copies = 0;
-  count_waiting(stores_, [&](const Copy& first) -> uint64_t& {
-    if (const Event* failure = last_failed_attempt(first)) {
-      lanes.push_back({.output = first.component,
-                       .origin = first.destination,
-                       .failures = 1,
-                       .failing_since = failure->time,
-                       .last_error = failure->detail,
-                       .last_status = failure->status,
-                       .last_error_time = failure->time});
-    }
-    return copies;
-  });
-  return lanes;
+  return or_exit([&] { return read_health_of_waiting(stores_); });
 }
 
 TextMap<std::vector<engine::MinuteCounts>> LocalMessageReader::throughput(Instant now) const {
@@ -187,7 +123,6 @@ TextMap<std::vector<engine::MinuteCounts>> LocalMessageReader::throughput(Instan
       const Transaction txn(*store);
       const Counters counters(txn);
       for (const auto& [name, row] : counters.components()) {
-        if (engine::is_origin(name)) continue;
         const ThroughputSample present{minute_of(now), row.totals.sent_total, row.totals.failed_total};
         std::ranges::copy(read_throughput(txn, name, present), std::back_inserter(all[name]));
       }

@@ -22,7 +22,7 @@ class LocalMessageReader final : public engine::MessageReader {
   std::vector<engine::ErrorGroup> error_groups() const override;
 
   std::vector<engine::LaneHealth> stored_health() const;
-  // Derives the health of each lane whose oldest copy has failed an attempt. It reads the slot of each pending copy.
+  // Derives the health of lanes from their oldest copies that have failed. It reads the slot of each pending copy.
   std::vector<engine::LaneHealth> health_of_waiting() const;
   TextMap<std::vector<engine::MinuteCounts>> throughput(Instant now) const;
 

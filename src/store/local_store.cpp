@@ -41,9 +41,10 @@ class LocalStore final : public engine::Store {
         writer_(
             database, space, clock_, run, [this](std::function<void()> task) { run_behind(std::move(task)); },
             std::move(former)),
-        waiting_(writer_.waiting()),
+        waiting_(writer_.waiting_at_start()),
         committed_(kMaxBatches, shard),
         fetched_(kMaxFetches, shard),
+        woken_(1, shard),
         committer_([this] { run_thread("committer", &LocalStore::run_committer); }),
         reader_([this] { run_thread("reader", &LocalStore::run_reader); }) {
     space_.set_notifier(database_.number(), &committer_notifier_);
@@ -59,6 +60,8 @@ class LocalStore final : public engine::Store {
   }
 
   std::vector<engine::WaitingLane> waiting_at_start() override { return std::move(waiting_); }
+  bool is_on_disk() const override { return true; }
+  void wake(std::unique_ptr<engine::Wakeup> wakeup) override { hand_over(wakeups_, std::move(wakeup)); }
   size_t max_batches() const override { return kMaxBatches; }
   void commit(std::unique_ptr<WriteBatch> batch) override { hand_over(batches_, std::move(batch)); }
   void fetch(std::unique_ptr<Fetch> fetch) override { hand_over(fetches_, std::move(fetch)); }
@@ -69,6 +72,7 @@ class LocalStore final : public engine::Store {
       if (committed_.pop(next_answer_)) committed_.notify();
     }
     for (std::unique_ptr<Fetch> fetch; fetched_.pop(fetch);) listener.on_fetched(std::move(fetch));
+    if (std::unique_ptr<engine::Wakeup> wakeup; woken_.pop(wakeup)) listener.on_woken(std::move(wakeup));
   }
 
  private:
@@ -99,6 +103,10 @@ class LocalStore final : public engine::Store {
       for (std::unique_ptr<Fetch> fetch; fetches_.pop(fetch); asked = true) {
         std::vector<CopyRef> refs = writer_.plan_fetch(*fetch);
         hand_over(planned_, {std::move(fetch), std::move(refs)});
+      }
+      if (std::unique_ptr<engine::Wakeup> wakeup; wakeups_.pop(wakeup)) {
+        writer_.wake(*wakeup);
+        hand_over(woken_, std::move(wakeup));
       }
       asked |= commit_waiting_batches();
       const bool can_be_spared = !asked && (writer_.has_maintenance_left() || is_asked_to_give_way());
@@ -157,6 +165,8 @@ class LocalStore final : public engine::Store {
   Ring<std::unique_ptr<Fetch>> fetches_{kMaxFetches, committer_notifier_};
   Ring<PlannedFetch> planned_{kMaxFetches, reader_notifier_};
   Ring<std::unique_ptr<Fetch>> fetched_;
+  Ring<std::unique_ptr<engine::Wakeup>> wakeups_{1, committer_notifier_};
+  Ring<std::unique_ptr<engine::Wakeup>> woken_;
   std::thread committer_;
   std::thread reader_;
 };

@@ -8,10 +8,12 @@
 namespace safegate::store {
 namespace {
 
-constexpr uint64_t kOfOutput = uint64_t{1} << 63;
-
-uint64_t owner_of_order_queue(std::string_view output, uint64_t lane) {
-  return output == config::kForward ? lane : XXH3_64bits(output.data(), output.size()) | kOfOutput;
+uint64_t owner_of_order_queue(const Copy& copy) {
+  const auto mix = [](std::string_view text, uint64_t seed) {
+    return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+  };
+  const uint64_t hash = mix(copy.component, mix(copy.owner.sender, 0));
+  return copy.component == config::kForward ? mix(copy.destination, hash) : hash;
 }
 
 Key<3> order_key_of(const OrderPosition& position) { return Key(position.owner, position.key_hash, position.ordinal); }
@@ -25,10 +27,9 @@ std::optional<uint64_t> first_in_order_queue(const Transaction& txn, const Order
 
 }  // namespace
 
-OrderPosition::OrderPosition(std::string_view output, uint32_t lane, std::string_view order_key,
-                             uint64_t ordinal_number)
-    : owner(owner_of_order_queue(output, lane)),
-      key_hash(XXH3_64bits(order_key.data(), order_key.size())),
+OrderPosition::OrderPosition(const Copy& copy, uint64_t ordinal_number)
+    : owner(owner_of_order_queue(copy)),
+      key_hash(XXH3_64bits_withSeed(copy.order_key.data(), copy.order_key.size(), owner)),
       ordinal(ordinal_number) {}
 
 void scan_first_in_order_queues(const Transaction& txn, const std::function<void(uint64_t)>& visit) {
@@ -37,11 +38,6 @@ void scan_first_in_order_queues(const Transaction& txn, const std::function<void
        row = cursor.at_or_after(Key(key_part(row->key), key_part(row->key, 1), UINT64_MAX))) {
     visit(from_bytes<uint64_t>(row->value));
   }
-}
-
-void scan_order_queues_of_outputs(const Transaction& txn, const std::function<void(uint64_t)>& visit) {
-  Cursor cursor(txn, Table::order);
-  for (auto row = cursor.at_or_after(Key(kOfOutput)); row; row = cursor.next()) visit(from_bytes<uint64_t>(row->value));
 }
 
 bool join_order_queue(Transaction& txn, const OrderPosition& position, uint64_t sequence) {

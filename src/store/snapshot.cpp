@@ -5,7 +5,7 @@
 #include "engine/selection.h"
 #include "store/codec.h"
 #include "store/copy_groups.h"
-#include "store/lane_row.h"
+#include "store/lanes.h"
 #include "store/records.h"
 #include "store/runs.h"
 #include "store/state_label.h"
@@ -22,9 +22,10 @@ Copy Snapshot::state(uint64_t sequence, const Slot& slot) {
     copy.damaged = true;
     if (!slot.has(Slot::kExternal)) copy.id.run = run_of(txn_, slot.root);
     if (slot.state == CopyState::pending) {
-      engine::LaneName lane = decode_lane(txn_.get(Table::lanes, Key(slot.lane)).value_or(""));
+      engine::LaneName lane = read_lane(txn_, slot.lane).name;
       copy.component = std::move(lane.component);
       copy.destination = std::move(lane.destination);
+      copy.owner = std::move(lane.owner);
     }
   }
   if (!copy.id.is_external()) copy.id = {copy.id.run, txn_.store_number(), slot.root};

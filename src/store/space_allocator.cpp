@@ -100,6 +100,21 @@ void SpaceAllocator::report(uint32_t store, const Usage& usage) {
   }
 }
 
+void SpaceAllocator::report_sender(uint32_t store, const std::string& sender, uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  shares_[store].senders[sender] = bytes;
+}
+
+uint64_t SpaceAllocator::stored_elsewhere(uint32_t store, const std::string& sender) {
+  const std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (const StoreAllocation& share : shares_) {
+    const auto found = share.senders.find(sender);
+    if (&share != &shares_[store] && found != share.senders.end()) bytes += found->second;
+  }
+  return bytes;
+}
+
 uint64_t SpaceAllocator::claim(uint32_t store, uint64_t wanted) {
   const std::lock_guard lock(mutex_);
   StoreAllocation& share = shares_[store];

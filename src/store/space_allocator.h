@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/event_notifier.h"
+#include "base/text.h"
 #include "store/retention.h"
 #include "store/settings.h"
 
@@ -34,6 +35,9 @@ class SpaceAllocator {
 
   // Records a store's usage, and ends its claim.
   void report(uint32_t store, const Usage& usage);
+  // These two share what each store holds of a named sender's, which counts against its quota.
+  void report_sender(uint32_t store, const std::string& sender, uint64_t bytes);
+  uint64_t stored_elsewhere(uint32_t store, const std::string& sender);
   // Sets aside up to `wanted` bytes for new messages, and returns how many. A shortfall squeezes every store.
   uint64_t claim(uint32_t store, uint64_t wanted);
   bool others_can_give_way(uint32_t store);
@@ -52,6 +56,7 @@ class SpaceAllocator {
  private:
   struct StoreAllocation {
     Usage usage;
+    TextMap<uint64_t> senders;
     uint64_t claimed = 0;
     uint64_t shortfall = 0;
     bool full = false;

@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "store/external_index.h"
 #include "store/operation.h"
+#include "store/pauses.h"
 #include "store/records.h"
 #include "store/runs.h"
 #include "store/snapshot.h"
@@ -34,7 +35,6 @@ Duration lead_of(ClockReading moment) { return moment.instant.time_since_epoch()
 WriteTransaction::WriteTransaction(Database& database, WriterState& writer_state, ClockReading now, uint64_t run)
     : database_(database), writer_state_(writer_state), records_(database.journal().records()), now_(now), run_(run) {
   txn_.see_unwritten(records_);
-  writer_state_.queue.forget_empty_lanes(txn_);
 }
 
 CommitResult WriteTransaction::apply(Mutation& mutation) {
@@ -150,13 +150,14 @@ void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGr
   copy_group.count(slot.state, 1);
   if (slot.state == CopyState::pending) {
     slot.time = copy.queue_time();
-    slot.lane = writer_state_.queue.lane_for(txn_, copy.component, copy.destination);
+    slot.lane = writer_state_.queue.lane_for(txn_, copy);
     // An ordered output keeps the order of every key already.
     if (!copy.order_key.empty() && copy.rank == kNever) ordinal = enqueue_in_order(copy, sequence, slot);
     if (slot.is_queued()) writer_state_.queue.add(txn_, sequence, slot, copy.held);
     ++writer_state_.counters.component(copy.component).totals.queued;
     writer_state_.counters.first_pending = std::min(writer_state_.counters.first_pending, sequence);
   }
+  count_for_sender(copy.owner.sender, sequence, slot, 1);
   slot.set(Slot::kIndexed, slot.state == CopyState::error || !copy.marks.empty());
   if (slot.has(Slot::kIndexed)) index_failures(txn_, writer_state_.counters, copy, sequence, slot.root, 1);
   if (has_just_entered_error_queue(copy) && !copy.identity.is_replica) {
@@ -179,12 +180,12 @@ void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGr
 }
 
 uint64_t WriteTransaction::enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot) {
-  OrderPosition position(copy.component, slot.lane, copy.order_key, writer_state_.counters.next_stamp);
+  OrderPosition position(copy, writer_state_.counters.next_stamp);
   if (vacant_position_ && vacant_position_->shares_queue_with(position))
     position = *std::exchange(vacant_position_, std::nullopt);
   slot.set(Slot::kHasOrderPosition, true);
   slot.set(Slot::kAwaitsPredecessor, !join_order_queue(txn_, position, sequence));
-  if (slot.has(Slot::kAwaitsPredecessor)) writer_state_.queue.count_awaiting(slot.lane, 1);
+  if (slot.has(Slot::kAwaitsPredecessor)) writer_state_.queue.count_awaiting(txn_, slot.lane, 1);
   return position.ordinal;
 }
 
@@ -193,31 +194,30 @@ void WriteTransaction::release_vacant_position() {
   if (!first || !slots_.get(*first).has(Slot::kAwaitsPredecessor)) return;
   Slot& slot = slots_.edit(*first);
   slot.set(Slot::kAwaitsPredecessor, false);
-  writer_state_.queue.count_awaiting(slot.lane, -1);
-  writer_state_.queue.add(txn_, *first, slot, false);
-  const engine::LaneName& lane = writer_state_.queue.name_of(slot.lane);
-  if (woken_.empty() || woken_.back().name != lane) woken_.push_back({lane, slot.time});
-  woken_.back().first = std::min(woken_.back().first, slot.time);
+  writer_state_.queue.release(txn_, *first, slot);
 }
 
 void WriteTransaction::leave(uint64_t sequence, CopyGroup& copy_group) {
   Slot& slot = slots_.edit(sequence);
   copy_group.count(slot.state, -1);
   if (slot.state == CopyState::pending) {
-    --writer_state_.counters.component(writer_state_.queue.name_of(slot.lane).component).totals.queued;
+    const engine::LaneName& lane = writer_state_.queue.name_of(txn_, slot.lane);
+    --writer_state_.counters.component(lane.component).totals.queued;
+    count_for_sender(lane.owner.sender, sequence, slot, -1);
     if (slot.is_queued()) writer_state_.queue.remove(txn_, sequence, slot);
-    if (slot.has(Slot::kAwaitsPredecessor)) writer_state_.queue.count_awaiting(slot.lane, -1);
+    if (slot.has(Slot::kAwaitsPredecessor)) writer_state_.queue.count_awaiting(txn_, slot.lane, -1);
     if (slot.has(Slot::kHasOrderPosition)) vacant_position_ = detach_position(txn_, sequence);
     slot.set(Slot::kHasOrderPosition | Slot::kAwaitsPredecessor, false);
   }
-  if (slot.has(Slot::kIndexed)) unindex(sequence, slot.root);
+  if (slot.has(Slot::kIndexed)) unindex(sequence, slot);
   writer_state_.usage.release(slot.state_record(), now_.instant);
 }
 
-void WriteTransaction::unindex(uint64_t sequence, uint64_t root) {
+void WriteTransaction::unindex(uint64_t sequence, const Slot& slot) {
   const Copy copy = read_state(sequence);
-  if (!copy.damaged) return index_failures(txn_, writer_state_.counters, copy, sequence, root, -1);
-  damaged_.roots.insert(root);
+  if (slot.state == CopyState::error) count_for_sender(copy.owner.sender, sequence, slot, -1);
+  if (!copy.damaged) return index_failures(txn_, writer_state_.counters, copy, sequence, slot.root, -1);
+  damaged_.roots.insert(slot.root);
   damaged_.copies.insert(sequence);
 }
 
@@ -246,8 +246,11 @@ void WriteTransaction::set_retired(uint64_t root, const CopyGroup& copy_group, b
 }
 
 void WriteTransaction::count(const Mutation& mutation) {
-  if (mutation.kind == Mutation::Kind::accept)
+  if (mutation.kind == Mutation::Kind::accept) {
     ++writer_state_.counters.component(mutation.copy->content->arrival.input).totals.received;
+    const std::string& sender = mutation.copy->owner.sender;
+    if (!sender.empty()) ++writer_state_.counters.sender(sender).totals.received;
+  }
   for (const std::string& input : mutation.inputs) ++writer_state_.counters.component(input).totals.received;
   if (mutation.stops_output) apply(engine::ControlChange{mutation.output, engine::ControlChange::Kind::stop});
   if (mutation.counted_as == engine::CountedAs::none) return;
@@ -262,6 +265,11 @@ void WriteTransaction::count(const Mutation& mutation) {
 }
 
 void WriteTransaction::apply(const engine::ControlChange& change) {
+  if (!engine::is_component_name(change.component)) {
+    const auto [key, value] =
+        pause_row(change.component, {change.kind == engine::ControlChange::Kind::stop, now_.instant});
+    return txn_.put(Table::meta, key, value);
+  }
   ComponentRow& row = writer_state_.counters.component(change.component);
   if (change.kind == engine::ControlChange::Kind::reset_counts) {
     row.totals.sent = row.totals.errors = row.totals.failed_since_reset = 0;
@@ -299,8 +307,8 @@ void WriteTransaction::erase_message(uint64_t root) {
     erase_external_row(txn_, copy.id, copy.identity.key);
   }
   const std::vector<uint64_t> members = members_of(txn_, root, root_slot);
+  for (const uint64_t member : members) leave(member, copy_group);
   for (const uint64_t member : members) {
-    leave(member, copy_group);
     const Slot slot = std::exchange(slots_.edit(member), {});
     writer_state_.counters.count_history(slot, -1);
     if (slot.owns_content()) writer_state_.usage.release(slot.content_record(), now_.instant);
@@ -343,19 +351,21 @@ void WriteTransaction::advance_first_pending() {
   });
 }
 
-void WriteTransaction::commit() {
+std::vector<engine::WaitingLane> WriteTransaction::commit() {
   Counters& counters = writer_state_.counters;
   const uint32_t segment = records_.segment().number;
   if (!damaged_.roots.empty()) index_damaged_anew();
   slots_.flush();
+  writer_state_.queue.save(txn_);
   writer_state_.history.save(txn_, counters);
   writer_state_.tombstones.save(txn_, segment, counters, writer_state_.usage);
   writer_state_.dedup.keep_pace(txn_, now_.instant);
   writer_state_.usage.save(txn_);
   if (changed_ || txn_.changed() || abs(lead_of(now_) - lead_of(counters.saved)) > kClockStep) {
-    // A rebuild finds every component's row in the newest segment, whichever older ones are gone.
+    // A rebuild finds the counts, stops and pauses in the newest segments, whichever older ones are gone.
     if (records_.offset() == 0) {
-      counters.touch_components();
+      counters.touch_rows();
+      writer_state_.next_pause = rewrite_pauses(txn_, writer_state_.next_pause);
       writer_state_.usage.edit(segment);
       writer_state_.usage.save(txn_);
     }
@@ -364,12 +374,12 @@ void WriteTransaction::commit() {
     database_.commit(txn_, retired_);
   }
 
-  writer_state_.queue.committed();
   for (const StoredCopy& stored : stored_) {
     Copy& copy = *stored.copy;
     if (copy.id.sequence == 0) copy.id = {run_, txn_.store_number(), stored.root};
     copy.handle = stored.handle;
   }
+  return writer_state_.queue.committed();
 }
 
 }  // namespace safegate::store

@@ -43,6 +43,8 @@ struct WriterState {
   History history;
   Tombstones tombstones;
   bool has_noted_run = false;
+  // Where rewrite_pauses() is to go on.
+  std::string next_pause;
 };
 
 // One write transaction, which keeps the slots, records, queues and counts consistent with each other. It is a local
@@ -54,17 +56,17 @@ class WriteTransaction {
 
   engine::CommitResult apply(engine::Mutation& mutation);
   void apply(const engine::ControlChange& change);
-  // Once the transaction is on disk, the copies of the mutations get their ids and storage handles.
-  void commit();
-
-  std::vector<engine::WaitingLane>& woken() { return woken_; }
+  // Call this before apply(). It returns when the lane is due.
+  Instant park(const engine::LaneName& lane) { return writer_state_.queue.park(txn_, lane); }
+  // Once the transaction is on disk, the copies of the mutations get their ids and storage handles. It returns what
+  // belongs in WriteBatch::woken.
+  std::vector<engine::WaitingLane> commit();
 
   // The rest is for expiry, the Compactor and Operations.
   Transaction& txn() { return txn_; }
   WriterState& writer_state() { return writer_state_; }
   ClockReading now() const { return now_; }
   uint64_t bytes_appended() const { return records_.bytes().size(); }
-  Database& database() { return database_; }
   const Slot& slot(uint64_t sequence) { return slots_.get(sequence); }
   // Lets txn() see the slots as they are now. References to slots do not outlast it.
   void flush_slots() { slots_.flush(); }
@@ -94,7 +96,11 @@ class WriteTransaction {
   void store_content(const Copy& copy, uint64_t sequence, uint64_t run);
   void enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group);
   void leave(uint64_t sequence, CopyGroup& copy_group);
-  void unindex(uint64_t sequence, uint64_t root);
+  void unindex(uint64_t sequence, const Slot& slot);
+  void count_for_sender(const std::string& sender, uint64_t sequence, const Slot& slot, int change) {
+    if (!sender.empty())
+      writer_state_.counters.count_for_sender(sender, slot, slots_.get(slot.content_owner(sequence)), change);
+  }
   void index_damaged_anew();
   // Returns the copy's ordinal.
   uint64_t enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot);
@@ -121,7 +127,6 @@ class WriteTransaction {
   // The order position of the copy whose mutation is being applied. A retry, or the copy that an edit makes, takes it
   // again.
   std::optional<OrderPosition> vacant_position_;
-  std::vector<engine::WaitingLane> woken_;
   DamagedCopies damaged_;
   std::vector<uint32_t> retired_;
 };

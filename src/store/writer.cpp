@@ -66,15 +66,15 @@ void Writer::commit(engine::WriteBatch& batch) {
   const Instant began = clock_.read().instant;
   uint64_t wanted = 0;
   for (const Mutation& mutation : batch.mutations) wanted += room_needed(mutation);
-  batch.woken.clear();
+  batch.first_parked = kNever;
   if (!batch.follows_unanswered) refused_sender_ = nullptr;
   if (batch.follows_unanswered && !was_batch_written_) {
     for (Mutation& mutation : batch.mutations) mutation.commit_result = CommitResult::full;
   } else {
-    was_batch_written_ =
-        write(batch.mutations, batch.control_changes, claim_room(wanted), batch.woken) || write_in_parts(batch);
+    was_batch_written_ = write(batch, batch.mutations, true, claim_room(wanted)) || write_in_parts(batch);
   }
   batch.written = was_batch_written_;
+  batch.woken = std::exchange(woken_, {});
   batch.took = clock_.read().instant - began;
 }
 
@@ -84,6 +84,7 @@ void Writer::commit_together(std::span<const std::unique_ptr<engine::WriteBatch>
   for (const auto& batch : batches) {
     std::ranges::move(batch->mutations, std::back_inserter(all.mutations));
     std::ranges::copy(batch->control_changes, std::back_inserter(all.control_changes));
+    std::ranges::copy(batch->parked, std::back_inserter(all.parked));
   }
   commit(all);
   auto next = all.mutations.begin();
@@ -91,15 +92,18 @@ void Writer::commit_together(std::span<const std::unique_ptr<engine::WriteBatch>
     for (Mutation& mutation : batch->mutations) mutation = std::move(*next++);
     batch->written = all.written;
     batch->took = all.took;
+    batch->first_parked = all.first_parked;
   }
   batches.back()->woken = std::move(all.woken);
 }
 
-// Writes one transaction, in which new messages may take `room` bytes.
-bool Writer::write(std::span<Mutation> mutations, std::span<const engine::ControlChange> control_changes, uint64_t room,
-                   std::vector<engine::WaitingLane>& woken) {
-  std::vector<engine::WaitingLane> woken_here;
+// Writes some of a batch's mutations as one transaction, in which new messages may take `room` bytes. The last part
+// also has the rest of the batch.
+bool Writer::write(engine::WriteBatch& batch, std::span<Mutation> mutations, bool is_last_part, uint64_t room) {
   const bool written = transact([&](WriteTransaction& write_txn, const Retention& retention) {
+    for (size_t i = 0; is_last_part && i < batch.parked.size(); ++i) {
+      batch.first_parked = std::min(batch.first_parked, write_txn.park(batch.parked[i].name));
+    }
     for (Mutation& mutation : mutations) {
       prefetch_ahead({&mutation, mutations.data() + mutations.size()});
       // Once a message is refused for room, the same sender's later ones are refused too until it can know, so
@@ -113,6 +117,10 @@ bool Writer::write(std::span<Mutation> mutations, std::span<const engine::Contro
         mutation.commit_result = *repeat;
         continue;
       }
+      if (mutation.max_stored != 0 && is_over_quota(mutation)) {
+        mutation.commit_result = CommitResult::over_quota;
+        continue;
+      }
       const uint64_t needed = room_needed(mutation);
       mutation.commit_result =
           needed <= room || mutation.kind == Mutation::Kind::custom ? write_txn.apply(mutation) : CommitResult::full;
@@ -123,16 +131,21 @@ bool Writer::write(std::span<Mutation> mutations, std::span<const engine::Contro
         room -= needed;
       }
     }
-    for (const engine::ControlChange& change : control_changes) write_txn.apply(change);
-    woken_here = std::move(write_txn.woken());
+    for (size_t i = 0; is_last_part && i < batch.control_changes.size(); ++i) write_txn.apply(batch.control_changes[i]);
     return keep_within_size(write_txn, retention) || maintenance_left_;
   });
-  if (written) {
-    std::ranges::move(woken_here, std::back_inserter(woken));
-  } else {
+  if (!written) {
     for (Mutation& mutation : mutations) mutation.commit_result = CommitResult::full;
   }
   return written;
+}
+
+bool Writer::is_over_quota(const Mutation& mutation) {
+  const std::string& sender = mutation.copy->owner.sender;
+  const auto own = writer_state_.counters.senders().find(sender);
+  const uint64_t stored = space_.stored_elsewhere(database_.number(), sender) +
+                          (own == writer_state_.counters.senders().end() ? 0 : own->second.totals.stored_bytes);
+  return stored + mutation.copy->content->size() > mutation.max_stored;
 }
 
 // Returns the result for an accept whose dedup key is taken, and gives its copy the first message's id. Returns nothing
@@ -162,14 +175,14 @@ bool Writer::write_in_parts(engine::WriteBatch& batch) {
   for (size_t size = rest.size() / 2; !rest.empty();) {
     if (size == 0) return false;
     size = std::min(size, rest.size());
-    if (write(rest.first(size), {}, 0, batch.woken)) {
+    if (write(batch, rest.first(size), false, 0)) {
       rest = rest.subspan(size);
       size *= 2;
     } else {
       size /= 2;
     }
   }
-  return batch.control_changes.empty() || write({}, batch.control_changes, 0, batch.woken);
+  return (batch.control_changes.empty() && batch.parked.empty()) || write(batch, {}, true, 0);
 }
 
 // Claims disk space for new messages. History is deleted, in every store, before less than `wanted` is returned.
@@ -237,7 +250,7 @@ bool Writer::transact(const std::function<bool(WriteTransaction&, const Retentio
     WriteTransaction write_txn(database_, writer_state_, clock_.read(), run_);
     maintenance_left_ = work(write_txn, retention);
     maintenance_left_ |= compactor_.advance(write_txn, retention);
-    write_txn.commit();
+    for (engine::WaitingLane& lane : write_txn.commit()) woken_.push_back(std::move(lane));
     was_refused_ = false;
   } catch (const StoreError& error) {
     if (!error.is_lack_of_room()) throw;
@@ -254,6 +267,9 @@ bool Writer::transact(const std::function<bool(WriteTransaction&, const Retentio
 }
 
 void Writer::report_usage() {
+  for (const auto& [name, row] : writer_state_.counters.senders()) {
+    space_.report_sender(database_.number(), name, row.totals.stored_bytes);
+  }
   const bool can_give_way = writer_state_.counters.history_bytes() > 0 || maintenance_left_ ||
                             compactor_.is_copying() || checkpointer_.is_removing_segments();
   space_.report(database_.number(),
@@ -271,15 +287,17 @@ std::vector<CopyRef> Writer::plan_fetch(engine::Fetch& fetch) {
   fetch.next = writer_state_.queue.fetch(txn, fetch.lane, [&](Instant time, uint64_t sequence) {
     if (time > fetch.until || refs.size() == fetch.max_copies) return false;
     const Slot slot = read_slot(txn, sequence);
-    bytes += slot.state_size + (slot.owns_content() ? slot : read_slot(txn, slot.content_position)).content_size;
-    if (bytes > fetch.max_bytes && !refs.empty()) return false;
+    const uint64_t size =
+        slot.state_size + uint64_t{(slot.owns_content() ? slot : read_slot(txn, slot.content_position)).content_size};
+    if ((bytes += size) > fetch.max_bytes) {
+      fetch.next_bytes = size;
+      return false;
+    }
     refs.push_back({sequence, slot.version});
     return true;
   });
   return refs;
 }
-
-std::vector<engine::WaitingLane> Writer::waiting() { return writer_state_.queue.waiting(Transaction(database_)); }
 
 void read_copies(const Database& database, const std::vector<CopyRef>& refs, engine::Fetch& fetch) {
   const Transaction txn(database);

@@ -48,11 +48,15 @@ class Writer {
 
   // Chooses and holds the copies for a fetch, and sets its `next`.
   std::vector<CopyRef> plan_fetch(engine::Fetch& fetch);
-  std::vector<engine::WaitingLane> waiting();
+  void wake(engine::Wakeup& wakeup) { writer_state_.queue.wake(Transaction(database_), wakeup); }
+  // Call this once, before any commit or fetch.
+  std::vector<engine::WaitingLane> waiting_at_start() {
+    return writer_state_.queue.waiting_at_start(Transaction(database_));
+  }
 
  private:
-  bool write(std::span<engine::Mutation> mutations, std::span<const engine::ControlChange> control_changes,
-             uint64_t room, std::vector<engine::WaitingLane>& woken);
+  bool write(engine::WriteBatch& batch, std::span<engine::Mutation> mutations, bool is_last_part, uint64_t room);
+  bool is_over_quota(const engine::Mutation& mutation);
   std::optional<engine::CommitResult> commit_result_on_repeat(WriteTransaction& write_txn, engine::Mutation& mutation);
   bool write_in_parts(engine::WriteBatch& batch);
   uint64_t claim_room(uint64_t wanted);
@@ -69,6 +73,8 @@ class Writer {
   WriterState writer_state_;
   Checkpointer checkpointer_{database_, executor_};
   Compactor compactor_{database_, executor_};
+  // The lanes that transactions have woken, until a batch tells of them.
+  std::vector<engine::WaitingLane> woken_;
   bool was_batch_written_ = true;
   const engine::CommitListener* refused_sender_ = nullptr;
   bool maintenance_left_ = false;

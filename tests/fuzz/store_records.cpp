@@ -2,7 +2,7 @@
 
 #include "base/check.h"
 #include "base/message_id.h"
-#include "store/lane_row.h"
+#include "store/lanes.h"
 #include "store/records.h"
 
 // Whatever decodes must encode to bytes that decode to the same again.
@@ -30,7 +30,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (again(bytes, once)) SAFEGATE_CHECK(again(once, twice) && once == twice);
   }
 
-  SAFEGATE_CHECK(store::decode_lane(bytes).destination.size() <= size);
+  SAFEGATE_CHECK(store::decode_lane(bytes).name.destination.size() <= size);
   if (const auto id = MessageId::parse(bytes)) SAFEGATE_CHECK(MessageId::parse(id->text()) == id);
   return 0;
 }

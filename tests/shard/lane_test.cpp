@@ -8,10 +8,10 @@ namespace {
 class LaneRoom : public testing::Test, engine::Output {
  protected:
   Lane& lane_that_was(engine::Outcome::Kind answered) {
-    Lane& lane =
-        lanes_.emplace_back(engine::LaneName{"main", ""}, shared_limits_, waker_, budget_, Instant(), [](Lane&) {});
-    lane.output = this;
-    lane.learn_from({.kind = answered}, Instant());
+    Lane& lane = lanes_.emplace_back(engine::LaneName{"main", ""}, shared_limits_, budget_, LaneWaker{&waker_, 0},
+                                     ready_, Instant());
+    lane.bind(&component_, this);
+    lane.learn_from(Copy{.content = std::make_shared<Content>()}, {.kind = answered}, Instant());
     return lane;
   }
 
@@ -20,10 +20,10 @@ class LaneRoom : public testing::Test, engine::Output {
     auto content = std::make_shared<Content>();
     content->body.resize(copy_bytes - footprint(Copy{.content = content}));
     while (lane.try_reserve_memory(copy_bytes, Instant())) {
-      lane.release_reservation(copy_bytes);
-      lane.push(std::make_unique<Copy>(Copy{.content = content}));
+      lane.queue.expect(copy_bytes, -1);
+      lane.queue.push(std::make_unique<Copy>(Copy{.content = content}), false);
     }
-    return lane.ready_bytes();
+    return lane.queue.bytes();
   }
 
  private:
@@ -33,6 +33,8 @@ class LaneRoom : public testing::Test, engine::Output {
   Waker waker_{notifier_};
   SharedLimits shared_limits_;
   SendBudget budget_;
+  config::Component component_;
+  Lane::Queue ready_;
   std::deque<Lane> lanes_;
 };
 

@@ -15,7 +15,7 @@ TEST(SharedLimits, ForgetsOldFailuresOfOneOutputButNotThoseOfAnother) {
   fail({"orders", "http://orders.test"}, 1);
   for (int i = 0; i < kNamed; ++i) fail({"forward", "http://" + std::to_string(i)}, i + 2);
 
-  const std::vector<engine::DestinationState> known = shared_limits.destinations({});
+  const std::vector<engine::DestinationState> known = shared_limits.destinations({}, {});
   EXPECT_LT(known.size(), 20'000U);
   const std::string oldest_kept = "http://" + std::to_string(kNamed - engine::kLanesRemembered);
   for (const std::string& origin : {std::string("http://orders.test"), oldest_kept}) {

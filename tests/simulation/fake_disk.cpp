@@ -7,9 +7,11 @@
 namespace safegate::simulation {
 namespace {
 
+using engine::LaneName;
+
 bool share_order_queue(const Copy& one, const Copy& other) {
   return one.id.store == other.id.store && one.component == other.component && one.destination == other.destination &&
-         one.order_key == other.order_key;
+         one.order_key == other.order_key && one.owner.sender == other.owner.sender;
 }
 
 bool is_queued(const Copy& copy) { return copy.state == CopyState::pending && !copy.handle.awaits_predecessor; }
@@ -41,6 +43,7 @@ engine::CommitResult FakeDisk::apply(uint32_t store, engine::Mutation& mutation,
     }
     id = row->second.copy.id;
     if (row->second.order_position != 0) vacant = row->second;
+    if (row->second.copy.state == CopyState::pending) unpark(store, LaneName::of(row->second.copy), woken);
   }
   if (mutation.kind == Kind::remove) {
     const Message message = read(id);
@@ -51,9 +54,14 @@ engine::CommitResult FakeDisk::apply(uint32_t store, engine::Mutation& mutation,
   copy_group_sizes_[id.sequence] += mutation.children.size();
   write(*mutation.copy, sequence, id, vacant);
   for (const auto& child : mutation.children) write(*child, next_sequence_++, id, vacant);
+  mutation.each_copy([&](const std::unique_ptr<Copy>& copy) {
+    if (copy->state == CopyState::pending) unpark(store, LaneName::of(*copy), woken);
+  });
+
   Row* next = vacant.order_position == 0 ? nullptr : first_in_order_queue_of(vacant.copy);
   if (next != nullptr && std::exchange(next->copy.handle.awaits_predecessor, false)) {
-    woken.push_back({{next->copy.component, next->copy.destination}, next->copy.queue_time()});
+    unpark(store, LaneName::of(next->copy), woken);
+    woken.push_back({LaneName::of(next->copy), next->copy.queue_time()});
   }
   if (mutation.stops_output) stopped.insert(mutation.output);
   return engine::CommitResult::stored;
@@ -95,11 +103,11 @@ Row* FakeDisk::first_in_order_queue_of(const Copy& copy) {
 }
 
 void FakeDisk::fill(uint32_t store, engine::Fetch& fetch) {
+  std::erase(parked_[store], fetch.lane);
   std::vector<Copy*> queue;
   for (auto& [sequence, row] : rows) {
     Copy& copy = row.copy;
-    if (is_queued(copy) && !copy.held && copy.id.store == store && copy.component == fetch.lane.component &&
-        copy.destination == fetch.lane.destination) {
+    if (is_queued(copy) && !copy.held && copy.id.store == store && fetch.lane.has(copy)) {
       queue.push_back(&copy);
     }
   }
@@ -107,9 +115,10 @@ void FakeDisk::fill(uint32_t store, engine::Fetch& fetch) {
   uint64_t bytes = 0;
   for (Copy* copy : queue) {
     bytes += shard::footprint(*copy);
-    const bool too_much = !fetch.copies.empty() && (fetch.copies.size() >= fetch.max_copies || bytes > fetch.max_bytes);
-    if (too_much || copy->queue_time() > fetch.until) {
+    const bool is_wanted = fetch.copies.size() < fetch.max_copies && copy->queue_time() <= fetch.until;
+    if (!is_wanted || bytes > fetch.max_bytes) {
       fetch.next = copy->queue_time();
+      fetch.next_bytes = is_wanted ? shard::footprint(*copy) : 0;
       return;
     }
     copy->held = true;
@@ -125,13 +134,43 @@ std::vector<engine::WaitingLane> FakeDisk::reopen(uint32_t store) {
     if (copy.id.store != store) continue;
     copy.held = false;
     row.answered_version = copy.handle.version;
-    if (!is_queued(copy)) continue;
-    const engine::LaneName name{copy.component, copy.destination};
+    const LaneName name = LaneName::of(copy);
+    if (!is_queued(copy) || std::ranges::count(parked_[store], name) > 0) continue;
     const auto known = std::ranges::find(lanes, name, &engine::WaitingLane::name);
     Instant& first = (known == lanes.end() ? lanes.emplace_back(engine::WaitingLane{name, kNever}) : *known).first;
     first = std::min(first, copy.queue_time());
   }
   return lanes;
+}
+
+Instant FakeDisk::first_queued(uint32_t store, const LaneName& lane) const {
+  Instant first = kNever;
+  for (const auto& [sequence, row] : rows) {
+    if (is_queued(row.copy) && row.copy.id.store == store && lane.has(row.copy))
+      first = std::min(first, row.copy.queue_time());
+  }
+  return first;
+}
+
+Instant FakeDisk::park(uint32_t store, const LaneName& lane) {
+  const Instant first = first_queued(store, lane);
+  if (first != kNever && std::ranges::count(parked_[store], lane) == 0) parked_[store].push_back(lane);
+  return first;
+}
+
+void FakeDisk::unpark(uint32_t store, const LaneName& lane, std::vector<engine::WaitingLane>& woken) {
+  if (std::erase(parked_[store], lane) > 0) woken.push_back({lane, first_queued(store, lane)});
+}
+
+void FakeDisk::wake(uint32_t store, engine::Wakeup& wakeup) {
+  for (const LaneName& lane : std::vector(parked_[store])) {
+    const Instant first = first_queued(store, lane);
+    if (first > wakeup.until && std::ranges::binary_search(wakeup.outputs, lane.component)) {
+      wakeup.next = std::min(wakeup.next, first);
+    } else {
+      unpark(store, lane, wakeup.lanes);
+    }
+  }
 }
 
 Message FakeDisk::read(const MessageId& id) const {

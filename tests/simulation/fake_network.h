@@ -22,8 +22,12 @@ class FakeNetwork {
   // Makes every later attempt succeed, so that even retries without a limit end.
   void heal() { failing_percent_ = 0; }
 
+  // If this is set, it decides in place of chance.
+  std::function<PlannedOutcome(const Copy&)> script;
+
   PlannedOutcome decide(const config::Component& output, const Copy& copy) {
     using Kind = engine::Outcome::Kind;
+    if (script) return script(copy);
     PlannedOutcome planned;
     engine::Outcome& outcome = planned.outcome;
     if (output.type == "router") {

@@ -17,8 +17,7 @@ FakeStore::FakeStore(SimulationContext& sim, FakeDisk& disk, ShadowStore* shadow
 
 std::vector<engine::WaitingLane> FakeStore::waiting_at_start() {
   std::vector<engine::WaitingLane> lanes = disk_.reopen(number_);
-  if (shadow_ != nullptr) shadow_->waiting(number_, lanes);
-  return lanes;
+  return shadow_ != nullptr ? shadow_->waiting_at_start(number_) : lanes;
 }
 
 void FakeStore::commit(std::unique_ptr<engine::WriteBatch> batch) {
@@ -33,11 +32,16 @@ void FakeStore::fetch(std::unique_ptr<engine::Fetch> fetch) {
   begin(std::move(fetch));
 }
 
+void FakeStore::wake(std::unique_ptr<engine::Wakeup> wakeup) {
+  sim_.require(!std::exchange(is_waking_, true), "two wakeups are unanswered");
+  begin(std::move(wakeup));
+}
+
 void FakeStore::begin(Request request) {
   const auto shared = std::make_shared<Request>(std::move(request));
-  sim_.after(sim_.up_to(slowest_), SimulationContext::Owner::process, [this, shared] {
+  sim_.after(sim_.up_to(slowest_), SimulationContext::Lifetime::process, [this, shared] {
     std::visit([this](auto& each) { carry_out(*each); }, *shared);
-    sim_.after(sim_.up_to(slowest_), SimulationContext::Owner::process, [this, shared] {
+    sim_.after(sim_.up_to(slowest_), SimulationContext::Lifetime::process, [this, shared] {
       answers_.push_back(std::move(*shared));
       shard_.notify();
       if (answers_.back().index() != 0 || !(is_writing_ = !queued_.empty())) return;
@@ -57,6 +61,10 @@ void FakeStore::carry_out(engine::WriteBatch& batch) {
     return;
   }
   engine::WriteBatch for_shadow = shadow_ != nullptr ? shadow_->translate(batch) : engine::WriteBatch{};
+  for (const engine::WaitingLane& lane : batch.parked) {
+    sim_.trace("store {} parks {} {} {}", number_, lane.name.component, lane.name.destination, lane.name.owner.flow);
+    batch.first_parked = std::min(batch.first_parked, disk_.park(number_, lane.name));
+  }
   for (engine::Mutation& mutation : batch.mutations) {
     const InvariantChecker::PriorState before = checker_.before(mutation);
     mutation.commit_result = disk_.apply(number_, mutation, sim_.now, batch.woken);
@@ -75,6 +83,12 @@ void FakeStore::carry_out(engine::Fetch& fetch) {
   sim_.trace("store {} reads {} for {} {}", number_, fetch.copies.size(), fetch.lane.component, fetch.lane.destination);
 }
 
+void FakeStore::carry_out(engine::Wakeup& wakeup) {
+  shadow_ != nullptr ? shadow_->wake(number_, wakeup) : disk_.wake(number_, wakeup);
+  sim_.trace("store {} wakes {} lanes", number_, wakeup.lanes.size());
+  if (!wakeup.lanes.empty()) sim_.cover("a parked lane that came due");
+}
+
 void FakeStore::poll(Listener& listener, bool takes_batch) {
   const bool took_batch = takes_batch;
   for (Request& answer : std::exchange(answers_, {})) {
@@ -88,6 +102,11 @@ void FakeStore::poll(Listener& listener, bool takes_batch) {
       sim_.trace("store {} answers for {} {}", number_, (*fetch)->lane.component, (*fetch)->lane.destination);
       --fetches_;
       listener.on_fetched(std::move(*fetch));
+      continue;
+    }
+    if (auto* wakeup = std::get_if<std::unique_ptr<engine::Wakeup>>(&answer)) {
+      is_waking_ = false;
+      listener.on_woken(std::move(*wakeup));
       continue;
     }
     auto& batch = std::get<std::unique_ptr<engine::WriteBatch>>(answer);

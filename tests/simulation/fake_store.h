@@ -21,19 +21,23 @@ class FakeStore final : public engine::Store {
             EventNotifier& shard);
 
   std::vector<engine::WaitingLane> waiting_at_start() override;
+  bool is_on_disk() const override { return true; }
+  void wake(std::unique_ptr<engine::Wakeup> wakeup) override;
   size_t max_batches() const override { return max_batches_; }
   void commit(std::unique_ptr<engine::WriteBatch> batch) override;
   void fetch(std::unique_ptr<engine::Fetch> fetch) override;
   void poll(Listener& listener, bool takes_batch) override;
 
-  bool busy() const { return batches_ > 0 || fetches_ > 0; }
+  bool busy() const { return batches_ > 0 || fetches_ > 0 || is_waking_; }
 
  private:
-  using Request = std::variant<std::unique_ptr<engine::WriteBatch>, std::unique_ptr<engine::Fetch>>;
+  using Request = std::variant<std::unique_ptr<engine::WriteBatch>, std::unique_ptr<engine::Fetch>,
+                               std::unique_ptr<engine::Wakeup>>;
 
   void begin(Request request);
   void carry_out(engine::WriteBatch& batch);
   void carry_out(engine::Fetch& fetch);
+  void carry_out(engine::Wakeup& wakeup);
 
   SimulationContext& sim_;
   FakeDisk& disk_;
@@ -49,6 +53,7 @@ class FakeStore final : public engine::Store {
   bool is_writing_ = false;
   bool was_written_ = true;
   size_t fetches_ = 0;
+  bool is_waking_ = false;
   std::deque<Request> answers_;
 };
 

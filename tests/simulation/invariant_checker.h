@@ -75,6 +75,7 @@ class InvariantChecker final : public engine::CommitListener {
   struct RetainedOptions {
     Instant expires = kNever;
     std::string order_key;
+    Owner owner;
     // The order position rises with each entry into a lane. It is zero where no order is promised: after an operator's
     // mutation, a change of destination, or a new start at the same output.
     uint64_t place = 0;

@@ -6,8 +6,9 @@
 namespace safegate::simulation {
 namespace {
 
-bool share_a_lane(const Copy& one, const Copy& other) {
-  return one.component == other.component && one.destination == other.destination;
+bool share_order_keys(const Copy& one, const Copy& other) {
+  return one.component == other.component && one.destination == other.destination &&
+         one.owner.sender == other.owner.sender;
 }
 
 // Returns the cause of the newest failure at that output that could have come without an attempt.
@@ -26,17 +27,19 @@ void InvariantChecker::pass_on_options(engine::Mutation& mutation, const PriorSt
   if (mutation.kind == engine::Mutation::Kind::accept) {
     const PendingExpectation& owed = submissions_.at(mutation.request_id);
     inherited.order_key = owed.enqueue_options.order_key;
+    inherited.owner = owed.enqueue_options.owner;
     if (owed.enqueue_options.expires_in) inherited.expires = owed.time + *owed.enqueue_options.expires_in;
   }
   mutation.each_copy([&](const std::unique_ptr<Copy>& copy) {
     RetainedOptions& kept = kept_[copy->handle.sequence] = inherited;
     kept.written = sim_.now;
+    sim_.require(copy->owner == kept.owner, "#{} has another owner", copy->handle.sequence);
     const bool is_fresh = visits_[copy->handle.sequence].tries.attempts == 0;
     if (mutation.by_operator) {
       kept.expires = copy->expires;
       kept.place = 0;
     } else if (copy->component == config::kCallback) {
-      kept = {.written = sim_.now};
+      kept = {.owner = kept.owner, .written = sim_.now};
     } else if (!before.copy || copy->component != before.copy->component) {
       kept.place = next_place_++;
     } else if (copy->destination != before.copy->destination || (!mutation.output.empty() && is_fresh)) {
@@ -55,7 +58,7 @@ void InvariantChecker::check_options(const Copy& copy) {
   if (kept.order_key.empty() || (ordered != 0 && ordered != all_setups_.size())) return;
 
   for (const auto& [other, row] : disk_.rows) {
-    if (other == number || row.copy.state != CopyState::pending || !share_a_lane(copy, row.copy)) continue;
+    if (other == number || row.copy.state != CopyState::pending || !share_order_keys(copy, row.copy)) continue;
     const RetainedOptions& others = kept_[other];
     if (others.order_key != kept.order_key) continue;
     sim_.cover(ordered != 0 ? "a line for a key at an ordered output" : "a line for a key");
@@ -71,7 +74,7 @@ void InvariantChecker::check_options(const Copy& copy) {
 
 bool InvariantChecker::may_fail_unsent(const Copy& copy) {
   const RetainedOptions& kept = kept_[copy.handle.sequence];
-  return sim_.now > kept.expires || traffic_.breaker_was_open_since(copy.component, kept.written);
+  return sim_.now > kept.expires || traffic_.breaker_was_open_since(copy, kept.written);
 }
 
 // Only an expiry, or an output's open breaker, makes a copy fail without an attempt.
@@ -85,7 +88,7 @@ void InvariantChecker::check_failure_without_attempt(engine::Mutation& mutation,
     sim_.require(sim_.now > std::exchange(kept.expires, kNever), "#{} expired early", number);
   } else {
     sim_.cover("a copy that an open breaker passed on");
-    sim_.require(cause == Cause::retries_exceeded && traffic_.breaker_was_open_since(copy.component, kept.written),
+    sim_.require(cause == Cause::retries_exceeded && traffic_.breaker_was_open_since(copy, kept.written),
                  "#{} has an outcome without an attempt", number);
     sim_.require(sim_.now >= visits_[number].not_before, "#{} was passed on early", number);
   }

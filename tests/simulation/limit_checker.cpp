@@ -1,5 +1,7 @@
 #include "simulation/limit_checker.h"
 
+#include "engine/action_rules.h"
+
 #include <algorithm>
 
 namespace safegate::simulation {
@@ -7,6 +9,8 @@ namespace {
 
 // The rate limiter makes up for starts that it missed by less than this.
 constexpr Duration kCatchUp = 10ms;
+
+bool has_own_limits(const Copy& copy) { return !copy.owner.flow.empty() && copy.component != config::kCallback; }
 
 }  // namespace
 
@@ -21,11 +25,19 @@ void LimitChecker::LimitState::close(Instant now) {
 }
 
 void LimitChecker::on_setup(const Setup& setup) {
-  for (const auto& [name, output] : setup.graph->components) limit_states_[name].set_breaker(output.breaker, sim_.now);
+  const auto set_breakers = [&](const std::string& name, const std::optional<config::BreakerSettings>& settings) {
+    limit_states_[name].set_breaker(settings, sim_.now);
+    for (const Owner& owner : all_owners())
+      limit_states_[name + engine::flow_key(owner)].set_breaker(settings, sim_.now);
+  };
+  for (const auto& [name, output] : setup.graph->components) {
+    set_breakers(name, output.breaker);
+    if (!engine::has_receiver(&output)) internal_outputs_.insert(name);
+  }
   for (const char* origin : kOrigins) {
     const engine::DestinationLimits& limits = setup.destinations.limits(origin);
     LimitState& limit_state = limit_states_[origin];
-    limit_state.set_breaker(limits.breaker, sim_.now);
+    set_breakers(origin, limits.breaker);
     if (std::exchange(limit_state.spacing, limits.spacing) != limits.spacing) limit_state.starts.clear();
   }
 }
@@ -33,6 +45,8 @@ void LimitChecker::on_setup(const Setup& setup) {
 void LimitChecker::on_exit(const std::set<std::string>& stopped) {
   limit_states_.clear();
   control_changes_.clear();
+  internal_outputs_.clear();
+  in_flight_by_flow_.clear();
   stopped_ = stopped;
 }
 
@@ -50,14 +64,31 @@ void LimitChecker::on_commit_result(uint64_t request_id, engine::CommitResult co
 void LimitChecker::on_send(const Copy& copy) {
   const uint64_t number = copy.handle.sequence;
   sim_.require(!stopped_.contains(copy.destination), "#{} was sent to a paused destination", number);
+  if (has_own_limits(copy) && !internal_outputs_.contains(copy.component)) check_flow(copy);
   for (const std::string& name : {copy.component, copy.destination}) {
-    LimitState& limit_state = limit_states_[name];
-    check_rate(name, limit_state);
+    check_rate(name, limit_states_[name]);
+    LimitState& limit_state = breaker_of(copy, name);
     if (!limit_state.cooled_at) continue;
     sim_.cover(name == copy.component ? "a probe of an output" : "a probe of a destination");
+    if (has_own_limits(copy)) sim_.cover("a probe of a flow");
     sim_.require(sim_.now >= *limit_state.cooled_at, "#{} was sent while the breaker of {} cooled", number, name);
     sim_.require(std::exchange(limit_state.probe, &copy) == nullptr, "#{} is a second probe of {}", number, name);
   }
+}
+
+void LimitChecker::check_flow(const Copy& copy) {
+  const std::string key = engine::flow_key(copy.owner);
+  const FlowLimits limits = limits_of_flow(copy.owner.flow);
+  sim_.require(!stopped_.contains(key), "#{} was sent while its flow was paused", copy.handle.sequence);
+  std::set<const Copy*>& in_flight = in_flight_by_flow_[key];
+  in_flight.insert(&copy);
+  sim_.require(limits.concurrency == 0 || in_flight.size() <= limits.concurrency, "{} has too many in flight", key);
+  limit_states_[key].spacing = limits.spacing;
+  check_rate(key, limit_states_[key]);
+}
+
+LimitChecker::LimitState& LimitChecker::breaker_of(const Copy& copy, const std::string& name) {
+  return limit_states_[has_own_limits(copy) ? name + engine::flow_key(copy.owner) : name];
 }
 
 void LimitChecker::check_rate(const std::string& origin, LimitState& limit_state) {
@@ -76,8 +107,9 @@ void LimitChecker::check_rate(const std::string& origin, LimitState& limit_state
 // Every connection error of the simulated network says that the receiver is down, and every other answer that it is up.
 void LimitChecker::on_finish(const Copy& copy, const engine::Outcome& outcome) {
   using Kind = engine::Outcome::Kind;
+  in_flight_by_flow_[engine::flow_key(copy.owner)].erase(&copy);
   for (const std::string& name : {copy.component, copy.destination}) {
-    LimitState& limit_state = limit_states_[name];
+    LimitState& limit_state = breaker_of(copy, name);
     const bool was_probe = limit_state.probe == &copy;
     if (was_probe) limit_state.probe = nullptr;
     if (outcome.kind == Kind::postponed || !limit_state.breaker) continue;
@@ -95,14 +127,18 @@ Instant LimitChecker::free_from(const config::Graph& graph, const Copy& copy) {
     sim_.cover("a copy that waited at a paused destination");
     return kNever;
   }
-  const Instant by_output = limit_states_[copy.component].cooled_at.value_or(Instant());
+  if (has_own_limits(copy) && stopped_.contains(engine::flow_key(copy.owner))) {
+    sim_.cover("a copy that waited in a paused flow");
+    return kNever;
+  }
+  const Instant by_output = breaker_of(copy, copy.component).cooled_at.value_or(Instant());
   const config::Component* output = graph.find(copy.component);
   if (output == nullptr || (by_output > std::max(sim_.now, copy.due) && !output->on_failure.empty())) return {};
-  return std::max(by_output, limit_states_[copy.destination].cooled_at.value_or(Instant()));
+  return std::max(by_output, breaker_of(copy, copy.destination).cooled_at.value_or(Instant()));
 }
 
-bool LimitChecker::breaker_was_open_since(const std::string& output, Instant time) {
-  const LimitState& limit_state = limit_states_[output];
+bool LimitChecker::breaker_was_open_since(const Copy& copy, Instant time) {
+  const LimitState& limit_state = breaker_of(copy, copy.component);
   return limit_state.cooled_at || (limit_state.closed_at != Instant() && limit_state.closed_at >= time);
 }
 

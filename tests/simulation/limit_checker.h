@@ -10,8 +10,9 @@
 
 namespace safegate::simulation {
 
-// Checks that attempts respect rates, breakers and pauses. Outputs are keyed by their names, and destinations by their
-// origins. The InvariantChecker owns it.
+// Checks that attempts respect rates, breakers, pauses and flows' limits. Outputs are keyed by their names,
+// destinations by their origins, flows by their keys, and a flow's breakers by a name and that key. The
+// InvariantChecker owns it.
 class LimitChecker {
  public:
   explicit LimitChecker(SimulationContext& sim) : sim_(sim) {}
@@ -29,7 +30,7 @@ class LimitChecker {
 
   // Returns the earliest time at which pauses and breakers let the copy be sent, or take its output's fallback.
   Instant free_from(const config::Graph& graph, const Copy& copy);
-  bool breaker_was_open_since(const std::string& output, Instant time);
+  bool breaker_was_open_since(const Copy& copy, Instant time);
 
  private:
   struct LimitState {
@@ -48,12 +49,18 @@ class LimitChecker {
     std::vector<Instant> starts;
   };
 
+  void check_flow(const Copy& copy);
+  // Returns the state of the breaker that guards the copy at that output or destination.
+  LimitState& breaker_of(const Copy& copy, const std::string& name);
   void check_rate(const std::string& origin, LimitState& limit_state);
 
   SimulationContext& sim_;
   std::map<std::string, LimitState> limit_states_;
   std::map<uint64_t, std::pair<std::string, bool>> control_changes_;
   std::set<std::string> stopped_;
+  // The outputs that have had no receiver in some setup of this run, where a flow's limits need not hold.
+  std::set<std::string> internal_outputs_;
+  std::map<std::string, std::set<const Copy*>> in_flight_by_flow_;
 };
 
 }  // namespace safegate::simulation

@@ -132,6 +132,10 @@ class GraphMaker {
 
 }  // namespace
 
+FlowLimits limits_of_flow(std::string_view flow) { return {flow == "narrow" ? 1U : 0U, flow == "slow" ? 30ms : 0ms}; }
+
+std::vector<Owner> all_owners() { return {{"", "narrow"}, {"shop", ""}, {"shop", "narrow"}, {"shop", "slow"}}; }
+
 bool is_ordered(const Setup& setup, std::string_view output) {
   const config::Component* component = setup.graph->find(output);
   return component != nullptr && component->ordered;
@@ -170,6 +174,8 @@ engine::EnqueueOptions random_options(SimulationContext& sim, unsigned percent) 
   engine::EnqueueOptions enqueue_options;
   const uint64_t order_key = sim.chance(percent) ? sim.one_of({1, 1, 2}) : 0;
   if (order_key != 0) enqueue_options.order_key = std::to_string(order_key);
+  if (sim.chance(percent)) enqueue_options.owner = all_owners()[sim.below(all_owners().size())];
+  enqueue_options.flow_limits = limits_of_flow(enqueue_options.owner.flow);
   if (sim.chance(percent / 2)) enqueue_options.delay = sim.up_to(sim.one_of<Duration>({2ms, 200ms, 7s}));
   if (sim.chance(percent / 2)) enqueue_options.expires_in = sim.up_to(sim.one_of<Duration>({20ms, 1s, 8s}));
   if (sim.chance(percent / 2)) {

@@ -14,6 +14,10 @@ namespace safegate::simulation {
 inline constexpr std::string_view kNamedInput = "in";
 inline constexpr const char* kOrigins[] = {"http://x", "http://y", "http://z"};
 
+// Every message of a flow states the same limits.
+FlowLimits limits_of_flow(std::string_view flow);
+std::vector<Owner> all_owners();
+
 // The settings of a simulated output.
 struct FakeOutputSettings final : engine::OutputSettings {
   std::string destination(const Copy& copy) const override {
@@ -43,7 +47,7 @@ Setup random_setup(SimulationContext& sim, const config::Graph* previous);
 std::string random_output_name(SimulationContext& sim);
 std::string random_origin(SimulationContext& sim);
 std::shared_ptr<Content> random_content(SimulationContext& sim);
-// `percent` is the chance of an order key. Each of the other options has half that chance.
+// `percent` is the chance of an order key, and of an owner. Each of the other options has half that chance.
 engine::EnqueueOptions random_options(SimulationContext& sim, unsigned percent);
 
 }  // namespace safegate::simulation

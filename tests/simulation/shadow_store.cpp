@@ -9,19 +9,11 @@ namespace {
 using engine::CommitResult;
 using engine::Mutation;
 
-std::map<std::string, Instant> by_lane(const std::vector<engine::WaitingLane>& lanes) {
-  std::map<std::string, Instant> firsts;
-  for (const engine::WaitingLane& lane : lanes) {
-    Instant& first = firsts.try_emplace(lane.name.component + " " + lane.name.destination, kNever).first->second;
-    first = std::min(first, lane.first);
-  }
-  return firsts;
-}
-
 auto essence_of(const Copy& copy) {
-  return std::tuple(std::tie(copy.suffix, copy.component, copy.destination, copy.attempts, copy.due, copy.rank,
-                             copy.expires, copy.order_key, copy.marks, copy.content->headers, copy.content->body),
-                    copy.events.size(), copy.visits.size(), copy.properties.size(), copy.content->delivery.has_value());
+  return std::tuple(
+      std::tie(copy.suffix, copy.component, copy.destination, copy.attempts, copy.due, copy.rank, copy.expires,
+               copy.order_key, copy.owner, copy.flow_limits, copy.marks, copy.content->headers, copy.content->body),
+      copy.events.size(), copy.visits.size(), copy.properties.size(), copy.content->delivery.has_value());
 }
 
 }  // namespace
@@ -50,7 +42,7 @@ std::unique_ptr<Copy> ShadowStore::translate(const Copy& copy) const {
 }
 
 engine::WriteBatch ShadowStore::translate(const engine::WriteBatch& batch) const {
-  engine::WriteBatch real{.control_changes = batch.control_changes};
+  engine::WriteBatch real{.control_changes = batch.control_changes, .parked = batch.parked};
   for (const Mutation& mutation : batch.mutations) {
     real.mutations.push_back({.kind = mutation.kind,
                               .copy = translate(*mutation.copy),
@@ -63,9 +55,10 @@ engine::WriteBatch ShadowStore::translate(const engine::WriteBatch& batch) const
   return real;
 }
 
-void ShadowStore::commit(uint32_t store, engine::WriteBatch translated, const engine::WriteBatch& answer) {
+void ShadowStore::commit(uint32_t store, engine::WriteBatch translated, engine::WriteBatch& answer) {
   // The real disk is not short of room when the simulated one is.
-  engine::WriteBatch real{.control_changes = std::move(translated.control_changes)};
+  engine::WriteBatch real{.control_changes = std::move(translated.control_changes),
+                          .parked = std::move(translated.parked)};
   std::vector<const Mutation*> answers;
   for (size_t i = 0; i < answer.mutations.size(); ++i) {
     if (answer.mutations[i].commit_result == CommitResult::full) continue;
@@ -73,7 +66,8 @@ void ShadowStore::commit(uint32_t store, engine::WriteBatch translated, const en
     answers.push_back(&answer.mutations[i]);
   }
   writers_[store].commit(real);
-  sim_.require(by_lane(real.woken) == by_lane(answer.woken), "the real store woke other lanes");
+  answer.woken = std::move(real.woken);
+  answer.first_parked = real.first_parked;
   for (size_t i = 0; i < answers.size(); ++i) {
     const Mutation& mutation = real.mutations[i];
     const Copy& expected = *answers[i]->copy;
@@ -107,7 +101,7 @@ void ShadowStore::learn(const Copy& real, const Copy& answer) {
 void ShadowStore::fetch(uint32_t store, const engine::Fetch& answer) {
   // The two stores count bytes differently, so the number of copies stands in for the limit on bytes.
   const auto copies = static_cast<uint32_t>(answer.copies.size());
-  engine::Fetch real{answer.lane, answer.until, std::max(copies, 1U), kGiB};
+  engine::Fetch real{answer.lane, answer.until, copies, kGiB};
   store::read_copies(folder_->store(store), writers_[store].plan_fetch(real), real);
   sim_.require(real.copies.size() == copies && real.next == answer.next, "the real store has another queue at {} {}",
                answer.lane.component, answer.lane.destination);
@@ -121,9 +115,10 @@ void ShadowStore::fetch(uint32_t store, const engine::Fetch& answer) {
   }
 }
 
-void ShadowStore::waiting(uint32_t store, const std::vector<engine::WaitingLane>& answer) {
-  if (!answer.empty()) sim_.cover("a real store that was reopened with work");
-  sim_.require(by_lane(writers_[store].waiting()) == by_lane(answer), "the real store starts with other lanes");
+std::vector<engine::WaitingLane> ShadowStore::waiting_at_start(uint32_t store) {
+  std::vector<engine::WaitingLane> lanes = writers_[store].waiting_at_start();
+  if (!lanes.empty()) sim_.cover("a real store that was reopened with work");
+  return lanes;
 }
 
 }  // namespace safegate::simulation

@@ -25,9 +25,11 @@ class ShadowStore {
   // storage handles.
   engine::WriteBatch translate(const engine::WriteBatch& batch) const;
   // Each of these makes the request of the real store, and compares the result with the simulated disk's `answer`.
-  void commit(uint32_t store, engine::WriteBatch translated, const engine::WriteBatch& answer);
+  void commit(uint32_t store, engine::WriteBatch translated, engine::WriteBatch& answer);
   void fetch(uint32_t store, const engine::Fetch& answer);
-  void waiting(uint32_t store, const std::vector<engine::WaitingLane>& answer);
+  // Which lanes are parked is the real store's word alone, so a lane that it fails to wake is never sent.
+  std::vector<engine::WaitingLane> waiting_at_start(uint32_t store);
+  void wake(uint32_t store, engine::Wakeup& wakeup) { writers_[store].wake(wakeup); }
 
  private:
   std::unique_ptr<Copy> translate(const Copy& copy) const;

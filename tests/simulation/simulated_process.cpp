@@ -11,16 +11,29 @@ class SimulatedProcess::FakeOutput final : public engine::Output {
 
   void send(engine::Attempt& attempt) override {
     process_.checker_.on_send(attempt.copy(), process_.is_stopped(component_.name));
-    process_.sim_.require(shard_.budget.in_flight.count <= shard_.budget.sockets, "a shard has too many sockets");
+    check_bounds(attempt.copy());
     ++process_.attempts_in_flight_;
     const FakeNetwork::PlannedOutcome planned = process_.network_.decide(component_, attempt.copy());
     if (!planned.delay) return finish(attempt, planned.outcome);
-    process_.sim_.after(*planned.delay, SimulationContext::Owner::process, [this, &attempt, outcome = planned.outcome] {
-      shard_.inbox.push_back([this, &attempt, outcome] { finish(attempt, outcome); });
-    });
+    if (component_.type == "http" && process_.sim_.chance(20)) {
+      process_.sim_.cover("an attempt that let go of its body");
+      attempt.release_body();
+    }
+    process_.sim_.after(*planned.delay, SimulationContext::Lifetime::process,
+                        [this, &attempt, outcome = planned.outcome] {
+                          shard_.inbox.push_back([this, &attempt, outcome] { finish(attempt, outcome); });
+                        });
   }
 
  private:
+  void check_bounds(const Copy& started) const {
+    using shard::SendBudget;
+    const SendBudget& budget = shard_.budget;
+    process_.sim_.require(budget.in_flight().count <= budget.sockets(), "a shard has too many sockets");
+    process_.sim_.require(budget.in_flight().bytes - shard::footprint(started) < 2 * SendBudget::kInFlightBytes,
+                          "a shard has too many bytes in flight");
+  }
+
   // The routes in force decide what follows, unless they lack this output.
   void finish(engine::Attempt& attempt, engine::Outcome outcome) {
     const config::Graph& present = *shard_.routes.back()->graph;
@@ -37,7 +50,7 @@ class SimulatedProcess::FakeOutput final : public engine::Output {
 
 SimulatedProcess::SimulatedProcess(SimulationContext& sim, FakeDisk& disk, ShadowStore* shadow,
                                    InvariantChecker& checker, FakeNetwork& network, const Setup& setup, uint32_t shards,
-                                   uint32_t stores)
+                                   uint32_t stores, uint32_t sockets)
     : sim_(sim),
       checker_(checker),
       network_(network),
@@ -46,8 +59,7 @@ SimulatedProcess::SimulatedProcess(SimulationContext& sim, FakeDisk& disk, Shado
   shared_limits_.configure(*setup.graph, setup.destinations);
   for (const std::string& component : disk.stopped) shared_limits_.set_stopped(component, true);
   for (uint32_t i = 0; i < shards; ++i) {
-    Shard& shard = shards_.emplace_back(sim.now);
-    shard.budget.sockets = sim.one_of({2, 8, 4096});
+    Shard& shard = shards_.emplace_back(sim.now, sockets);
     shard.budget.waiting_bytes = reserved_bytes_;
     open_routes(shard, setup);
   }
@@ -140,10 +152,7 @@ void SimulatedProcess::wind_down() {
   for (shard::Scheduler& scheduler : schedulers_) scheduler.wind_down();
 }
 
-bool SimulatedProcess::is_stopped(const std::string& name) {
-  return engine::is_origin(name) ? shared_limits_.destination(name, sim_.now)->paused
-                                 : shared_limits_.component(name).stopped;
-}
+bool SimulatedProcess::is_stopped(const std::string& name) { return shared_limits_.is_stopped(name); }
 
 bool SimulatedProcess::at_rest() const { return std::ranges::all_of(schedulers_, &shard::Scheduler::at_rest); }
 
@@ -154,10 +163,16 @@ bool SimulatedProcess::waits_for_nothing() const {
 void SimulatedProcess::check_that_nothing_is_held() const {
   for (const Shard& shard : shards_) {
     const shard::SendBudget& budget = shard.budget;
-    sim_.require(budget.waiting_bytes == reserved_bytes_ && budget.in_flight.count + budget.in_flight.bytes == 0 &&
-                     budget.unhealthy.count + budget.unhealthy.bytes == 0,
+    sim_.require(budget.waiting_bytes == reserved_bytes_ && budget.in_flight().count + budget.in_flight().bytes == 0,
                  "a shard's budget did not come back");
   }
+  sim_.require(lanes_in_memory() == 0, "a lane with no copies stayed in memory");
+}
+
+size_t SimulatedProcess::lanes_in_memory() const {
+  size_t lanes = 0;
+  for (const shard::Scheduler& scheduler : schedulers_) lanes += scheduler.lanes_in_memory();
+  return lanes;
 }
 
 }  // namespace safegate::simulation

@@ -17,7 +17,7 @@ class SimulatedProcess {
  public:
   // A shard runs a loop iteration only when a real one would, so a wake-up that is lost stays lost.
   struct Shard {
-    explicit Shard(Instant start) : timers(start) {}
+    Shard(Instant start, uint32_t sockets) : timers(start), budget(sockets) {}
 
     TimerWheel timers;
     EventNotifier notifier;
@@ -31,7 +31,7 @@ class SimulatedProcess {
   };
 
   SimulatedProcess(SimulationContext& sim, FakeDisk& disk, ShadowStore* shadow, InvariantChecker& checker,
-                   FakeNetwork& network, const Setup& setup, uint32_t shards, uint32_t stores);
+                   FakeNetwork& network, const Setup& setup, uint32_t shards, uint32_t stores, uint32_t sockets);
   ~SimulatedProcess();
 
   // Runs one loop iteration of a random shard that has work. Returns false if none has.
@@ -49,9 +49,10 @@ class SimulatedProcess {
   bool at_rest() const;
   // Reports whether every attempt, commit and fetch has been answered.
   bool waits_for_nothing() const;
-  // `name` is an output's name, or a destination's origin.
+  // `name` is an output's name, a destination's origin or a flow's key.
   bool is_stopped(const std::string& name);
   void check_that_nothing_is_held() const;
+  size_t lanes_in_memory() const;
 
  private:
   class FakeOutput;

@@ -35,12 +35,12 @@ class SimulationContext final : public Clock {
   }
 
   // An event that the gateway's process owns is dropped when the process ends. The world's events go on.
-  enum class Owner { process, world };
-  void after(Duration wait, Owner owner, std::function<void()> action) {
-    events_.emplace(now + wait, ScheduledEvent{owner, std::move(action)});
+  enum class Lifetime { process, world };
+  void after(Duration wait, Lifetime lifetime, std::function<void()> action) {
+    events_.emplace(now + wait, ScheduledEvent{lifetime, std::move(action)});
   }
   void forget_process() {
-    std::erase_if(events_, [](const auto& entry) { return entry.second.owner == Owner::process; });
+    std::erase_if(events_, [](const auto& entry) { return entry.second.lifetime == Lifetime::process; });
   }
   Instant next_event() const { return events_.empty() ? kNever : events_.begin()->first; }
   void run_next_event() { events_.extract(events_.begin()).mapped().action(); }
@@ -63,7 +63,7 @@ class SimulationContext final : public Clock {
 
  private:
   struct ScheduledEvent {
-    Owner owner;
+    Lifetime lifetime;
     std::function<void()> action;
   };
 

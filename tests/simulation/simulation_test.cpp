@@ -72,12 +72,17 @@ TEST_F(Simulation, KeepsEveryPromise) {
              "a probe of an output",
              "a probe of a destination",
              "a copy that an open breaker passed on",
-             "a copy that waited at a paused destination"});
+             "a copy that waited at a paused destination",
+             "a copy that waited in a paused flow",
+             "a probe of a flow",
+             "a parked lane that came due",
+             "an attempt that let go of its body"});
 }
 
 TEST_F(Simulation, RealStoresAnswerAsTheSimulatedOnesDo) {
   try_seeds(60, {.with_real_stores = true},
-            {"a line in a real store", "a repeat in a real store", "a real store that was reopened with work"});
+            {"a line in a real store", "a repeat in a real store", "a real store that was reopened with work",
+             "a parked lane that came due"});
 }
 
 TEST_F(Simulation, ASeedReplaysExactly) {

@@ -10,7 +10,7 @@
 namespace safegate::simulation {
 namespace {
 
-using Owner = SimulationContext::Owner;
+using Lifetime = SimulationContext::Lifetime;
 
 constexpr uint64_t kMaxSteps = 300'000;
 
@@ -23,12 +23,12 @@ class World {
     start();
     const Duration traffic = sim_.one_of<Duration>({1ms, 100ms, 5s});
     for (uint64_t left = 1 + sim_.below(16); left > 0; --left) {
-      sim_.after(sim_.up_to(traffic), Owner::world, [this] {
+      sim_.after(sim_.up_to(traffic), Lifetime::world, [this] {
         const engine::EnqueueOptions enqueue_options = random_options(sim_, options_percent_);
         if (process_) process_->submit(random_content(sim_), enqueue_options, placement_);
       });
     }
-    sim_.after(traffic + sim_.up_to(10s), Owner::world, [this] { calm_down(); });
+    sim_.after(traffic + sim_.up_to(10s), Lifetime::world, [this] { calm_down(); });
     // Each seed leaves out some kinds of disruption, so that the others can pile up.
     for (const Disruption disruption :
          {&World::crash, &World::shut_down, &World::reload, &World::fill_disk, &World::damage,
@@ -78,7 +78,8 @@ class World {
     if (shadow_) shadow_->reopen(stores_, disk_.stopped);
     if (!setup_.graph || sim_.chance(15)) change_setup();
     sim_.trace("start on {} shards", shards);
-    process_.emplace(sim_, disk_, shadow_.get(), checker_, network_, setup_, shards, stores_);
+    process_.emplace(sim_, disk_, shadow_.get(), checker_, network_, setup_, shards, stores_,
+                     sim_.one_of({2U, 8U, 4096U}));
   }
 
   void exit(bool at_rest) {
@@ -86,7 +87,7 @@ class World {
     process_.reset();
     winding_down_ = false;
     checker_.on_exit(at_rest);
-    sim_.after(1ms + sim_.up_to(sim_.one_of<Duration>({1ms, 2s})), Owner::world, [this] { start(); });
+    sim_.after(1ms + sim_.up_to(sim_.one_of<Duration>({1ms, 2s})), Lifetime::world, [this] { start(); });
   }
 
   void change_setup() {
@@ -113,7 +114,7 @@ class World {
 
   void fill_disk() {
     disk_.room = sim_.one_of({FakeDisk::FreeSpace::none, FakeDisk::FreeSpace::none_for_intake});
-    sim_.after(sim_.up_to(sim_.one_of<Duration>({5ms, 1500ms})), Owner::world,
+    sim_.after(sim_.up_to(sim_.one_of<Duration>({5ms, 1500ms})), Lifetime::world,
                [this] { disk_.room = FakeDisk::FreeSpace::plenty; });
   }
 
@@ -123,7 +124,10 @@ class World {
   }
 
   void stop_or_start_any() { stop_or_start(random_output_name(sim_)); }
-  void pause() { stop_or_start(random_origin(sim_)); }
+  void pause() {
+    const Owner owner = all_owners()[sim_.below(all_owners().size())];
+    stop_or_start(owner.flow.empty() || sim_.chance(50) ? random_origin(sim_) : engine::flow_key(owner));
+  }
 
   void stop_or_start(const std::string& name) {
     const bool stop = sim_.chance(50);
@@ -147,7 +151,7 @@ class World {
     if (!plan) return;
     sim_.trace("action {} on #{}{}", static_cast<int>(action.kind), message.root().id.sequence, suffix);
     const auto shared = std::make_shared<engine::ActionPlan>(std::move(*plan));
-    sim_.after(sim_.up_to(1ms), Owner::process, [this, shared] {
+    sim_.after(sim_.up_to(1ms), Lifetime::process, [this, shared] {
       for (auto& change : shared->changes) process_->submit(std::move(change.mutation));
     });
   }
@@ -158,11 +162,13 @@ class World {
     network_.heal();
     // In the first round, an operator's last mutations may still be on their way.
     if (std::exchange(calm_, true) && process_ && process_->at_rest() && !disk_.has_pending()) return;
-    for (const char* name : {"a", "b", "c", "d", "e", "forward", kOrigins[0], kOrigins[1], kOrigins[2]}) {
+    std::vector<std::string> names{"a", "b", "c", "d", "e", "forward", kOrigins[0], kOrigins[1], kOrigins[2]};
+    for (const Owner& owner : all_owners()) names.push_back(engine::flow_key(owner));
+    for (const std::string& name : names) {
       if (process_ && process_->is_stopped(name)) process_->apply_control(name, engine::ControlChange::Kind::start);
     }
     sim_.require(sim_.now < SimulationContext::kStart + 30min, "it never ends");
-    sim_.after(3s, Owner::world, [this] { calm_down(); });
+    sim_.after(3s, Lifetime::world, [this] { calm_down(); });
   }
 
   SimulationContext& sim_;

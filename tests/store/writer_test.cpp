@@ -70,19 +70,76 @@ TEST(Writer, AMessageIsHistoryOnlyOnceAllItsCopiesHaveEnded) {
   EXPECT_EQ(store.totals().pending + store.totals().finished, 0U);
 }
 
-TEST(Writer, ForgetsLanesThatAreEmptyAndKeepsTheOthers) {
-  TestStore store({.history_size = 0});
+// Parks lanes of the output `out`, and returns when the first is due.
+Instant park(TestStore& store, const std::vector<std::string>& destinations) {
+  engine::WriteBatch batch;
+  for (const std::string& destination : destinations) batch.parked.push_back({{"out", destination}});
+  store.writer().commit(batch);
+  return batch.first_parked;
+}
+
+TEST(Parking, ErasesALaneThatIsEmptyAndKeepsTheOthers) {
+  TestStore store;
   store.commit(store.arrival("stays", "kept", false));
-  for (int round = 0; round < 20; ++round) {
-    std::vector<Mutation> mutations;
-    for (int i = 0; i < 500; ++i)
-      mutations.push_back(store.arrival("", std::string(200, 'd') + std::to_string(round * 500 + i)));
-    std::vector<Copy> copies;
-    for (const Mutation& mutation : store.commit(std::move(mutations))) copies.push_back(*mutation.copy);
-    store.finish(copies);
-  }
-  EXPECT_LT(store.rows(Table::lanes), 2500U);
+  store.finish({*store.commit(store.arrival("", "emptied")).copy});
+  park(store, {"kept", "emptied"});
+  for (const Table table : {Table::lanes, Table::lane_names, Table::wakeups}) EXPECT_EQ(store.rows(table), 1U);
   EXPECT_EQ(store.fetch(1, "kept").copies.size(), 1U);
+}
+
+TEST(Parking, WakesEachLaneOnceWhenItIsDueAndASenderBesideAnothersCrowd) {
+  TestStore store;
+  const Instant due = store.time() + 1h;
+  std::vector<Mutation> mutations;
+  engine::WriteBatch parking;
+  for (int i = 0; i <= 1000; ++i) {
+    Copy& copy = *mutations.emplace_back(store.arrival("", std::to_string(i), false)).copy;
+    copy.due = due + i * 1ms;
+    copy.owner.sender = i == 1000 ? "lone" : "crowd";
+    parking.parked.push_back({engine::LaneName::of(copy)});
+  }
+  store.commit(std::move(mutations));
+  store.writer().commit(parking);
+  EXPECT_EQ(parking.first_parked, due);
+  store.reopen();
+  EXPECT_TRUE(store.writer().waiting_at_start().empty());
+
+  const auto wake = [&](Instant until) {
+    engine::Wakeup wakeup{until, {"out"}};
+    store.writer().wake(wakeup);
+    return wakeup;
+  };
+  EXPECT_EQ(wake(due - 1us).next, due);
+  engine::Wakeup wakeup = wake(due + 1h);
+  const auto is_lone = [](const engine::WaitingLane& lane) { return lane.name.owner.sender == "lone"; };
+  EXPECT_EQ(std::ranges::count_if(wakeup.lanes, is_lone), 1);
+  size_t woken = wakeup.lanes.size();
+  EXPECT_LT(woken, 1000U);
+  while (wakeup.next != kNever) woken += (wakeup = wake(due + 1h)).lanes.size();
+  EXPECT_EQ(woken, 1001U);
+}
+
+TEST(Quota, CountsWhatIsPendingOrInTheErrorQueueOverARestart) {
+  TestStore store;
+  const auto send = [&](const std::string& sender) {
+    Mutation mutation = store.arrival(std::string(4000, 'x'));
+    mutation.copy->owner.sender = sender;
+    mutation.max_stored = 10'000;
+    return store.commit(std::move(mutation));
+  };
+  const Copy first = *send("shop").copy, second = *send("shop").copy;
+  EXPECT_EQ(send("shop").commit_result, engine::CommitResult::over_quota);
+  EXPECT_EQ(send("other").commit_result, engine::CommitResult::stored);
+
+  const Copy failed = *store.commit(TestStore::ending(first, CopyState::error, true)).copy;
+  store.reopen();
+  EXPECT_EQ(send("shop").commit_result, engine::CommitResult::over_quota);
+  store.finish({second});
+  store.commit(Mutation{.kind = Mutation::Kind::remove, .copy = std::make_unique<Copy>(failed)});
+  const engine::SenderTotals totals = store.totals().senders["shop"];
+  EXPECT_EQ(totals.stored_bytes + totals.pending + totals.errors, 0U);
+  EXPECT_EQ(totals.received, 2U);
+  EXPECT_EQ(send("shop").commit_result, engine::CommitResult::stored);
 }
 
 TEST(Reclaiming, OneOldMessagePinsNothing) {

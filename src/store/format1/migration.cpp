@@ -10,6 +10,7 @@
 #include "store/codec.h"
 #include "store/index_builder.h"
 #include "store/journal/pack_writer.h"
+#include "store/pauses.h"
 #include "store/recovery.h"
 #include "store/state_label.h"
 
@@ -46,6 +47,13 @@ std::string convert_ledger(std::string_view old) {
 void convert_rows(const OldStore& from, IndexBuilder& builder) {
   from.each_row("meta", [&](const Row& row) {
     if (row.key == "dedup" || row.key.starts_with("outcome/")) return;
+    // A destination's pause began as a component's row does.
+    if (row.key.starts_with(kComponentPrefix) && engine::is_origin(row.key)) {
+      Decoder in(row.value);
+      const auto [key, pause] =
+          pause_row(row.key.substr(kComponentPrefix.size()), {in.number<bool>(), Instant(Duration(in.number()))});
+      return builder.put_row(Table::meta, {key, pause});
+    }
     std::string value(row.value);
     if (row.key == kLedgerKey) value = convert_ledger(value);
     // A component's row may end before its count of messages received. The builder writes the row anew.

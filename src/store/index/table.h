@@ -22,11 +22,14 @@ enum class Table : uint8_t {
   external_copies,
   history,
   tombstones,
+  lane_names,
+  wakeups,
 };
 
 inline constexpr std::array kTableNames{
-    "meta",  "segments",        "slots", "lanes",           "queue",   "copy_groups", "failures",
-    "order", "order_positions", "dedup", "external_copies", "history", "tombstones"};
+    "meta",       "segments",   "slots",           "lanes", "queue",           "copy_groups",
+    "failures",   "order",      "order_positions", "dedup", "external_copies", "history",
+    "tombstones", "lane_names", "wakeups"};
 inline constexpr size_t kTables = kTableNames.size();
 inline constexpr size_t kMaxKeyBytes = 511;
 

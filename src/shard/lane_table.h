@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/text.h"
+#include "engine/lane_map.h"
+#include "shard/commit_batcher.h"
+#include "shard/lane.h"
+
+namespace safegate::shard {
+
+// A graph, with an open output for each of its outputs.
+struct OpenOutputs {
+  std::shared_ptr<const config::Graph> graph;
+  TextMap<std::unique_ptr<engine::Output>> outputs;
+};
+
+// The lanes that a scheduler has in memory, and the queue of those that are ready. A lane with nothing due is parked in
+// the store, and comes back when its time does. The Scheduler owns it; call it only on that shard's thread.
+class LaneTable {
+ public:
+  // All of these must outlive the table.
+  struct Dependencies {
+    engine::Store& store;
+    CommitBatcher& batcher;
+    TimerWheel& timers;
+    SendBudget& budget;
+    SharedLimits& shared_limits;
+    Waker& waker;
+  };
+
+  LaneTable(Dependencies deps, std::shared_ptr<const OpenOutputs> routes);
+
+  const std::shared_ptr<const OpenOutputs>& routes() const { return routes_; }
+  void configure(std::shared_ptr<const OpenOutputs> routes);
+
+  // Returns the lane, which is made if it is not in memory.
+  Lane& named(const engine::LaneKey& name, Instant now);
+  // The visitor must make no lane.
+  template <typename Visitor>
+  void for_each(const Visitor& visit) {
+    for (const auto& lane : by_number_) {
+      if (lane) visit(*lane);
+    }
+  }
+  size_t size() const { return by_name_.size(); }
+  void expect_stored(const engine::WaitingLane& waiting, Instant now);
+
+  void make_ready(Lane& lane) { ready_.push(lane.ready_link); }
+  size_t ready() const { return ready_.size(); }
+  Lane& next_ready() { return ready_.pop(); }
+  // Makes ready the lanes that shared limits have woken.
+  void take_woken();
+
+  // Call this for an idle lane. It destroys the lane, or else returns when to call again.
+  std::optional<Instant> park_if_due(Lane& lane, Instant now);
+  void on_committed(engine::WriteBatch& batch, Instant now);
+  // Asks the store for parked lanes if any is due, unless `unserved` says that the scheduler has enough to do.
+  void wake_parked(size_t unserved, Instant now);
+  void on_woken(const engine::Wakeup& wakeup, Instant now);
+
+ private:
+  void bind(Lane& lane) const;
+
+  Dependencies deps_;
+  std::shared_ptr<const OpenOutputs> routes_;
+  Lane::Queue ready_;
+  // A lane's number is its waker's. A number is given out again, so a late wake may reach another lane, and do no harm.
+  std::vector<std::unique_ptr<Lane>> by_number_;
+  std::vector<uint32_t> free_numbers_;
+  engine::LaneMap<Lane> by_name_;
+  Lane* latest_ = nullptr;
+  std::vector<uint32_t> woken_;
+
+  // No parked lane is due before this, other than those that the unanswered wakeup may tell of.
+  Instant first_parked_;
+  bool is_waking_ = false;
+  Timer wakeup_due_{[] {}};
+};
+
+}  // namespace safegate::shard

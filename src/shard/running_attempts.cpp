@@ -1,0 +1,166 @@
+#include "shard/running_attempts.h"
+
+#include "base/log.h"
+#include "engine/decisions.h"
+#include "engine/script_result.h"
+
+namespace safegate::shard {
+namespace {
+
+using engine::Outcome;
+
+constexpr Duration kPauseWhenPostponed = 50ms;
+
+// Returns the health to store. For a success where nothing was failing it returns null, and takes no lock.
+LaneMonitor::Change record_health(Lane& lane, const Copy& copy, const Outcome& outcome, ClockReading now) {
+  // A message that its request_script dropped never reached the destination.
+  const bool was_made = outcome.script ? outcome.script->kind != engine::ScriptResult::Kind::dropped
+                                       : outcome.kind != Outcome::Kind::postponed;
+  const bool succeeded = was_made && outcome.kind == Outcome::Kind::sent;
+  LaneMonitor& monitor = lane.limits.monitor();
+  std::atomic<bool>& destination_failing = lane.limits.destination().failing;
+  LaneMonitor::Change change;
+  if (was_made && !succeeded) {
+    change = monitor.record_failure(lane.name, copy, outcome, now);
+    destination_failing = !lane.name.destination.empty();
+  } else if (succeeded && (monitor.failing() || destination_failing.load(std::memory_order_relaxed))) {
+    destination_failing = false;
+    change = monitor.record_success(lane.name, now);
+  }
+  monitor.on_end(now, succeeded);
+  return change;
+}
+
+}  // namespace
+
+struct RunningAttempts::Attempt final : engine::Attempt {
+  explicit Attempt(RunningAttempts& attempts) : owner(attempts) {}
+
+  const Copy& copy() const override { return *owned_copy; }
+  void finish(Outcome&& outcome) override { owner.finish(*this, std::move(outcome)); }
+  void release_body() override { owner.release_body(*this); }
+
+  RunningAttempts& owner;
+  std::unique_ptr<Copy> owned_copy;
+  Lane* lane = nullptr;
+  std::shared_ptr<const OpenOutputs> routes;
+  LaneLimits::Grant grant{};
+  SendBudget::Charge charge;
+  bool is_in_order = false;
+  bool is_superseded = false;
+  // Only the store has the body now, so neither the copy nor any that is made from it may be sent from memory.
+  bool lacks_body = false;
+};
+
+RunningAttempts::RunningAttempts(Dependencies deps) : deps_(deps) {}
+RunningAttempts::~RunningAttempts() = default;
+
+void RunningAttempts::try_start(Lane& lane, Instant now) {
+  const std::optional<LaneLimits::Grant> grant = lane.limits.start_attempt(now);
+  if (!grant) return;
+  if (grant->is_probe() && !lane.is_ordered()) lane.queue.choose_probe(now);
+
+  if (spare_.empty()) spare_.push_back(all_.emplace_back(std::make_unique<Attempt>(*this)).get());
+  Attempt& attempt = *spare_.back();
+  spare_.pop_back();
+  attempt.charge = lane.next_charge();
+  attempt.owned_copy = lane.queue.pop();
+  attempt.lane = &lane;
+  attempt.routes = deps_.lanes.routes();
+  attempt.grant = *grant;
+  attempt.is_in_order = lane.is_ordered();
+  attempt.is_superseded = attempt.lacks_body = false;
+  if (attempt.is_in_order) lane.order->leaving.insert(attempt.owned_copy->queue_time());
+
+  lane.window.on_start();
+  lane.is_stalled = lane.has_sought_probe = false;
+  lane.last_progress = now;
+  deps_.budget.count(lane.window.in_flight, attempt.charge, 1);
+  deps_.metrics.in_flight.set(deps_.budget.in_flight().count);
+  lane.output()->send(attempt);
+}
+
+void RunningAttempts::supersede(const OperatorVersions& versions) {
+  for (const auto& attempt : all_)
+    attempt->is_superseded |= attempt->owned_copy && is_superseded(*attempt->owned_copy, versions);
+}
+
+// A store that is not on disk keeps the body in memory anyway, and writes out whatever content a mutation has.
+void RunningAttempts::release_body(Attempt& attempt) {
+  if (!deps_.store.is_on_disk() || std::exchange(attempt.lacks_body, true)) return;
+  std::shared_ptr<const Content>& content = attempt.owned_copy->content;
+  content = std::make_shared<Content>(
+      Content{content->arrival, content->method, content->path, content->headers, {}, content->delivery});
+  InFlightLoad& own = attempt.lane->window.in_flight;
+  deps_.budget.count(own, attempt.charge, -1);
+  attempt.charge.bytes = footprint(*attempt.owned_copy);
+  deps_.budget.count(own, attempt.charge, 1);
+  deps_.lanes.make_ready(*attempt.lane);
+}
+
+void RunningAttempts::finish(Attempt& attempt, Outcome&& outcome) {
+  // The clock is read anew, since the wait for a retry runs from the end of the attempt.
+  const ClockReading now = deps_.clock.read();
+  deps_.now = now.instant;
+  Lane& lane = *attempt.lane;
+  std::unique_ptr<Copy> copy = std::move(attempt.owned_copy);
+  const std::shared_ptr<const OpenOutputs> started_with = std::move(attempt.routes);
+  const bool is_postponed = outcome.kind == Outcome::Kind::postponed;
+
+  LaneMonitor::Change health = record_health(lane, *copy, outcome, now);
+  lane.limits.report(attempt.grant, outcome, now.instant);
+  const bool was_healthy = lane.window.healthy();
+  if (!is_postponed) lane.learn_from(*copy, outcome, now.instant);
+  if (!was_healthy && lane.window.healthy()) deps_.fetcher.on_recovery();
+  deps_.budget.count(lane.window.in_flight, attempt.charge, -1);
+  deps_.metrics.in_flight.set(deps_.budget.in_flight().count);
+  auto& counters = lane.name.component == config::kCallback ? deps_.metrics.callbacks : deps_.metrics.attempts;
+  if (!outcome.script) counters[static_cast<size_t>(outcome.kind)].add();
+  deps_.lanes.make_ready(lane);
+
+  if (is_postponed) {
+    postpone(attempt, std::move(copy));
+  } else {
+    const OpenOutputs& routes = lane.output() != nullptr ? *deps_.lanes.routes() : *started_with;
+    conclude(attempt, routes, std::move(copy), std::move(outcome), std::move(health), now);
+  }
+  // The permits are released last, so that a lane which gets one finds the output stopped, if it is.
+  lane.limits.end_attempt(attempt.grant);
+  spare_.push_back(&attempt);
+}
+
+void RunningAttempts::postpone(const Attempt& attempt, std::unique_ptr<Copy> copy) {
+  Lane& lane = *attempt.lane;
+  if (attempt.is_in_order) lane.order->leaving.erase(lane.order->leaving.find(copy->queue_time()));
+  lane.pause.until = deps_.now + kPauseWhenPostponed;
+  if (attempt.is_superseded) return;
+  attempt.lacks_body ? deps_.mutations.give_back(std::move(copy), lane.is_ordered())
+                     : lane.queue.push_front(std::move(copy));
+}
+
+void RunningAttempts::conclude(const Attempt& attempt, const OpenOutputs& routes, std::unique_ptr<Copy> copy,
+                               Outcome&& outcome, LaneMonitor::Change health, ClockReading now) {
+  Lane& lane = *attempt.lane;
+  if (lane.queue.bytes() > SendBudget::kLaneWaitingBytes / 2 ||
+      (lane.window.healthy() && lane.has_backlog(now.instant))) {
+    deps_.commit_policy.on_backlogged_attempt_finished(attempt.charge.bytes, now.instant);
+  }
+  CommitBatcher::OrderedLaneRelease release;
+  if (attempt.is_in_order) {
+    release = {&lane, copy->queue_time()};
+    ++lane.pins;
+  }
+  copy_group_sizes_.update(*copy);
+  engine::Mutation mutation = engine::apply_outcome(*routes.graph, std::move(copy), std::move(outcome), now);
+  copy_group_sizes_.count(mutation);
+  if (health && health->failing() && mutation.copy->state == CopyState::discarded) {
+    lane.limits.monitor().record_discard(*health, now.instant);
+  }
+  mutation.health = std::move(health);
+  if (mutation.stops_output && !lane.limits.component().stopped.exchange(true)) {
+    log::error("output {} has stopped, its retries used up; it keeps its queue until it is started", mutation.output);
+  }
+  deps_.mutations.enqueue(std::move(mutation), release, !attempt.lacks_body);
+}
+
+}  // namespace safegate::shard
