@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/message_id.h"
+
 // The admin API's responses, and the JSON envelope {"data", "error"} that most have. These are plain values and pure
 // functions that any thread may use.
 namespace safegate::admin {
@@ -15,6 +17,8 @@ struct ApiResponse {
   int status = 200;
   std::string headers;  // Lines of the form "Name: value\r\n".
   std::string body;
+  // The messages that a search shows, for the audit trail.
+  std::vector<MessageId> listed = {};
 };
 
 // Bytes that are not UTF-8 become U+FFFD.

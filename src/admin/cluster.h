@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "admin/alert.h"
+#include "engine/flow.h"
 #include "engine/message_reader.h"
 
 namespace safegate::admin {
@@ -15,7 +16,8 @@ namespace safegate::admin {
 class ClusterView : public engine::MessageReader {
  public:
   virtual std::vector<Alert> alerts() const = 0;
-  virtual std::vector<engine::DestinationState> destinations() const = 0;
+  virtual std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const = 0;
+  virtual std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const = 0;
   // The peers that have left a question without an answer so far, and "broker" if it has.
   virtual std::vector<std::string> unanswered() const = 0;
 };

@@ -82,7 +82,7 @@ Json component_json(const Services& services, const config::Component& component
       {"breaker", name_of_breaker(services.control.breaker_of(component.name))},
       {"health", name_of_health(summary.health)},
       {"troubled", summary.health != Health::healthy},
-      {"last_error", figures.view.last_error(summary.last_failed)},
+      {"last_error", HealthView::last_error(summary.last_failed)},
       {"last_error_at", HealthView::last_error_time(summary.last_failed)},
       {"received", counts.received},
       {"queued", counts.queued},

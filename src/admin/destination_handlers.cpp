@@ -5,6 +5,7 @@
 
 #include "admin/access.h"
 #include "admin/health.h"
+#include "admin/pager.h"
 #include "admin/query.h"
 #include "admin/request_bodies.h"
 #include "base/log.h"
@@ -12,56 +13,74 @@
 namespace safegate::admin {
 namespace {
 
-// The copies that wait for one origin.
-struct DestinationBacklog {
-  std::map<std::string, uint64_t> by_output;
-  uint64_t copies = 0;
-  WallTime oldest = WallTime::max();
-};
+using DestinationRows = std::map<std::string, KeyRows<engine::DestinationState>>;
 
-// The destinations that one user may see.
+// Reads the destinations of a range, with only the backlogs that the user may see.
+DestinationRows read_destination_rows(const Services& services, const User& user, const engine::KeyRange& range) {
+  const auto key_of = [](const engine::DestinationState& state) { return state.origin; };
+  DestinationRows rows = join_by_key(services.destinations(range), key_of,
+                                     services.reader().backlogs(engine::BacklogOrder::by_destination, range), range);
+  const auto graph = services.control.graph();
+  for (auto& [origin, row] : rows) {
+    std::erase_if(row.backlogs, [&](const engine::Backlog& backlog) {
+      return backlog.copies == 0 || !may_at(user, kSeeHealth, *graph, backlog.output, backlog.sender);
+    });
+  }
+  return rows;
+}
+
+std::vector<engine::DestinationState> states_in(const DestinationRows& rows) {
+  std::vector<engine::DestinationState> states;
+  for (const auto& [origin, row] : rows) states.push_back(row.state.value_or(engine::DestinationState{origin}));
+  return states;
+}
+
+// Some destinations, as far as one user may see them.
 class DestinationList {
  public:
-  DestinationList(const Services& services, const User& user)
-      : view(services, user), may_control_(may_everywhere(user, kControl, view.graph())) {
-    for (const auto& [origin, destination] : view.destinations()) {
-      if (view.shows(destination)) rows.try_emplace(origin);
-    }
-    for (const engine::Backlog& backlog : services.reader().backlogs(engine::BacklogOrder::by_destination, {})) {
-      if (backlog.copies == 0 || backlog.key.empty() || !may_at(user, kSeeHealth, view.graph(), backlog.output)) {
-        continue;
-      }
-      DestinationBacklog& row = rows[backlog.key];
-      row.by_output[backlog.output] += backlog.copies;
-      row.copies += backlog.copies;
-      row.oldest = std::min(row.oldest, backlog.oldest_arrival);
+  // The rows must outlive it.
+  DestinationList(const Services& services, const User& user, const DestinationRows& rows)
+      : rows_(rows),
+        view_(services, user, states_in(rows)),
+        may_control_(may_everywhere(user, kControl, view_.graph())) {
+    for (const auto& [origin, row] : rows) {
+      for (const engine::Backlog& backlog : row.backlogs) view_.add_waiting_failure(backlog);
     }
   }
 
-  Json json_of(const std::string& origin) {
-    static const engine::DestinationState kUnknown;
-    const auto found = view.destinations().find(origin);
-    const engine::DestinationState& state = found == view.destinations().end() ? kUnknown : found->second;
-    const DestinationBacklog& backlog = rows[origin];
-    const HealthSummary summary = view.of_destination(origin);
+  bool is_listed(const std::string& origin) const {
+    return !rows_.at(origin).backlogs.empty() || view_.shows(view_.destinations().at(origin));
+  }
+  bool is_healthy(const std::string& origin) const { return view_.of_destination(origin).health == Health::healthy; }
+
+  Json json_of(const std::string& origin) const {
+    std::map<std::string, uint64_t> by_output;
+    uint64_t copies = 0;
+    WallTime oldest = WallTime::max();
+    for (const engine::Backlog& backlog : rows_.at(origin).backlogs) {
+      by_output[backlog.output] += backlog.copies;
+      copies += backlog.copies;
+      oldest = std::min(oldest, backlog.oldest_arrival);
+    }
+    const engine::DestinationState& state = view_.destinations().at(origin);
+    const HealthSummary summary = view_.of_destination(origin);
     return {{"destination", origin},
             {"health", name_of_health(summary.health)},
-            {"backlog", backlog.copies},
-            {"backlog_by_output", backlog.by_output},
-            {"oldest_received_at", backlog.copies > 0 ? Json(format_rfc3339(backlog.oldest)) : Json()},
+            {"backlog", copies},
+            {"backlog_by_output", by_output},
+            {"oldest_received_at", oldest != WallTime::max() ? Json(format_rfc3339(oldest)) : Json()},
             {"in_flight", summary.in_flight},
             {"troubled", summary.health != Health::healthy},
             {"paused", state.paused},
             {"breaker", name_of_breaker(state.breaker)},
-            {"last_error", view.last_error(summary.last_failed)},
+            {"last_error", HealthView::last_error(summary.last_failed)},
             {"last_error_at", HealthView::last_error_time(summary.last_failed)},
             {"may_control", may_control_}};
   }
 
-  const HealthView view;
-  std::map<std::string, DestinationBacklog> rows;
-
  private:
+  const DestinationRows& rows_;
+  HealthView view_;
   const bool may_control_;
 };
 
@@ -77,7 +96,12 @@ ApiResponse control_destination(const Services& services, const ApiRequest& requ
   }
   log::info("admin: {} {}, by {}", kind == engine::ControlChange::Kind::stop ? "pause" : "resume", *origin,
             request.user->name);
-  return data_response(DestinationList(services, *request.user).json_of(*origin));
+  DestinationRows rows = read_destination_rows(services, *request.user, {*origin, 1});
+  // The nodes of a cluster learn of the change a moment after the broker has confirmed it.
+  std::optional<engine::DestinationState>& state = rows[*origin].state;
+  if (!state) state = engine::DestinationState{*origin};
+  state->paused = kind == engine::ControlChange::Kind::stop;
+  return data_response(DestinationList(services, *request.user, rows).json_of(*origin));
 }
 
 }  // namespace
@@ -91,30 +115,21 @@ std::span<const ParameterInfo> destination_parameters() {
 }
 
 ApiResponse list_destinations(const Services& services, const ApiRequest& request) {
-  constexpr std::string_view kTruths[] = {"false", "true"};
-  std::optional<bool> troubled;
-  std::string part;
-  Parameters paging;
-  for (const auto& [name, text] : request.parameters) {
-    if (name == "search") part = to_lower(trim(text));
-    if (name == "limit" || name == "cursor") paging.emplace_back(name, text);
-    if (name != "troubled") continue;
-    const Result<size_t> choice = read_choice(name, text, kTruths);
-    if (!choice) return error_response(400, choice.error().message);
-    troubled = *choice == 1;
+  const Result<ListFilter> filter = read_list_filter(request.parameters);
+  if (!filter) return error_response(400, filter.error().message);
+  Result<Pager> pager = Pager::start(request);
+  if (!pager) return error_response(400, pager.error().message);
+  while (const std::optional<engine::KeyRange> range = pager->next_range()) {
+    const DestinationRows rows = read_destination_rows(services, *request.user, *range);
+    const DestinationList list(services, *request.user, rows);
+    for (const auto& [origin, row] : rows) {
+      if (!pager->visit(origin)) break;
+      if (filter->admits(origin) && list.is_listed(origin) && filter->troubled != list.is_healthy(origin)) {
+        pager->add(list.json_of(origin));
+      }
+    }
   }
-  const Result<SearchRequest> page = read_search(paging);
-  if (!page) return error_response(400, page.error().message);
-  DestinationList list(services, *request.user);
-  auto& rows = list.rows;
-  std::erase_if(rows, [&](const auto& each) {
-    return to_lower(each.first).find(part) == std::string::npos ||
-           (troubled && *troubled == (list.view.of_destination(each.first).health == Health::healthy));
-  });
-  Json items = Json::array();
-  auto row = rows.upper_bound(page->cursor);
-  for (; row != rows.end() && items.size() < page->limit; ++row) items.push_back(list.json_of(row->first));
-  return list_response(std::move(items), row == rows.end() ? std::string() : std::prev(row)->first);
+  return pager->response();
 }
 
 ApiResponse pause_destination(const Services& services, const ApiRequest& request) {

@@ -4,10 +4,12 @@
 #include <string>
 
 #include "admin/api_response.h"
+#include "admin/audit_trail.h"
 #include "admin/control.h"
 #include "admin/job_manager.h"
 #include "admin/parameters.h"
 #include "admin/rights.h"
+#include "base/digest.h"
 #include "engine/message_reader.h"
 #include "net/address_policy.h"
 
@@ -17,16 +19,20 @@ namespace safegate::admin {
 
 // The parts of the gateway that a handler uses. The admin server gives each request its own Services.
 struct Services {
-  // In a cluster, these three cover all nodes.
+  // In a cluster, these four cover all nodes.
   const engine::MessageReader& reader() const { return cluster_view != nullptr ? *cluster_view : local_reader; }
   std::vector<Alert> alerts() const { return cluster_view != nullptr ? cluster_view->alerts() : control.alerts(); }
-  std::vector<engine::DestinationState> destinations() const {
-    return cluster_view != nullptr ? cluster_view->destinations() : control.destinations({});
+  std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const {
+    return cluster_view != nullptr ? cluster_view->destinations(origins) : control.destinations(origins);
+  }
+  std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const {
+    return cluster_view != nullptr ? cluster_view->flows(keys) : control.flows(keys);
   }
 
   const engine::MessageReader& local_reader;
   Control& control;
   JobManager& jobs;
+  const AuditTrail& audit;
   Instant started;
   const ClusterView* cluster_view = nullptr;
 };
@@ -42,6 +48,10 @@ struct ApiRequest {
   std::shared_ptr<const User> user;
   std::optional<std::string> if_exists;
   std::optional<std::string> if_match;
+  Digest cursor_secret{};
+  net::Ip peer;
+  // A random number that is not zero. It names the call in the audit trail, and the job that the call starts.
+  uint64_t number = 0;
 };
 
 // gateway_handlers.cpp

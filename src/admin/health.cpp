@@ -51,18 +51,21 @@ std::string_view name_of_breaker(engine::BreakerState state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-HealthView::HealthView(const Services& services, const User& user)
+HealthView::HealthView(const Services& services, const User& user, std::vector<DestinationState> destinations)
     : services_(services),
       user_(user),
       graph_(services.control.graph()),
       sees_everything_(may_everywhere(user, kSeeHealth, *graph_)) {
-  for (DestinationState& destination : services.destinations()) {
+  for (DestinationState& destination : destinations) {
     std::erase_if(destination.lanes, [&](const LaneHealth& lane) {
       return !is_in_use(*graph_, lane) || !may_at(user, kSeeHealth, *graph_, lane.output);
     });
-    // A chooser is hidden, so its work counts as that of its connector's component.
-    for (LaneHealth& lane : destination.lanes)
+    for (LaneHealth& lane : destination.lanes) {
+      // A chooser is hidden, so its work counts as that of its connector's component.
       lane.output = lane.output.substr(0, lane.output.find(config::kChooserMark));
+      // An error may quote any sender's message, as a script's, a database's or a SOAP Fault's can.
+      if (!may_for_every_sender(user, kReadMessages, *graph_, lane.output)) lane.last_error.clear();
+    }
     DestinationState& kept = destinations_[destination.origin];
     kept = std::move(destination);
   }
@@ -86,6 +89,28 @@ void HealthView::add_fixed_destinations() {
       lanes.push_back({component.name, found->first});
     }
   }
+}
+
+void HealthView::add_waiting_failure(const engine::Backlog& backlog) {
+  const auto destination = destinations_.find(backlog.key);
+  if (!backlog.last_failure || destination == destinations_.end()) return;
+  const Event& failure = *backlog.last_failure;
+  const bool may_read = may_at(user_, kReadMessages, *graph_, backlog.output, backlog.sender);
+  std::vector<LaneHealth>& lanes = destination->second.lanes;
+  auto lane = std::ranges::find(lanes, backlog.output, &LaneHealth::output);
+  if (lane == lanes.end()) {
+    const LaneHealth made{backlog.output, backlog.key};
+    if (!is_in_use(*graph_, made)) return;
+    lane = lanes.insert(lane, made);
+  }
+  // What the process knows is newer, unless it has seen no attempt end or the user may not read its error.
+  if (lane->last_success < failure.time && lane->last_error_time < failure.time) {
+    lane->failures = std::max<uint64_t>(lane->failures, 1);
+  } else if (!lane->last_error.empty() || !may_read) {
+    return;
+  }
+  lane->last_error = may_read ? failure.detail : "";
+  lane->last_error_time = failure.time;
 }
 
 bool HealthView::shows(const DestinationState& destination) const {
@@ -115,11 +140,8 @@ HealthSummary HealthView::of_component(std::string_view name) const {
   return summary;
 }
 
-Json HealthView::last_error(const LaneHealth* lane) const {
+Json HealthView::last_error(const LaneHealth* lane) {
   if (lane == nullptr || lane->last_error.empty()) return {};
-  // An error may quote the message, as a script's, a database's or a SOAP Fault's can. It does not say whose that
-  // message was.
-  if (!may_for_every_sender(user_, kReadMessages, *graph_, lane->output)) return {};
   return mask_userinfo(lane->last_error);
 }
 

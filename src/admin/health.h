@@ -41,8 +41,14 @@ class HealthView {
   using Destinations = std::map<std::string, engine::DestinationState, std::less<>>;
 
   // The services and the user must outlive it.
-  HealthView(const Services& services, const User& user);
+  HealthView(const Services& services, const User& user) : HealthView(services, user, services.destinations({})) {}
+  // With only some of the destinations, it says nothing sure of a component.
+  HealthView(const Services& services, const User& user, std::vector<engine::DestinationState> destinations);
   HealthView(const HealthView&) = delete;
+
+  // The process forgets a destination whose messages all wait for later, and then their last failure tells of its
+  // health. The user must be allowed to see the backlog. It does not change the health of a component.
+  void add_waiting_failure(const engine::Backlog& backlog);
 
   const config::Graph& graph() const { return *graph_; }
   // Each destination has only the lanes of outputs that the user may see. Lanes without a destination are under the
@@ -56,7 +62,7 @@ class HealthView {
 
   // Returns the text of the lane's latest failure, or null if the user may not read it. last_error_time() is null only
   // if the lane is.
-  Json last_error(const engine::LaneHealth* lane) const;
+  static Json last_error(const engine::LaneHealth* lane);
   static Json last_error_time(const engine::LaneHealth* lane);
 
  private:

@@ -6,6 +6,7 @@
 
 #include "admin/access.h"
 #include "admin/alert_handlers.h"
+#include "admin/flow_rights.h"
 #include "admin/health.h"
 #include "admin/masking.h"
 #include "base/human_readable.h"
@@ -19,6 +20,7 @@ struct Problem {
   // The kinds are listed gravest first.
   enum class Kind : uint8_t {
     storage_full,
+    audit_failing,
     discarding,
     unanswered,
     stopped,
@@ -26,13 +28,14 @@ struct Problem {
     breaker_open,
     hanging,
     paused,
+    flows_paused,
     error_queue,
     reload_failed,
     alert
   };
-  static constexpr std::string_view kNames[] = {"storage_full", "discarding",    "unanswered", "stopped",
-                                                "failing",      "breaker_open",  "hanging",    "paused",
-                                                "error_queue",  "reload_failed", "alert"};
+  static constexpr std::string_view kNames[] = {
+      "storage_full", "audit_failing", "discarding",   "unanswered",  "stopped",       "failing", "breaker_open",
+      "hanging",      "paused",        "flows_paused", "error_queue", "reload_failed", "alert"};
 
   Kind kind = Kind::alert;
   std::string component;
@@ -68,6 +71,7 @@ class ProblemFinder {
     for (const std::string_view name : components_open_to(user, kSeeHealth, view_.graph())) {
       look_at_component(*view_.graph().find(name));
     }
+    look_at_flows();
     if (totals_.error > 0) look_at_error_queue();
     look_at_alerts();
     look_at_gateway();
@@ -95,7 +99,7 @@ class ProblemFinder {
                                                counted(lane.discarded, "message"))
                                  : fmt::format("The latest attempt {} failed.", subject),
                         lane.failing_since, discards ? lane.discarded : lane.failures, lane.last_status,
-                        view_.last_error(&lane)});
+                        HealthView::last_error(&lane)});
   }
 
   void look_at_destination(const engine::DestinationState& destination) {
@@ -127,6 +131,17 @@ class ProblemFinder {
                                     component.category == config::OutputCategory::filter ? "filter" : "output", name,
                                     counted(queued, "message")),
                         std::nullopt, queued});
+  }
+
+  // Every node of a cluster knows each pause, so the others need not be asked.
+  void look_at_flows() {
+    const uint64_t paused = std::ranges::count_if(services_.control.flows({}), [&](const engine::FlowState& flow) {
+      return flow.paused && may_for_flow(user_, kSeeHealth, view_.graph(), flow.owner);
+    });
+    if (paused == 0) return;
+    problems.push_back({Kind::flows_paused, "", "",
+                        fmt::format("{} {} paused.", counted(paused, "flow"), paused == 1 ? "is" : "are"), std::nullopt,
+                        paused});
   }
 
   void look_at_error_queue() {
@@ -161,6 +176,10 @@ class ProblemFinder {
   void look_at_gateway() {
     if (services_.control.storage_full()) {
       problems.push_back({Kind::storage_full, "", "", "Storage is full, and intake answers 503."});
+    }
+    if (const std::optional<Error> failure = services_.audit.failure()) {
+      problems.push_back({Kind::audit_failing, "", "", "The audit trail cannot be written, so changes are refused.",
+                          std::nullopt, std::nullopt, 0, user_.is_superuser ? Json(failure->message) : Json()});
     }
     if (const std::optional<ReloadResult> reload = services_.control.last_reload(); reload && !reload->ok) {
       // The mistakes quote the file, which has every locker's settings.

@@ -119,7 +119,7 @@ ApiResponse start_job(const Services& services, const ApiRequest& request) {
         preview_job(*services.control.graph(), services.reader(), *spec, {}, kReinjectCheckTimeBudget);
     if (!preview) return error_response(400, preview.error().message);
   }
-  const std::optional<JobProgress> job = services.jobs.start(std::move(*spec), request.body);
+  const std::optional<JobProgress> job = services.jobs.start(request.number, std::move(*spec), request.body);
   if (!job) {
     return error_response(409, fmt::format("{} jobs are running, which is the most: wait for one, or cancel it",
                                            JobManager::kMaxRunning));

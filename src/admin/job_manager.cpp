@@ -7,7 +7,6 @@
 
 #include "admin/job_selection.h"
 #include "base/log.h"
-#include "base/random.h"
 
 namespace safegate::admin {
 namespace {
@@ -29,9 +28,9 @@ constexpr Duration kBrokerTimeout = 30s, kBrokerPollPeriod = 50ms;
 
 }  // namespace
 
-JobManager::JobManager(const engine::MessageReader& reader, Control& control, JobFolder files,
+JobManager::JobManager(const engine::MessageReader& reader, Control& control, AuditTrail& audit, JobFolder files,
                        const net::AddressPolicy& policy)
-    : reader_(reader), control_(control), files_(std::move(files)) {
+    : reader_(reader), control_(control), audit_(audit), files_(std::move(files)) {
   for (StoredJob& job : files_.load()) {
     if (job.progress.ended) {
       add(std::move(job), JobSpec{});
@@ -59,7 +58,8 @@ JobManager::~JobManager() {
 }
 
 void JobManager::add(StoredJob job, Result<JobSpec> spec) {
-  auto run = std::make_unique<JobRun>(JobRun::Dependencies{reader_, control_, files_}, std::move(job), std::move(spec));
+  auto run = std::make_unique<JobRun>(JobRun::Dependencies{reader_, control_, audit_, files_}, std::move(job),
+                                      std::move(spec));
   if (!run->progress().ended) run->save();
   const std::lock_guard lock(mutex_);
   TrackedJob& kept = kept_.emplace_back(TrackedJob{run->progress()});
@@ -73,7 +73,7 @@ void JobManager::add(StoredJob job, Result<JobSpec> spec) {
   changed_.notify_one();
 }
 
-std::optional<JobProgress> JobManager::start(JobSpec spec, std::string written) {
+std::optional<JobProgress> JobManager::start(uint64_t number, JobSpec spec, std::string written) {
   const std::lock_guard starting(starting_mutex_);
   {
     const std::lock_guard lock(mutex_);
@@ -81,7 +81,7 @@ std::optional<JobProgress> JobManager::start(JobSpec spec, std::string written) 
     if (std::cmp_greater_equal(running, kMaxRunning)) return std::nullopt;
   }
   engine::Action& action = spec.action;
-  action.actor.job = random_number() | 1;
+  action.actor.job = number;
   const JobProgress job{.number = action.actor.job,
                         .action = std::string(name_of_action(action)),
                         .user = action.actor.user,

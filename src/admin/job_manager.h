@@ -15,19 +15,20 @@
 namespace safegate::admin {
 
 // Runs jobs on a thread of its own. Jobs alternate, a slice of messages at a time, and yield to live traffic. The admin
-// server owns it, and any thread may call. The reader and the control must outlive it.
+// server owns it, and any thread may call. The reader, the control and the audit trail must outlive it.
 class JobManager {
  public:
   static constexpr size_t kMaxRunning = 8, kMaxKept = 100;
 
   // Resumes the jobs that are stored in the data folder. The targets of their edits are checked against `policy` again.
-  JobManager(const engine::MessageReader& reader, Control& control, JobFolder files, const net::AddressPolicy& policy);
+  JobManager(const engine::MessageReader& reader, Control& control, AuditTrail& audit, JobFolder files,
+             const net::AddressPolicy& policy);
   // Waits for the slice in progress, and leaves the rest for the next start.
   ~JobManager();
 
   // Returns once the job is stored, or with nothing if too many are running. `spec` must have passed bind_spec(), and
-  // `written` is the text that it was read from.
-  std::optional<JobProgress> start(JobSpec spec, std::string written);
+  // `written` is the text that it was read from. The job's number must be random, and not zero.
+  std::optional<JobProgress> start(uint64_t number, JobSpec spec, std::string written);
   // The job ends after its present slice.
   std::optional<JobProgress> cancel(std::string_view id);
   // find() and list() also ask the jobs' thread to refresh the outcomes of ended jobs soon.
@@ -59,6 +60,7 @@ class JobManager {
 
   const engine::MessageReader& reader_;
   Control& control_;
+  AuditTrail& audit_;
   const JobFolder files_;
 
   // This mutex is held while a job is being started, so that two starts cannot both pass the limit on running jobs.

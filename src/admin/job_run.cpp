@@ -1,7 +1,9 @@
 #include "admin/job_run.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
+#include "admin/audit_entry.h"
 #include "admin/job_selection.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -182,6 +184,13 @@ void JobRun::set_result(JobEntry& first, JobResult result) {
   ++job_.progress.count(first.result = result);
 }
 
+Status JobRun::record_slice(std::span<const engine::CopySelection> selections) {
+  if (!deps_.audit.is_on() || selections.empty()) return Ok{};
+  std::vector<std::string> ids;
+  for (const engine::CopySelection& selection : selections) ids.push_back(selection.id.text());
+  return deps_.audit.record_change(job_entry(job_.progress, ids));
+}
+
 void JobRun::act_on_some() {
   JobProgress& progress = job_.progress;
   std::vector<JobEntry*> firsts;
@@ -193,16 +202,26 @@ void JobRun::act_on_some() {
     engine::CopySelection& selection = selections.emplace_back(engine::CopySelection{entries.front().id()});
     for (const JobEntry& entry : entries) selection.keys.push_back(entry.key);
   }
+  if (!record_slice(selections)) return end("the audit trail (admin.audit) cannot be written");
   const std::vector<engine::ActionResult> results = deps_.control.apply(spec_.action, selections);
   std::string failure;
+  std::vector<std::string> unchanged;
   for (size_t i = 0; i < results.size(); ++i) {
     set_result(*firsts[i], result_of_action(results[i], progress.sends));
     progress.waiting.add(results[i]);
+    if (firsts[i]->result == JobResult::refused || firsts[i]->result == JobResult::skipped) {
+      unchanged.push_back(selections[i].id.text());
+    }
     if (firsts[i]->result != JobResult::refused) continue;
     const std::string error = fmt::format("{}: {}", selections[i].id.text(), results[i].reason);
     if (!progress.failed) progress.last_error = error;
     // The job must end here, since going on would send later messages ahead of this one.
     if (results[i].kind == engine::ActionResult::Kind::unavailable) failure = error;
+  }
+  if (deps_.audit.is_on() && !unchanged.empty()) {
+    Json entry = job_entry(progress, unchanged);
+    add_outcome(entry, {.status = 409});
+    deps_.audit.record(entry);
   }
   if (!failure.empty() || progress.count(JobResult::waiting) == 0) end(failure);
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "admin/audit_trail.h"
 #include "admin/control.h"
 #include "admin/job_folder.h"
 #include "admin/job_list.h"
@@ -21,6 +22,7 @@ class JobRun {
   struct Dependencies {
     const engine::MessageReader& reader;
     Control& control;
+    AuditTrail& audit;
     const JobFolder& files;
   };
 
@@ -46,6 +48,7 @@ class JobRun {
   void list_some();
   Status append_some(const engine::MessageReader& reader);
   void act_on_some();
+  Status record_slice(std::span<const engine::CopySelection> selections);
   void end(std::string failure = {});
   // Returns the entries of the next message that has this result, from position_ on, or none at the end of the list.
   std::span<JobEntry> next_with(JobResult result);

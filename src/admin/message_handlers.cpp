@@ -118,12 +118,17 @@ ApiResponse search_messages(const Services& services, const ApiRequest& request)
   const auto page = services.reader().search(search->filter, search->cursor, search->limit, kSearchTimeBudget);
   if (!page) return error_response(400, page.error().message);
   Json items = Json::array();
+  std::vector<MessageId> listed;
   for (const Message& message : page->messages) {
     const MessageJson shown(message, *graph, actor);
     const std::vector<size_t> selected = engine::select_copies(search->filter, shown.tree());
-    if (!selected.empty()) items.push_back(shown.item(selected));
+    if (selected.empty()) continue;
+    items.push_back(shown.item(selected));
+    listed.push_back(message.root().id);
   }
-  return list_response(std::move(items), page->next);
+  ApiResponse response = list_response(std::move(items), page->next);
+  response.listed = std::move(listed);
+  return response;
 }
 
 ApiResponse get_message(const Services& services, const ApiRequest& request) {

@@ -9,6 +9,7 @@
 #include "base/base64.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "engine/flow_name.h"
 #include "http/url.h"
 #include "state/locker_scope.h"
 
@@ -24,34 +25,6 @@ constexpr int kDeepestJson = 8, kMaxJsonParts = 5000;
 template <typename... Args>
 BadRequest bad(fmt::format_string<Args...> format, Args&&... args) {
   return Error{fmt::format(format, std::forward<Args>(args)...)};
-}
-
-Result<Json, BadRequest> read_object(std::string_view text) {
-  if (trim(text).empty()) return Json::object();
-  int parts = 0;
-  std::vector<std::set<std::string>> names;
-  // The parser can be stopped only by throwing, and by itself it keeps the last value of a repeated name.
-  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    if (depth > kDeepestJson || ++parts > kMaxJsonParts) throw std::length_error("JSON");
-    if (event == Json::parse_event_t::object_start) names.emplace_back();
-    if (event == Json::parse_event_t::object_end) names.pop_back();
-    if (event == Json::parse_event_t::key && !names.back().insert(parsed.get<std::string>()).second)
-      throw std::invalid_argument(in_quotes(parsed.get<std::string>()));
-    return true;
-  };
-  try {
-    Json object = Json::parse(text, check);
-    if (object.is_object()) return object;
-    return bad("the request's body must be a JSON object");
-  } catch (const Json::parse_error& error) {
-    return bad("the request's body is not valid JSON, at byte {}", error.byte);
-  } catch (const Json::out_of_range&) {
-    return bad("the request's body has a number that is too large");
-  } catch (const std::invalid_argument& repeated) {
-    return bad("the request's body has {} twice in one object", repeated.what());
-  } catch (const std::length_error&) {
-    return bad("the request's body may have at most {} names and values, {} deep", kMaxJsonParts, kDeepestJson);
-  }
 }
 
 const std::string& text_in(const Json& value) { return value.get_ref<const std::string&>(); }
@@ -201,6 +174,34 @@ ParseStatus read_job_fields(const Json& object, JobSpec& spec) {
 
 }  // namespace
 
+Result<Json, BadRequest> read_object(std::string_view text) {
+  if (trim(text).empty()) return Json::object();
+  int parts = 0;
+  std::vector<std::set<std::string>> names;
+  // The parser can be stopped only by throwing, and by itself it keeps the last value of a repeated name.
+  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
+    if (depth > kDeepestJson || ++parts > kMaxJsonParts) throw std::length_error("JSON");
+    if (event == Json::parse_event_t::object_start) names.emplace_back();
+    if (event == Json::parse_event_t::object_end) names.pop_back();
+    if (event == Json::parse_event_t::key && !names.back().insert(parsed.get<std::string>()).second)
+      throw std::invalid_argument(in_quotes(parsed.get<std::string>()));
+    return true;
+  };
+  try {
+    Json object = Json::parse(text, check);
+    if (object.is_object()) return object;
+    return bad("the request's body must be a JSON object");
+  } catch (const Json::parse_error& error) {
+    return bad("the request's body is not valid JSON, at byte {}", error.byte);
+  } catch (const Json::out_of_range&) {
+    return bad("the request's body has a number that is too large");
+  } catch (const std::invalid_argument& repeated) {
+    return bad("the request's body has {} twice in one object", repeated.what());
+  } catch (const std::length_error&) {
+    return bad("the request's body may have at most {} names and values, {} deep", kMaxJsonParts, kDeepestJson);
+  }
+}
+
 std::span<const std::string_view> action_names() {
   static constexpr std::string_view kNames[] = {"reprocess", "reinject", "redirect", "edit",
                                                 "retry-now", "cancel",   "delete",   "resend"};
@@ -246,6 +247,26 @@ Result<std::string> read_destination_body(std::string_view body) {
   const auto origin = spec->find("destination");
   if (origin != spec->end() && origin->is_string() && spec->size() == 1) return read_origin(text_in(*origin));
   return Error{R"(the request's body must be as {"destination": "https://api.example.com"})"};
+}
+
+Result<Owner> read_flow_body(std::string_view body) {
+  constexpr std::string_view kFields[] = {"sender", "flow"};
+  const Result<Json, BadRequest> object = read_object(body);
+  if (!object) return Error{object.error().message};
+  Owner owner;
+  for (const auto& [name, value] : object->get_ref<const Json::object_t&>()) {
+    if (std::ranges::count(kFields, name) == 0) return unknown_name("field", name, kFields);
+    if (value.is_null()) continue;
+    // A flow is often named after a customer's number.
+    if (!value.is_string() && !value.is_number_integer()) return Error{name + " must be text"};
+    (name == "flow" ? owner.flow : owner.sender) = value.is_string() ? std::string(trim(text_in(value))) : value.dump();
+  }
+  if (owner.flow.empty()) return Error{R"(flow is missing; write the body as {"sender": "billing", "flow": "cust-7"})"};
+  if (!engine::is_flow_name(owner.flow)) {
+    return Error{fmt::format("flow may have at most {} bytes, and no control character", kLongestFlowName)};
+  }
+  if (owner.sender.find(' ') != std::string::npos) return Error{"sender must be a sender's name, which has no space"};
+  return owner;
 }
 
 }  // namespace safegate::admin

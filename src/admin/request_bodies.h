@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "admin/api_response.h"
 #include "base/result.h"
 #include "engine/action.h"
 #include "engine/message_reader.h"
@@ -37,10 +38,13 @@ struct JobSpec {
 };
 
 // An empty body stands for {}.
+Result<Json, BadRequest> read_object(std::string_view text);
 Result<engine::Action, BadRequest> read_action(engine::Action::Kind kind, std::string_view body,
                                                const net::AddressPolicy& policy);
 Result<JobSpec, BadRequest> read_job_spec(std::string_view body, const net::AddressPolicy& policy);
 // Returns the origin in a body of the form {"destination": ...}.
 Result<std::string> read_destination_body(std::string_view body);
+// Returns the flow in a body of the form {"sender": ..., "flow": ...}.
+Result<Owner> read_flow_body(std::string_view body);
 
 }  // namespace safegate::admin

@@ -4,6 +4,7 @@
 
 #include "admin/alert_handlers.h"
 #include "admin/destination_handlers.h"
+#include "admin/flow_handlers.h"
 #include "admin/health.h"
 #include "admin/query.h"
 #include "admin/summary_handlers.h"
@@ -35,6 +36,11 @@ ApiRoute needing(Rights rights, ApiRoute route) {
   return route;
 }
 
+ApiRoute audited_as(Audit audit, ApiRoute route) {
+  route.audit = audit;
+  return route;
+}
+
 // Returns the pattern with its variable replaced by the corresponding segment of `path`, and that segment.
 std::pair<std::string, std::string_view> fill_in(std::string_view pattern, std::string_view path) {
   const size_t open = pattern.find('{');
@@ -58,7 +64,9 @@ std::span<const ApiRoute> routes() {
        .handle = get_readiness, .shape = ResponseShape::text, .runs_on = HandlerThread::loop},
       {.method = "GET", .path = "/metrics", .name = "getMetrics", .summary = "Metrics for Prometheus",
        .handle = get_metrics, .shape = ResponseShape::text, .runs_on = HandlerThread::monitor},
-      {.method = "POST", .path = kPeerPath, .handle = handle_peer_query, .runs_on = HandlerThread::peer},
+      // The node that asks has recorded the user's call.
+      audited_as(Audit::nothing,
+        {.method = "POST", .path = kPeerPath, .name = "askNode", .handle = handle_peer_query, .runs_on = HandlerThread::peer}),
       needing(kAnyUser,
         {"GET", "/api/openapi.json", "getOpenApi", "This description", get_openapi, ResponseShape::document}),
       needing(kReadMessages,
@@ -69,8 +77,9 @@ std::span<const ApiRoute> routes() {
       needing(kReadMessages | kControl,
         {"GET", "/api/alerts", "listAlerts", "The alerts that are raised, alarms first",
          list_alerts, ResponseShape::list, "Alert"}),
-      {"POST", "/api/reload", "reload", "Reads the configuration file again",
-       reload_configuration, ResponseShape::data, "Reloaded"},
+      audited_as(Audit::reload,
+        {"POST", "/api/reload", "reload", "Reads the configuration file again",
+         reload_configuration, ResponseShape::data, "Reloaded"}),
       needing(kReadMessages,
         {"GET", "/api/errorqueue/count", "countErrors", "The number of messages in the Error Queue",
          get_error_count, ResponseShape::data, "Count"}),
@@ -121,8 +130,8 @@ std::span<const ApiRoute> routes() {
         {.method = "POST", .path = "/api/jobs", .name = "startJob", .summary = "Applies an action to a whole search",
          .handle = start_job, .result = "Job", .request = "JobOrder", .status = 202}),
       needing(kModifyMessages,
-        {"POST", "/api/jobs/preview", "previewJob", "Counts what a job would change",
-         preview_job, ResponseShape::data, "JobPreview", "JobOrder"}),
+        audited_as(Audit::read, {"POST", "/api/jobs/preview", "previewJob", "Counts what a job would change",
+         preview_job, ResponseShape::data, "JobPreview", "JobOrder"})),
       needing(kModifyMessages,
         {"GET", "/api/jobs", "listJobs", "Recent jobs, newest first", list_jobs, ResponseShape::list, "Job"}),
       needing(kModifyMessages,
@@ -146,6 +155,15 @@ std::span<const ApiRoute> routes() {
       needing(kControl,
         {"POST", "/api/destinations/resume", "resumeNamedDestination", "Resumes the destination that the body names",
          resume_destination, ResponseShape::data, "Destination", "DestinationOrder"}),
+
+      needing(kReadMessages | kControl,
+        {.method = "GET", .path = "/api/flows", .name = "listFlows", .summary = "Flows, by sender and name",
+         .handle = list_flows, .shape = ResponseShape::list, .result = "Flow", .parameters = flow_parameters()}),
+      needing(kControl,
+        {"POST", "/api/flows/pause", "pauseFlow", "Starts no more attempts for the flow that the body names",
+         pause_flow, ResponseShape::data, "Flow", "FlowOrder"}),
+      needing(kControl,
+        {"POST", "/api/flows/resume", "resumeFlow", "Ends its pause", resume_flow, ResponseShape::data, "Flow", "FlowOrder"}),
 
       needing(kReadMessages | kControl,
         {"GET", "/api/connectors", "listConnectors", "The edges of the route graph",
@@ -177,6 +195,12 @@ std::span<const ApiRoute> routes() {
   };
   // clang-format on
   return kRoutes;
+}
+
+Audit audit_of(const ApiRoute& route) {
+  if (route.audit) return *route.audit;
+  if (route.method != "GET") return Audit::change;
+  return route.path.starts_with("/api/messages") ? Audit::read : Audit::nothing;
 }
 
 bool needs_token(std::string_view path) { return path == "/api" || path.starts_with("/api/"); }

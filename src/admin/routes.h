@@ -17,6 +17,17 @@ enum class HandlerThread : uint8_t { loop, monitor, worker, peer };
 
 enum class ResponseShape : uint8_t { data, list, text, bytes, document, nothing };
 
+// What the audit trail records of a route, beside its refusals.
+enum class Audit : uint8_t {
+  nothing,
+  // The call is recorded with its outcome, and is answered even if that fails.
+  read,
+  // The call is recorded first, and is refused if that fails.
+  change,
+  // As a change, but it is never refused, since it may be what mends the audit trail.
+  reload,
+};
+
 struct ApiRoute {
   std::string_view method;
   // The path has at most one {variable}, which stands for a whole segment.
@@ -34,7 +45,12 @@ struct ApiRoute {
   HandlerThread runs_on = HandlerThread::worker;
   // The rights that the call needs, which apply only under /api.
   Rights needs = kSuperuserOnly;
+  // Only an exception to the rule of audit_of() sets this.
+  std::optional<Audit> audit = {};
 };
+
+// A route is a change unless its method is GET, and a GET under /api/messages is a read.
+Audit audit_of(const ApiRoute& route);
 
 std::span<const ApiRoute> routes();
 

@@ -44,8 +44,9 @@ std::string schemas_text() {
     "problems": {"type": "array", "items": {"$ref": "#/components/schemas/Problem"}},
     "omitted": {"type": "integer", "description": "Those beyond the first 100 of each kind."}}},
   "Problem": {"type": "object", "properties": {
-    "kind": {"type": "string", "enum": ["storage_full", "discarding", "unanswered", "stopped", "failing", "breaker_open",
-                                        "hanging", "paused", "error_queue", "reload_failed", "alert"]},
+    "kind": {"type": "string", "enum": ["storage_full", "audit_failing", "discarding", "unanswered", "stopped", "failing",
+                                        "breaker_open", "hanging", "paused", "flows_paused", "error_queue",
+                                        "reload_failed", "alert"]},
     "component": {"type": "string", "nullable": true},
     "destination": {"type": "string", "nullable": true},
     "text": {"type": "string"},
@@ -204,6 +205,24 @@ std::string schemas_text() {
     "last_error_at": {"type": "string", "nullable": true, "format": "date-time"}}},
   "DestinationOrder": {"type": "object", "required": ["destination"], "properties": {
     "destination": {"type": "string", "description": "An origin, such as https://api.example.com."}}},
+  "Flow": {"type": "object", "properties": {
+    "sender": {"type": "string", "nullable": true, "description": "Null for senders without a name."},
+    "flow": {"type": "string"},
+    "backlog": {"type": "integer", "description": "Its copies that wait or are being sent."},
+    "oldest_received_at": {"type": "string", "nullable": true, "format": "date-time"},
+    "in_flight": {"type": "integer"},
+    "troubled": {"type": "boolean", "description": "Its health is not healthy."},
+    "health": {"$ref": "#/components/schemas/Health"},
+    "may_control": {"type": "boolean", "description": "The user may pause and resume it."},
+    "paused": {"type": "boolean"},
+    "breaker": {"$ref": "#/components/schemas/Breaker"},
+    "concurrency": {"type": "integer", "nullable": true},
+    "rate": {"type": "string", "nullable": true, "description": "Such as 100/s."},
+    "last_error": {"type": "string", "nullable": true},
+    "last_error_at": {"type": "string", "nullable": true, "format": "date-time"}}},
+  "FlowOrder": {"type": "object", "required": ["flow"], "properties": {
+    "sender": {"type": "string", "nullable": true, "description": "Absent, null or empty for senders without a name."},
+    "flow": {"type": "string"}}},
   "Component": {"type": "object", "properties": {
     "name": {"type": "string"},
     "id": {"type": "string"},

@@ -5,10 +5,12 @@
 #include <ctime>
 
 #include "admin/access.h"
+#include "admin/audited_call.h"
 #include "admin/console_files.h"
 #include "admin/routes.h"
 #include "admin/token_table.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/thread_pool.h"
 #include "http/headers.h"
 #include "http/server.h"
@@ -20,6 +22,8 @@ namespace {
 constexpr size_t kWorkerThreads = 4, kMaxWaitingRequests = 256, kMaxConnections = 256;
 // The limit leaves room for the largest body that intake can take, in base64.
 constexpr uint64_t kLargestRequest = 96 * kMiB;
+// The listener's thread parses no larger body to record a refusal.
+constexpr size_t kLargestRefusedBody = 16 * kKiB;
 // How long answers that are on their way may hold up a shutdown.
 constexpr Duration kShutdownGrace = 1s;
 
@@ -48,6 +52,16 @@ ThreadPool::Settings pool_settings(size_t threads) {
       .name = "admin-worker", .initial_threads = threads, .max_threads = threads, .max_waiting = kMaxWaitingRequests};
 }
 
+// Returns null if there is no audit trail.
+Result<std::shared_ptr<AuditFile>> open_audit_file(const Settings& settings) {
+  if (!settings.audit) return std::shared_ptr<AuditFile>();
+  auto file = AuditFile::open(*settings.audit);
+  if (!file) return Error{"admin.audit: " + file.error().message};
+  return file;
+}
+
+ApiRequest request_from(const net::Ip& peer) { return {.peer = peer, .number = random_number() | 1}; }
+
 bool announces_body(std::string_view headers) {
   return http::find_header(headers, "Content-Length").value_or("0") != "0" ||
          http::find_header(headers, "Transfer-Encoding");
@@ -60,6 +74,19 @@ ApiResponse ask_for_token() {
                      "the contents of the file admin.token in the data folder");
   response.headers += "WWW-Authenticate: Bearer\r\n";
   return response;
+}
+
+// Reads the parameters and conditions of a call under /api, and returns a refusal unless the user may make it.
+std::optional<ApiResponse> check_request(const ApiRoute& route, const http::Request& request, ApiRequest& api_request) {
+  // A reload may have removed the user while the body came.
+  if (!api_request.user) return ask_for_token();
+  api_request.if_exists = http::find_header(request.headers, "If-Exists");
+  api_request.if_match = http::find_header(request.headers, "If-Match");
+  auto parameters = check_parameters(http::split_query(http::query_of(request.target)), route.parameters);
+  if (parameters) api_request.parameters = std::move(*parameters);
+  if (auto refusal = refuse_request(*api_request.user, route.needs)) return refusal;
+  if (!parameters) return error_response(400, parameters.error().message);
+  return std::nullopt;
 }
 
 std::string headers_of_response(const ApiResponse& response) {
@@ -94,12 +121,13 @@ ApiResponse run_handler(const ApiRoute& route, Services services, const ApiReque
 
 class Server::Core final : http::Handler {
  public:
-  Core(Descriptor socket, const Settings& settings, AccessSettings access, std::string data_folder, Sealing sealing,
-       const engine::MessageReader& reader, Control& control)
+  Core(Descriptor socket, const Settings& settings, AccessSettings access, std::shared_ptr<AuditFile> audit_file,
+       std::string data_folder, Sealing sealing, const engine::MessageReader& reader, Control& control)
       : data_folder_(std::move(data_folder)),
         access_(std::move(access)),
-        jobs_(reader, control, {data_folder_, std::move(sealing)}, *access_.policy),
-        services_{reader, control, jobs_, now()},
+        audit_(std::move(audit_file)),
+        jobs_(reader, control, audit_, {data_folder_, std::move(sealing)}, *access_.policy),
+        services_{reader, control, jobs_, audit_, now()},
         http_(loop_, *this, http_settings(settings)) {
     http_.listen(std::move(socket));
     thread_ = std::thread([this] {
@@ -122,6 +150,9 @@ class Server::Core final : http::Handler {
   Status configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy) {
     const Result<TokenTable> token = TokenTable::load(settings, data_folder_);
     if (!token) return token.error();
+    auto audit_file = open_audit_file(settings);
+    if (!audit_file) return audit_file.error();
+    audit_.switch_to(std::move(*audit_file));
     const std::lock_guard lock(access_mutex_);
     access_ = {*token, std::move(policy)};
     loop_.post([this, changed = http_settings(settings)] { http_.configure(changed); });
@@ -146,6 +177,10 @@ class Server::Core final : http::Handler {
     if (needs_token(path)) {
       if (user_of(request)) return std::nullopt;
       response = ask_for_token();
+      const auto match = find_route(request.method, path);
+      ApiRequest refused = request_from(request.peer);
+      if (match) refused.path_argument = match->path_argument;
+      record_refusal(audit_, match ? match->route : nullptr, refused, response);
     } else {
       if (!announces_body(request.headers)) return std::nullopt;
       const auto match = find_route(request.method, path);
@@ -159,32 +194,37 @@ class Server::Core final : http::Handler {
     if (const auto file = console_file(request.method, path)) {
       return http_.respond(request_id, 200, file->headers + std::string(kHeadersOfEveryResponse), file->body);
     }
+    const auto api_request = std::make_shared<ApiRequest>(request_from(request.peer));
+    if (needs_token(path)) api_request->user = user_of(request);
     auto match = find_route(request.method, path);
-    if (!match) return respond(request_id, match.error());
-    const ApiRoute& route = *match->route;
-    ApiRequest api_request{std::move(match->path_argument), {}, std::move(request.body), access().policy};
+    const ApiRoute* route = match ? match->route : nullptr;
+    const auto refuse = [&](const ApiResponse& refusal) {
+      if (api_request->body.size() > kLargestRefusedBody) api_request->body.clear();
+      if (needs_token(path)) record_refusal(audit_, route, *api_request, refusal);
+      respond(request_id, refusal);
+    };
+    if (!match) return refuse(match.error());
+    api_request->path_argument = std::move(match->path_argument);
+    api_request->body = std::move(request.body);
+    const AccessSettings settings = access();
+    api_request->policy = settings.policy;
+    api_request->cursor_secret = settings.tokens.cursor_secret();
     // Probes and scrapers add parameters of their own.
-    if (needs_token(route.path)) {
-      // A reload may have removed the user while the body came.
-      api_request.user = user_of(request);
-      if (!api_request.user) return respond(request_id, ask_for_token());
-      if (const auto refusal = refuse_request(*api_request.user, route.needs)) return respond(request_id, *refusal);
-      api_request.if_exists = http::find_header(request.headers, "If-Exists");
-      api_request.if_match = http::find_header(request.headers, "If-Match");
-      auto parameters = check_parameters(http::split_query(http::query_of(request.target)), route.parameters);
-      if (!parameters) return respond(request_id, error_response(400, parameters.error().message));
-      api_request.parameters = std::move(*parameters);
+    if (needs_token(path)) {
+      if (const auto refusal = check_request(*route, request, *api_request)) return refuse(*refusal);
     }
-    if (route.runs_on == HandlerThread::loop) return respond(request_id, run_handler(route, services_, api_request));
+    if (route->runs_on == HandlerThread::loop) return respond(request_id, run_handler(*route, services_, *api_request));
 
-    ThreadPool& workers = route.runs_on == HandlerThread::monitor ? monitor_
-                          : route.runs_on == HandlerThread::peer  ? for_peers_
-                                                                  : workers_;
-    const bool queued = workers.submit([this, &route, request_id, api_request = std::move(api_request)] {
-      loop_.post(
-          [this, request_id, response = run_handler(route, services_, api_request)] { respond(request_id, response); });
+    ThreadPool& workers = route->runs_on == HandlerThread::monitor ? monitor_
+                          : route->runs_on == HandlerThread::peer  ? for_peers_
+                                                                   : workers_;
+    const bool queued = workers.submit([this, route, request_id, api_request] {
+      const auto handle = [&] { return run_handler(*route, services_, *api_request); };
+      loop_.post([this, request_id, response = run_audited(audit_, *route, *api_request, handle)] {
+        respond(request_id, response);
+      });
     });
-    if (!queued) respond(request_id, error_response(503, "too many calls are waiting, or the gateway is stopping"));
+    if (!queued) refuse(error_response(503, "too many calls are waiting, or the gateway is stopping"));
   }
 
   void respond(http::RequestId request_id, const ApiResponse& response) {
@@ -195,6 +235,7 @@ class Server::Core final : http::Handler {
   mutable std::mutex access_mutex_;
   AccessSettings access_;
 
+  AuditTrail audit_;
   JobManager jobs_;
   const Services services_;
 
@@ -212,9 +253,11 @@ Result<std::unique_ptr<Server>> Server::start(Descriptor socket, const Settings&
                                               Sealing sealing, const engine::MessageReader& reader, Control& control) {
   const Result<TokenTable> token = TokenTable::load(settings, data_folder);
   if (!token) return token.error();
-  return std::unique_ptr<Server>(
-      new Server(std::make_unique<Core>(std::move(socket), settings, AccessSettings{*token, std::move(policy)},
-                                        std::move(data_folder), std::move(sealing), reader, control)));
+  auto audit_file = open_audit_file(settings);
+  if (!audit_file) return audit_file.error();
+  return std::unique_ptr<Server>(new Server(
+      std::make_unique<Core>(std::move(socket), settings, AccessSettings{*token, std::move(policy)},
+                             std::move(*audit_file), std::move(data_folder), std::move(sealing), reader, control)));
 }
 
 Server::Server(std::unique_ptr<Core> core) : core_(std::move(core)) {}

@@ -19,7 +19,7 @@ namespace safegate::admin {
 class Server {
  public:
   // Serves on `socket`, which comes from net::listen_on. The policy judges the targets that operators edit in. It fails
-  // if the token's file in the data folder can be neither read nor made.
+  // if the token's file in the data folder can be neither read nor made, or if the audit file cannot be opened.
   static Result<std::unique_ptr<Server>> start(Descriptor socket, const Settings& settings,
                                                std::shared_ptr<const net::AddressPolicy> policy,
                                                std::string data_folder, Sealing sealing,
@@ -28,8 +28,8 @@ class Server {
   // Ends the jobs and waits for the calls in progress, so the calls that they make to the control must still return.
   ~Server();
 
-  // Applies the token, TLS and policy, or fails as start() does and changes nothing. Any thread may call it, from
-  // inside Control::reload too.
+  // Applies the token, TLS and policy and reopens the audit file, or fails as start() does and changes nothing. Any
+  // thread may call it, from inside Control::reload too.
   Status configure(const Settings& settings, std::shared_ptr<const net::AddressPolicy> policy);
 
  private:

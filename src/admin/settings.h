@@ -23,6 +23,8 @@ struct Settings {
   // The context is null for plain HTTP.
   net::TlsContext::Shared tls;
   std::vector<Account> accounts;
+  // The path of the audit trail, if there is one.
+  std::optional<std::string> audit;
 };
 
 }  // namespace safegate::admin

@@ -55,6 +55,7 @@ Result<TokenTable> TokenTable::load(const Settings& settings, const std::string&
   const Result<std::string> text = superuser_token(settings, data_folder);
   if (!text) return text.error();
   TokenTable tokens;
+  tokens.cursor_secret_ = sha256_of_list({"cursor", *text});
   tokens.users_.emplace_back(digest_of(*text), std::make_shared<User>(User{std::string(kSuperuserName), true}));
   for (const Account& account : settings.accounts) {
     if (account.token == *text) return Error{fmt::format("the user {} has the superuser's token", account.user.name)};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "admin/settings.h"
+#include "base/digest.h"
 #include "base/result.h"
 
 namespace safegate::admin {
@@ -23,12 +24,15 @@ class TokenTable {
 
   // Returns the user whose token is in an Authorization header's value, or null. It compares in constant time.
   std::shared_ptr<const User> user_of(std::string_view authorization) const;
+  // The secret of cursor.h comes from the superuser's token, so it is the same after a restart and on every node.
+  const safegate::Digest& cursor_secret() const { return cursor_secret_; }
 
  private:
   using Digest = std::array<unsigned char, 32>;
   static Digest digest_of(std::string_view text);
 
   std::vector<std::pair<Digest, std::shared_ptr<const User>>> users_;
+  safegate::Digest cursor_secret_{};
 };
 
 }  // namespace safegate::admin

@@ -108,6 +108,7 @@ void read_listeners(config::Document& document, const Options& options, Configur
   to.ingress = read_ingress(ingress);
   to.policy = read_policy(root["targets"].table(), root["callbacks"].table());
   to.admin.token = read_token(admin["token"]);
+  to.admin.audit = admin["audit"].path();
   to.admin.tls = inputs::read_server_tls(admin["tls"]);
   if (to.ingress.server.tls) to.ingress_pin = net::key_pin(ingress["tls"].table()["cert"].pem().value_or(""));
   if (to.admin.tls) to.admin_pin = net::key_pin(admin["tls"].table()["cert"].pem().value_or(""));

@@ -216,7 +216,7 @@ void Gateway::learn_of_recoveries() {
     return std::ranges::any_of(destination.lanes, &engine::LaneHealth::failing);
   };
   if (!node_ || std::ranges::none_of(destinations({}), has_failure)) return;
-  for (const engine::DestinationState& destination : node_->cluster_view()->destinations()) {
+  for (const engine::DestinationState& destination : node_->cluster_view()->destinations({})) {
     for (const engine::LaneHealth& lane : destination.lanes) {
       if (lane.failing() || lane.last_error_time == WallTime()) continue;
       engine::Mutation mutation = cluster::count_mutation();

@@ -27,6 +27,7 @@ Command messages_command();
 Command jobs_command();
 Command components_command();
 Command destinations_command();
+Command flows_command();
 Command state_command();
 
 }  // namespace safegate::cli

@@ -22,9 +22,7 @@ int list_destinations(const Arguments& arguments) {
   for (const Json& each : destinations) {
     table.add({cell(each, "destination"), cell(each, "backlog"), age_cell(each, "oldest_received_at"),
                cell(each, "in_flight"), cell(each, "paused"), cell(each, "breaker"), cell(each, "health"),
-               each.at("last_error").is_null()
-                   ? "-"
-                   : fmt::format("{} ago: {}", age_cell(each, "last_error_at"), cell(each, "last_error"))});
+               last_error_cell(each)});
   }
   table.print();
   return 0;

@@ -56,6 +56,8 @@ std::string next_step_for_problem(const Json& problem) {
   if (kind == "stopped") return "safegate components start " + component;
   if (kind == "error_queue") return "safegate messages list --queue error --output " + component;
   if (kind == "reload_failed") return "safegate reload   (as the superuser, once the file is mended)";
+  if (kind == "audit_failing") return "safegate reload   (as the superuser, once admin.audit can be written)";
+  if (kind == "flows_paused") return "safegate flows --paused";
   if (kind == "storage_full") return std::string(kStepForStorage);
   if (kind == "unanswered") return "safegate status   (on the node that does not answer)";
   // A sender chose the origin, so it must not appear in a command that the user is invited to paste into a shell.

@@ -24,6 +24,11 @@ std::string age_cell(const Json& object, const char* field) {
   return time ? human_duration(std::chrono::floor<std::chrono::seconds>(wall_now() - *time)) : "-";
 }
 
+std::string last_error_cell(const Json& row) {
+  if (row.at("last_error").is_null()) return "-";
+  return fmt::format("{} ago: {}", age_cell(row, "last_error_at"), cell(row, "last_error"));
+}
+
 void advise(std::string_view line) {
   std::fflush(stdout);
   fmt::print(stderr, "{}\n", for_terminal(line));

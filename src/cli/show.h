@@ -13,6 +13,8 @@ bool printed_as_json(const Arguments& arguments, const Json& data);
 std::string cell(const Json& object, const char* field);
 // Returns how long ago the time in that field was.
 std::string age_cell(const Json& object, const char* field);
+// Returns the last error of a destination or a flow, with its age.
+std::string last_error_cell(const Json& row);
 
 // Prints a line for people. It goes to standard error, and so stays out of a pipe.
 void advise(std::string_view line);

@@ -43,8 +43,9 @@ class BrokerStore final : public engine::Store, private BrokerClient::Observer {
   void apply_control(const std::string& component, engine::ControlChange::Kind kind, ReplicatedState::Done done);
   void cancel(const MessageId& id, const std::string& suffix, ReplicatedState::Done done);
   void count_in_broker(std::function<void(uint64_t)> done);
-  // Returns this node's unacknowledged deliveries, counted by lane.
-  std::vector<engine::Backlog> held() const;
+  // Returns this node's unacknowledged deliveries, counted by key, output and sender. The key is empty for those
+  // that have no destination, or no flow.
+  std::vector<engine::Backlog> held(engine::BacklogOrder order) const;
 
  private:
   using Done = ReplicatedState::Done;

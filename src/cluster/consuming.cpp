@@ -1,6 +1,8 @@
 // What becomes of a delivery, from its arrival to its acknowledgement.
 #include "cluster/broker_store.h"
 #include "cluster/wire_format.h"
+#include "engine/flow.h"
+#include "message/message.h"
 
 namespace safegate::cluster {
 namespace {
@@ -213,17 +215,24 @@ void BrokerStore::on_cancelled(const MessageId& id) {
   deps_.loop.soon(wake_loop_);
 }
 
-std::vector<engine::Backlog> BrokerStore::held() const {
-  std::map<std::pair<std::string_view, std::string_view>, std::pair<uint64_t, WallTime>> lanes;
+std::vector<engine::Backlog> BrokerStore::held(engine::BacklogOrder order) const {
+  // Each row has its count, and its oldest copy.
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, std::pair<uint64_t, const Copy*>> rows;
+  const bool by_flow = order == engine::BacklogOrder::by_flow;
   for (const auto& [number, unacked] : unacked_.all()) {
     const Copy& copy = unacked.broker_message.copy;
-    auto& [copies, oldest] = lanes.try_emplace({copy.destination, copy.component}, 0, WallTime::max()).first->second;
-    ++copies;
-    oldest = std::min(oldest, copy.content->arrival.time);
+    auto& [copies, oldest] = rows[{by_flow ? copy.owner.flow : copy.destination, copy.component, copy.owner.sender}];
+    if (++copies == 1 || copy.content->arrival.time < oldest->content->arrival.time) oldest = &copy;
   }
   std::vector<engine::Backlog> backlogs;
-  for (const auto& [lane, sum] : lanes) {
-    backlogs.push_back({std::string(lane.first), std::string(lane.second), sum.first, sum.second});
+  for (const auto& [name, row] : rows) {
+    const Copy& oldest = *row.second;
+    const Event* failure = last_failed_attempt(oldest);
+    backlogs.push_back({!by_flow                    ? oldest.destination
+                        : oldest.owner.flow.empty() ? ""
+                                                    : engine::flow_key(oldest.owner),
+                        oldest.component, row.first, oldest.content->arrival.time, oldest.owner.sender,
+                        failure != nullptr ? std::optional(*failure) : std::nullopt});
   }
   return backlogs;
 }

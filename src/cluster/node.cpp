@@ -38,9 +38,10 @@ Node::Node(Dependencies deps, uint64_t run)
       loop_(deps.loop),
       handler_{settings_.node, run, deps.reader, deps.control, {}, std::move(deps.apply_to_own)},
       peers_(settings_, std::move(deps.admin_token)) {
-  handler_.held = [this] {
+  handler_.held = [this](engine::BacklogOrder order) {
     using Held = std::vector<engine::Backlog>;
-    return ask_store<Held>(kCountTimeout, [](BrokerStore& store, auto give) { give(store.held()); }).value_or(Held());
+    return ask_store<Held>(kCountTimeout, [order](BrokerStore& store, auto give) { give(store.held(order)); })
+        .value_or(Held());
   };
 }
 

@@ -76,3 +76,28 @@ consoleTest("Back and a reload return to the same row, past newer ones", async (
   await page.reload();
   await until(isInPlace);
 });
+
+consoleTest("a flow is paused and resumed, and leads to its messages", async ({ tab, page, gateway, receiver }) => {
+  const flow = "<b>a&b</b> 7";
+  const headers = {
+    "X-SAFE-Target-URI": receiver.origin,
+    "X-SAFE-Accept-Regex": "^2",
+    "X-SAFE-Delay": "1h",
+  };
+  const id = await gateway.send("/http-safe/in", "x", { ...headers, "X-SAFE-Flow": flow });
+  const other = await gateway.send("/http-safe/in", "x", { ...headers, "X-SAFE-Flow": "other" });
+  await tab.open("flows");
+  const row = tab.rows("Flows by sender").filter({ hasText: flow });
+  await tab.press("Pause", row);
+  await tab.sees("paused", row);
+  await tab.go("");
+  await page.getByRole("link", { name: "1 flow is paused." }).click();
+  await tab.sees(flow, row);
+  assert.equal(await tab.rows("Flows by sender").count(), 1);
+  await tab.go("flows");
+  await tab.press("Resume", row);
+  await tab.sees("healthy", row);
+  await row.getByRole("link", { name: flow }).click();
+  await tab.sees(id);
+  assert.equal(await page.getByText(other).count(), 0);
+});

@@ -98,6 +98,7 @@ consoleTest("every view fits a phone, and the theme follows the system or a choi
     ["components", "Per second"],
     ["components/billing", "Failed Archive"],
     ["destinations", "Origins"],
+    ["flows", "No flows yet"],
     ["errors", id],
     [`messages/${id}`, "Download"],
     ["jobs", "Recent jobs"],

@@ -112,6 +112,9 @@ TEST_F(Rights, HoldForEveryCall) {
       {"resumeDestination", {"everywhere"}},
       {"pauseNamedDestination", {"everywhere"}},
       {"resumeNamedDestination", {"everywhere"}},
+      {"listFlows", {"see", true}},
+      {"pauseFlow", {"everywhere"}},
+      {"resumeFlow", {"everywhere"}},
       {"listState", {"read_state", true}},
       {"getState", {"read_state"}},
       {"putState", {"modify_state"}},
@@ -121,6 +124,8 @@ TEST_F(Rights, HoldForEveryCall) {
       {"editMessage", R"({"body": "x"})"},
       {"pauseNamedDestination", R"({"destination": "http://127.0.0.1:1"})"},
       {"resumeNamedDestination", R"({"destination": "http://127.0.0.1:1"})"},
+      {"pauseFlow", R"({"flow": "a"})"},
+      {"resumeFlow", R"({"flow": "a"})"},
       {"previewJob", R"({"action": "cancel", "all": true})"},
       {"startJob", R"({"action": "cancel", "filter": {"until": 1}})"},
       {"putState", R"({"lockerId": "lab", "value": "x"})"}};

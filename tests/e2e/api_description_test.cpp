@@ -53,6 +53,7 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
   ASSERT_GE(description.at("paths").size(), 24U);
   const std::map<std::string, std::string> bodies = {{"Redirect", R"({"to": "bin"})"},
                                                      {"DestinationOrder", R"({"destination": "http://127.0.0.2"})"},
+                                                     {"FlowOrder", R"({"flow": "a"})"},
                                                      {"Resend", "{}"},
                                                      {"Edit", R"({"body": "x"})"},
                                                      {"StateOrder", R"({"value": "x"})"},

@@ -32,17 +32,21 @@ inline Ids post_orders(const Gateway& gateway, size_t count) {
                              [](size_t) { return Request{.method = "POST", .path = "/in/orders", .body = "x"}; });
 }
 
-// Returns the rows of all the pages of a search.
-inline std::vector<Json> rows_found(const Gateway& gateway, const std::string& query) {
+// Returns the rows of all the pages of a list. The path has a query.
+inline std::vector<Json> rows_listed(const Gateway& gateway, const std::string& path) {
   std::vector<Json> rows;
   for (std::string cursor;;) {
-    const Response response = gateway.admin("/api/messages?" + query + "&cursor=" + cursor);
-    require(response.status == 200, query + ": " + response.body);
+    const Response response = gateway.admin(path + "&cursor=" + cursor);
+    require(response.status == 200, path + ": " + response.body);
     const Json page = Json::parse(response.body);
     rows.insert(rows.end(), page.at("data").begin(), page.at("data").end());
     if (page.at("next").is_null()) return rows;
     cursor = page.at("next");
   }
+}
+
+inline std::vector<Json> rows_found(const Gateway& gateway, const std::string& query) {
+  return rows_listed(gateway, "/api/messages?" + query);
 }
 
 inline Ids ids_found(const Gateway& gateway, const std::string& query) {

@@ -217,7 +217,7 @@ TEST(Health, DestinationsWithABacklogAreStillFailingAfterARestartThoughTooManyTo
   });
   const auto all_fail = [&] {
     return gateway.api("/api/health").at("omitted") == kMoreThanStored - 100 &&
-           gateway.api("/api/destinations?troubled=false").empty();
+           rows_listed(gateway, "/api/destinations?troubled=false").empty();
   };
   ASSERT_TRUE(eventually(all_fail));
   gateway.restart();

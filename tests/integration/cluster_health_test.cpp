@@ -33,5 +33,31 @@ TEST_F(Cluster, OneNodesFailureShowsOnAllUntilAnyNodeSucceeds) {
   EXPECT_FALSE(fails(one));
 }
 
+TEST_F(Cluster, AFlowIsPausedAndListedOnEveryNodeAndAuditedOnTheOneThatIsCalled) {
+  configure("[sender.billing]\ntoken = 'billing'\n");
+  for (Gateway* node : {&one, &two}) node->options.config.insert(0, "admin.audit = 'audit.jsonl'\n");
+  join_both();
+  const auto order = [](const char* flow) { return Json{{"sender", "billing"}, {"flow", flow}}.dump(); };
+  const auto submit = [&](const Gateway& node, const char* flow) {
+    return node.submit(
+        {.target = target.url(), .headers = {{"X-SAFE-Token", "billing"}, {"X-SAFE-Flow", flow}}, .body = flow});
+  };
+  for (const char* flow : {"a", "b ://", "c"}) one.api("/api/flows/pause", "POST", order(flow));
+  ASSERT_TRUE(
+      eventually([&] { return two.admin("/api/health").body.find("3 flows are paused") != std::string::npos; }));
+  for (const Gateway* node : {&one, &two, &one, &two}) submit(*node, "b ://");
+  submit(two, "d");
+  EXPECT_EQ(target.first().body, "d");
+  ASSERT_TRUE(eventually([&] { return two.api("/api/flows?search=b").at(0).at("backlog") == 4; }));
+  EXPECT_EQ(api::rows_listed(one, "/api/flows?limit=1&paused=true").size(), 3U);
+  EXPECT_EQ(target.count(), 1U);
+
+  one.api("/api/flows/resume", "POST", order("b ://"));
+  target.await(5);
+  one.api("/api/messages");
+  EXPECT_EQ(std::ranges::count(read_file(one.folder().path("audit.jsonl")), '\n'), 5);
+  EXPECT_EQ(read_file(two.folder().path("audit.jsonl")), "");
+}
+
 }  // namespace
 }  // namespace safegate::test

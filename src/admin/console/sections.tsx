@@ -7,6 +7,7 @@ import type { IconName } from "./parts/icons";
 import { ComponentView } from "./views/component";
 import { Components } from "./views/components";
 import { Destinations } from "./views/destinations";
+import { Flows } from "./views/flows";
 import { Jobs } from "./views/jobs";
 import { ScopedMessage } from "./views/message";
 import { Overview } from "./views/overview";
@@ -58,6 +59,14 @@ export const SECTIONS: Section[] = [
     shortcut: "d",
     isAllowed: maySeeComponents,
     draw: (address) => <Destinations {...address} />,
+  },
+  {
+    view: "flows",
+    title: "Flows",
+    icon: "flows",
+    shortcut: "f",
+    isAllowed: maySeeComponents,
+    draw: (address) => <Flows {...address} />,
   },
   {
     view: "messages",

@@ -51,16 +51,17 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
   switch (query.topic) {
     case PeerQuery::Topic::totals:
       reply.totals = reader.totals();
-      add_held(held(), reply.totals);
+      add_held(held(engine::BacklogOrder::by_destination), reply.totals);
       break;
     case PeerQuery::Topic::backlogs:
-      reply.backlogs = held();
-      std::erase_if(reply.backlogs, [](const engine::Backlog& lane) { return lane.key.empty(); });
-      std::ranges::move(reader.backlogs(engine::BacklogOrder::by_destination, {}), std::back_inserter(reply.backlogs));
+      reply.backlogs = held(query.order);
+      std::erase_if(reply.backlogs,
+                    [&](const engine::Backlog& row) { return row.key.empty() || row.key < query.range.from; });
+      std::ranges::move(reader.backlogs(query.order, query.range), std::back_inserter(reply.backlogs));
       break;
     case PeerQuery::Topic::output_backlogs:
       reply.output_backlogs = reader.output_backlogs();
-      for (const engine::Backlog& lane : held()) {
+      for (const engine::Backlog& lane : held(engine::BacklogOrder::by_destination)) {
         reply.output_backlogs.push_back({.output = lane.output,
                                          .copies = lane.copies,
                                          .oldest_arrival = lane.oldest_arrival,
@@ -74,7 +75,10 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
       reply.alerts = control.alerts();
       break;
     case PeerQuery::Topic::destinations:
-      reply.destinations = control.destinations({});
+      reply.destinations = control.destinations(query.range);
+      break;
+    case PeerQuery::Topic::flows:
+      reply.flows = control.flows(query.range);
       break;
     case PeerQuery::Topic::search:
       search_own(*this, query, reply);

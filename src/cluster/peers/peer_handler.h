@@ -18,7 +18,7 @@ struct PeerHandler {
   const engine::MessageReader& reader;
   const admin::Control& control;
   // Returns the deliveries that the node has yet to acknowledge.
-  std::function<std::vector<engine::Backlog>()> held;
+  std::function<std::vector<engine::Backlog>(engine::BacklogOrder)> held;
   // Applies an action to messages that the node stored before it joined.
   std::function<std::vector<engine::ActionResult>(const engine::Action&, std::span<const engine::CopySelection>)> apply;
 };

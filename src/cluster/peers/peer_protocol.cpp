@@ -18,10 +18,21 @@ void fields(auto& io, engine::CopySelection& selection) {
 }
 void fields(auto& io, engine::AccessScope& scope) { io(scope.components, scope.senders); }
 void fields(auto& io, engine::SearchPage::Position& place) { io(place.time, place.after); }
-void fields(auto& io, engine::Backlog& each) { io(each.key, each.output, each.copies, each.oldest_arrival); }
 
 // Only a failed attempt's time and text are shown.
 void fields(auto& io, Event& event) { io(event.time, event.detail); }
+
+void fields(auto& io, engine::Backlog& each) {
+  io(each.key, each.output, each.copies, each.oldest_arrival, each.sender, each.last_failure);
+}
+
+void fields(auto& io, engine::FlowState& state) {
+  io.choice(state.breaker, up_to(engine::BreakerState::probing));
+  auto spacing = state.limits.spacing.count();
+  io(state.owner.sender, state.owner.flow, state.paused, state.in_flight, state.limits.concurrency, spacing);
+  // An encoder's value may be constant.
+  if (spacing != state.limits.spacing.count()) state.limits.spacing = std::chrono::nanoseconds(spacing);
+}
 
 void fields(auto& io, engine::OutputBacklog& each) {
   io(each.output, each.copies, each.oldest_arrival, each.failing_copy, each.last_failure, each.sender);
@@ -83,13 +94,16 @@ void fields(auto& io, engine::ActionResult& result) {
 }
 
 void fields(auto& io, PeerQuery& query) {
-  io.choice(query.topic, up_to(PeerQuery::Topic::action));
+  io.choice(query.topic, up_to(PeerQuery::Topic::flows));
   io(query.filter, query.cursors, query.limit, query.time_budget, query.selections, query.depth, query.action);
+  io.choice(query.order, up_to(engine::BacklogOrder::by_flow));
+  io(query.range.from, query.range.limit);
 }
 
 void fields(auto& io, PeerReply& reply) {
   io(reply.node, reply.run, reply.error, reply.totals, reply.backlogs, reply.output_backlogs, reply.error_groups,
-     reply.alerts, reply.destinations, reply.found, reply.positions, reply.next, reply.parts, reply.results);
+     reply.alerts, reply.destinations, reply.found, reply.positions, reply.next, reply.parts, reply.results,
+     reply.flows);
 }
 
 std::string encode_peer_query(const PeerQuery& query) { return encode(query); }

@@ -6,6 +6,7 @@
 
 #include "admin/alert.h"
 #include "engine/action.h"
+#include "engine/flow.h"
 #include "engine/message_reader.h"
 
 // What one node asks another, and the reply. These are plain values that any thread may use.
@@ -21,7 +22,8 @@ struct PeerQuery {
     destinations,
     search,
     copies,
-    action
+    action,
+    flows
   };
 
   Topic topic = Topic::totals;
@@ -34,6 +36,9 @@ struct PeerQuery {
   std::vector<engine::CopySelection> selections;
   engine::ReadDepth depth = engine::ReadDepth::without_bodies;
   engine::Action action;
+  // The part of a list of backlogs, destinations or flows that is wanted.
+  engine::BacklogOrder order = engine::BacklogOrder::by_destination;
+  engine::KeyRange range;
 };
 
 // One node's part of a message.
@@ -62,6 +67,7 @@ struct PeerReply {
   std::string next;
   std::vector<PartialMessage> parts;
   std::vector<engine::ActionResult> results;
+  std::vector<engine::FlowState> flows;
 };
 
 // The cursor of a node that has no more.

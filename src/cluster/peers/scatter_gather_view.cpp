@@ -25,6 +25,17 @@ std::vector<Row> merge_rows(const std::vector<PeerReply>& all, std::vector<Row> 
   return merged;
 }
 
+// Cuts sorted rows after the range's last key. Beyond that key, some node may have rows that it has not sent.
+template <typename Row, typename KeyOf>
+std::vector<Row> cut_to(const engine::KeyRange& range, std::vector<Row> rows, KeyOf key_of) {
+  size_t keys = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const bool is_new = i == 0 || std::invoke(key_of, rows[i]) != std::invoke(key_of, rows[i - 1]);
+    if (is_new && ++keys > range.limit) rows.resize(i);
+  }
+  return rows;
+}
+
 // Adds what another node knows of the same lane. The later attempt decides whether it is failing.
 void merge_health(engine::LaneHealth& sum, const engine::LaneHealth& other) {
   if (other.in_flight > 0 && (sum.in_flight == 0 || other.silent_for > sum.silent_for)) {
@@ -141,13 +152,18 @@ engine::Totals ScatterGatherView::totals() const {
   return totals_.emplace(std::move(sum));
 }
 
-std::vector<engine::Backlog> ScatterGatherView::backlogs(engine::BacklogOrder, const engine::KeyRange&) const {
-  return merge_rows(
-      ask({Topic::backlogs}), &PeerReply::backlogs, [](const auto& row) { return std::pair(row.key, row.output); },
+std::vector<engine::Backlog> ScatterGatherView::backlogs(engine::BacklogOrder order,
+                                                         const engine::KeyRange& range) const {
+  std::vector<engine::Backlog> rows = merge_rows(
+      ask({.topic = Topic::backlogs, .order = order, .range = range}), &PeerReply::backlogs,
+      [](const auto& row) { return std::tuple(row.key, row.output, row.sender); },
       [](auto& sum, const auto& row) {
         sum.copies += row.copies;
-        sum.oldest_arrival = std::min(sum.oldest_arrival, row.oldest_arrival);
+        if (row.oldest_arrival >= sum.oldest_arrival) return;
+        sum.oldest_arrival = row.oldest_arrival;
+        sum.last_failure = row.last_failure;
       });
+  return cut_to(range, std::move(rows), &engine::Backlog::key);
 }
 
 std::vector<engine::OutputBacklog> ScatterGatherView::output_backlogs() const {
@@ -183,9 +199,10 @@ std::vector<admin::Alert> ScatterGatherView::alerts() const {
   return alerts;
 }
 
-std::vector<engine::DestinationState> ScatterGatherView::destinations() const {
-  return merge_rows(
-      ask({Topic::destinations}), &PeerReply::destinations, [](const auto& row) { return row.origin; },
+std::vector<engine::DestinationState> ScatterGatherView::destinations(const engine::KeyRange& origins) const {
+  std::vector<engine::DestinationState> rows = merge_rows(
+      ask({.topic = Topic::destinations, .range = origins}), &PeerReply::destinations,
+      [](const auto& row) { return row.origin; },
       [](auto& sum, const auto& row) {
         sum.paused |= row.paused;
         sum.breaker = std::max(sum.breaker, row.breaker);
@@ -198,6 +215,20 @@ std::vector<engine::DestinationState> ScatterGatherView::destinations() const {
           }
         }
       });
+  return cut_to(origins, std::move(rows), &engine::DestinationState::origin);
+}
+
+std::vector<engine::FlowState> ScatterGatherView::flows(const engine::KeyRange& keys) const {
+  std::vector<engine::FlowState> rows = merge_rows(
+      ask({.topic = Topic::flows, .range = keys}), &PeerReply::flows,
+      [](const auto& row) { return engine::flow_key(row.owner); },
+      [](auto& sum, const auto& row) {
+        sum.paused |= row.paused;
+        sum.breaker = std::max(sum.breaker, row.breaker);
+        sum.in_flight += row.in_flight;
+        if (sum.limits == FlowLimits()) sum.limits = row.limits;
+      });
+  return cut_to(keys, std::move(rows), &engine::FlowState::owner);
 }
 
 }  // namespace safegate::cluster

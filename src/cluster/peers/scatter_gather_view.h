@@ -25,7 +25,8 @@ class ScatterGatherView final : public admin::ClusterView {
   std::vector<engine::OutputBacklog> output_backlogs() const override;
   std::vector<engine::ErrorGroup> error_groups() const override;
   std::vector<admin::Alert> alerts() const override;
-  std::vector<engine::DestinationState> destinations() const override;
+  std::vector<engine::DestinationState> destinations(const engine::KeyRange& origins) const override;
+  std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const override;
   std::vector<std::string> unanswered() const override { return {unanswered_.begin(), unanswered_.end()}; }
 
   // Returns the reply of each node that answers, this one included, sorted by name.

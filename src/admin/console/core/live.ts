@@ -17,6 +17,24 @@ export interface Live<T> {
 const REST_FACTOR = 200;
 const LONGEST_REST_MS = 60_000;
 const TIMEOUT_MS = 15_000;
+const LONGEST_FOLLOWING_MS = 1000;
+
+const costMsOf = (headers: Headers) => Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0);
+
+/** A filtered list can give an empty page with a cursor. This goes on for a while, until a page has something. */
+async function callPastEmptyPages<T>(target: string): Promise<ApiResponse<T> & { costMs: number }> {
+  const [path = "", query] = target.split("?");
+  const parameters = new URLSearchParams(query);
+  const until = performance.now() + LONGEST_FOLLOWING_MS;
+  let costMs = 0;
+  for (let page = target; ; page = `${path}?${parameters.toString()}`) {
+    const response = await call<T>(page, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    costMs += costMsOf(response.headers);
+    const isEmpty = Array.isArray(response.data) && response.data.length === 0;
+    if (!isEmpty || !response.next || performance.now() > until) return { ...response, costMs };
+    parameters.set("cursor", response.next);
+  }
+}
 
 const polls = new Map<string, Pick<Poll<unknown>, "refresh" | "stop" | "wantedIn" | "data" | "error">>();
 let drawing = 0;
@@ -52,7 +70,7 @@ class Poll<T> implements Live<T> {
 
   private async load(): Promise<void> {
     const thisCall = ++this.latestCall;
-    const outcome = await call<T>(this.target, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: unknown) =>
+    const outcome = await callPastEmptyPages<T>(this.target).catch((error: unknown) =>
       error instanceof ApiError ? error : new ApiError(0, explain(error)),
     );
     if (thisCall !== this.latestCall) return;
@@ -70,10 +88,9 @@ class Poll<T> implements Live<T> {
     return Math.min(this.everyMs, 5000);
   }
 
-  private take({ data, next, headers }: ApiResponse<T>): number {
+  private take({ data, next, headers, costMs }: ApiResponse<T> & { costMs: number }): number {
     Object.assign(this, { data, next, error: undefined, unanswered: headers.get("X-SAFE-Unanswered") });
     this.onData?.(data);
-    const costMs = Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0);
     return Math.max(this.everyMs, Math.min(costMs * REST_FACTOR, LONGEST_REST_MS));
   }
 }

@@ -36,6 +36,8 @@ export interface Problem {
     | "breaker_open"
     | "error_queue"
     | "storage_full"
+    | "audit_failing"
+    | "flows_paused"
     | "reload_failed"
     | "alert"
     | "unanswered";
@@ -117,6 +119,13 @@ export interface Destination {
   breaker: Breaker;
   last_error: string | null;
   last_error_at: string | null;
+}
+
+export interface Flow extends Omit<Destination, "destination"> {
+  sender: string | null;
+  flow: string;
+  concurrency: number | null;
+  rate: string | null;
 }
 
 export interface Copy {

@@ -1,19 +1,19 @@
-// The state of components and destinations, and the buttons that change it.
+// The state of components, destinations and flows, and the buttons that change it.
 import { h } from "preact";
 import { path, post } from "../core/api";
 import { may, session } from "../core/session";
-import type { HealthState, Destination, Problem, RouteComponent } from "../core/types";
-import { Badge, Button, type Tone } from "./basics";
+import type { HealthState, Destination, Flow, Problem, RouteComponent } from "../core/types";
+import { Badge, Button, type Tone, When } from "./basics";
 import { ask } from "./dialog";
 import { confirmChange, reportFailure, tell } from "./toasts";
 
 export function toneOf(kind: HealthState | Problem["kind"]): Tone {
   if (kind === "healthy") return "good";
-  return ["paused", "stopped", "alert", "unanswered"].includes(kind) ? "warn" : "bad";
+  return ["paused", "flows_paused", "stopped", "alert", "unanswered"].includes(kind) ? "warn" : "bad";
 }
 
 /** Shows the health that the gateway reports. The console never works out health itself. */
-export function HealthBadge({ of: { health, breaker } }: { of: RouteComponent | Destination }) {
+export function HealthBadge({ of: { health, breaker } }: { of: RouteComponent | Destination | Flow }) {
   const isTripped = breaker === "open" || breaker === "probing";
   return <Badge tone={toneOf(health)}>{isTripped ? `${health}, breaker ${breaker}` : health}</Badge>;
 }
@@ -54,11 +54,25 @@ export function ResetButton({ component: { name, locker } }: { component: RouteC
   return may("control", locker.name) ? <Button onClick={reset}>Reset counts</Button> : null;
 }
 
-export function PauseButton({ destination, paused }: Pick<Destination, "destination" | "paused">) {
-  const [verb, done] = paused ? ["resume", "Resumed"] : ["pause", "Paused"];
-  const flip = () =>
-    reportFailure(confirmChange(post(`destinations/${verb}`, { destination }), `${done} ${destination}.`));
-  return <Button onClick={flip}>{paused ? "Resume" : "Pause"}</Button>;
+export function PauseButton({ of: row }: { of: Destination | Flow }) {
+  const [verb, done] = row.paused ? ["resume", "Resumed"] : ["pause", "Paused"];
+  const [list, name, body] =
+    "flow" in row
+      ? ["flows", row.flow, { sender: row.sender, flow: row.flow }]
+      : ["destinations", row.destination, { destination: row.destination }];
+  const flip = () => reportFailure(confirmChange(post(`${list}/${verb}`, body), `${done} ${name}.`));
+  return <Button onClick={flip}>{row.paused ? "Resume" : "Pause"}</Button>;
+}
+
+export function LastError({ of: row }: { of: Destination | Flow }) {
+  return (
+    <div>
+      <div class="reason">{row.last_error}</div>
+      <span class="quiet">
+        <When time={row.last_error_at} />
+      </span>
+    </div>
+  );
 }
 
 export function ReloadButton() {

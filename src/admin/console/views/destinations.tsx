@@ -5,8 +5,9 @@ import { watch } from "../core/live";
 import { may } from "../core/session";
 import type { Destination } from "../core/types";
 import { Card, Empty, loaded, Page, Tabs, When } from "../parts/basics";
-import { HealthBadge, PauseButton } from "../parts/controls";
+import { HealthBadge, LastError, PauseButton } from "../parts/controls";
 import { Field, SearchInput } from "../parts/fields";
+import { PageLinks } from "../parts/paging";
 import { type Column, Table } from "../parts/table";
 
 const COLUMNS: Column<Destination>[] = [
@@ -22,17 +23,12 @@ const COLUMNS: Column<Destination>[] = [
   {
     title: "Last error",
     look: "wide",
-    cell: (row) => [
-      <div class="reason">{row.last_error}</div>,
-      <span class="quiet">
-        <When time={row.last_error_at} />
-      </span>,
-    ],
+    cell: (row) => <LastError of={row} />,
   },
   {
     title: "Actions",
     look: "buttons",
-    cell: (row) => row.may_control && <PauseButton destination={row.destination} paused={row.paused} />,
+    cell: (row) => row.may_control && <PauseButton of={row} />,
   },
 ];
 
@@ -52,13 +48,6 @@ export function Destinations({ query }: Address) {
       choose={(tab) => go(linkTo("destinations", { search, troubled: tab === "All" ? null : "true" }))}
     />
   );
-  const pages = (cursor ?? page.next) && (
-    <footer class="pages">
-      {page.next && "More destinations follow."}
-      {cursor && <a href={linkTo("destinations", { troubled, search })}>First page</a>}
-      {page.next && <a href={linkTo("destinations", { troubled, search, cursor: page.next })}>Next page</a>}
-    </footer>
-  );
   const none = (
     <Empty
       title={search ? "No destination matches" : troubled ? "No destination is in trouble" : "No destinations yet"}
@@ -77,8 +66,8 @@ export function Destinations({ query }: Address) {
         </Field>
       </div>
       <Card title="Origins" tools={tabs}>
-        {loaded(page, (rows) => (rows.length > 0 ? <DestinationTable destinations={rows} /> : none))}
-        {pages}
+        {loaded(page, (rows) => (rows.length > 0 ? <DestinationTable destinations={rows} /> : !page.next && none))}
+        <PageLinks view="destinations" filter={{ troubled, search }} cursor={cursor} page={page} />
       </Card>
     </Page>
   );

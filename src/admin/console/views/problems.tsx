@@ -16,6 +16,7 @@ function linkOf(problem: Problem): string | undefined {
   const { kind, component, destination } = problem;
   if (kind === "error_queue" && may("read_messages")) return linkTo("errors", { output: component });
   if (kind === "reload_failed") return linkTo("routes");
+  if (kind === "flows_paused") return linkTo("flows", { paused: "true" });
   if (component) return linkToComponent(component);
   return destination ? linkTo("destinations", { search: destination }) : undefined;
 }

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "admin/api_response.h"
+#include "admin/audit_file.h"
+#include "base/thread_pool.h"
+
+namespace safegate::admin {
+
+// Writes the entries of audit_entry.h to the file admin.audit, one to a line and in the order of the calls. Without a
+// file it does nothing. The admin server owns it, and any thread may call.
+class AuditTrail {
+ public:
+  explicit AuditTrail(std::shared_ptr<AuditFile> file);
+  ~AuditTrail();
+
+  // These three never wait for the disk.
+  bool is_on() const { return is_on_; }
+  // Returns why the latest write failed, if it did.
+  std::optional<Error> failure() const;
+  // Entries without a user are limited in rate. Those that are left out are counted in a later line.
+  void record_soon(const Json& entry);
+
+  // An entry that cannot be written is counted in a later line.
+  void record(const Json& entry);
+  // Returns once the entry is on disk. If it fails, the caller must not make the change.
+  Status record_change(const Json& entry);
+
+  // Goes on in another file, or in none.
+  void switch_to(std::shared_ptr<AuditFile> file);
+
+ private:
+  // Needs queue_mutex_.
+  bool admits_anonymous();
+  // Writes the queued lines and then `line`. It needs file_mutex_.
+  Status write_queued(std::string_view line = {});
+  Status reopen_if_deleted();
+  void note_outcome(const Status& outcome);
+
+  std::atomic<bool> is_on_;
+
+  // This mutex is held while the file is written, and is taken before the other.
+  std::mutex file_mutex_;
+  std::shared_ptr<AuditFile> file_;
+
+  mutable std::mutex queue_mutex_;
+  std::string queued_;
+  uint64_t omitted_ = 0;
+  // When the entries without a user will have earned their whole burst again.
+  Instant anonymous_refilled_ = Instant::min();
+  std::optional<Error> failure_;
+
+  ThreadPool writer_{{.name = "admin-audit", .max_threads = 1, .max_waiting = 1}};
+};
+
+}  // namespace safegate::admin
