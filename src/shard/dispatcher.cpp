@@ -134,13 +134,14 @@ Wait Dispatcher::advance(Lane& lane) {
   if (const Instant due = std::max(lane.pause.until, is_stored ? now_ : queue.front().due); due > now_)
     return {awaits_time, due};
   if (lane.is_ordered() && lane.window.in_flight.count > 0) return {awaits_answer};
-  if (lane.limits.waits_for_resume()) {
-    // A flow's pause holds whatever the destination is, and there may be very many.
-    const bool rechecks =
-        is_stored && lane.must_recheck_stored && (lane.is_ordered() || !lane.limits.is_halted_by_flow_alone());
-    if (rechecks) deps_.fetcher.request(lane);
-    return {halted};
+  // An ordered lane's outdated rank would hold up the others. A flow's pause holds whatever the destination is, and
+  // there may be very many.
+  const bool is_halted = lane.limits.waits_for_resume();
+  if (is_stored && lane.must_recheck_stored &&
+      (lane.is_ordered() || (is_halted && !lane.limits.is_halted_by_flow_alone()))) {
+    deps_.fetcher.request(lane);
   }
+  if (is_halted) return {halted};
   if (deps_.batcher.cannot_write() && deps_.batcher.open_mutations() >= kMaxUnwrittenMutations) return {awaits_disk};
   if (lane.is_ordered() && !is_stored && !lane.is_next(queue.front().queue_time())) return {awaits_rank};
 

@@ -79,8 +79,8 @@ class Lane {
   } pause;
   // The lane returned its copies to the store for lack of progress, and holds no fresh ones until it makes some.
   bool is_stalled = false;
-  // The stored copies may have been cancelled or have another destination, so the lane fetches them even if it is
-  // halted.
+  // The stored copies may have been cancelled or have another destination, so the lane fetches them even if it
+  // cannot send.
   bool must_recheck_stored = true;
   // Since its last attempt, the lane has fetched copies among which to choose a probe.
   bool has_sought_probe = false;

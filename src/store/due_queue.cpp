@@ -58,7 +58,7 @@ DueQueue::LaneState& DueQueue::lane_numbered(const Transaction& txn, uint32_t nu
   if (const auto found = lanes_.find(number); found != lanes_.end()) return *(latest_ = found->second.get());
   LaneState& lane = load(txn, number);
   loaded_.push_back(number);
-  woken_.push_back({lane.row.name, first_queued(txn, number)});
+  unparked_.push_back(&lane);
   return lane;
 }
 
@@ -160,6 +160,7 @@ void DueQueue::park_all(Transaction& txn) {
 }
 
 void DueQueue::save(Transaction& txn) {
+  for (const LaneState* lane : unparked_) woken_.push_back({lane->row.name, first_queued(txn, lane->number)});
   for (const Undo& each : changed_) {
     if (std::exchange(each.lane->is_changed, false)) write_lane(txn, each.lane->number, each.lane->row);
   }
@@ -176,6 +177,7 @@ std::vector<engine::WaitingLane> DueQueue::committed() {
   holds_.clear();
   changed_.clear();
   loaded_.clear();
+  unparked_.clear();
   parked_.clear();
   return std::exchange(woken_, {});
 }

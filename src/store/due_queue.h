@@ -92,6 +92,8 @@ class DueQueue {
   std::vector<std::pair<uint64_t, bool>> holds_;
   std::vector<Undo> changed_;
   std::vector<uint32_t> loaded_;
+  // Those of `loaded_` that are not new.
+  std::vector<const LaneState*> unparked_;
   std::vector<std::unique_ptr<LaneState>> parked_;
   std::vector<engine::WaitingLane> woken_;
 };

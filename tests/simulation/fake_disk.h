@@ -29,7 +29,8 @@ class FakeDisk {
   engine::CommitResult apply(uint32_t store, engine::Mutation& mutation, Instant now,
                              std::vector<engine::WaitingLane>& woken);
   void fill(uint32_t store, engine::Fetch& fetch);
-  // Returns when the lane is due.
+  // These two return when the lane is due.
+  Instant first_queued(uint32_t store, const engine::LaneName& lane) const;
   Instant park(uint32_t store, const engine::LaneName& lane);
   void wake(uint32_t store, engine::Wakeup& wakeup);
   // Returns the store's lanes that have waiting copies and are not parked, and clears Copy::held on every copy, as a
@@ -53,7 +54,6 @@ class FakeDisk {
   // `vacant` is the row that the mutation began with. The first copy that is written to the same order queue takes over
   // its position.
   void write(Copy& copy, uint64_t sequence, const MessageId& id, Row& vacant);
-  Instant first_queued(uint32_t store, const engine::LaneName& lane) const;
   void unpark(uint32_t store, const engine::LaneName& lane, std::vector<engine::WaitingLane>& woken);
   Row* first_in_order_queue_of(const Copy& copy);
   uint32_t copy_group_size(const MessageId& id) const { return copy_group_sizes_.at(id.sequence); }

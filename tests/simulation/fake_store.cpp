@@ -70,6 +70,7 @@ void FakeStore::carry_out(engine::WriteBatch& batch) {
     mutation.commit_result = disk_.apply(number_, mutation, sim_.now, batch.woken);
     checker_.on_written(mutation, before);
   }
+  for (engine::WaitingLane& lane : batch.woken) lane.first = disk_.first_queued(number_, lane.name);
   for (const engine::ControlChange& change : batch.control_changes) {
     if (change.kind == engine::ControlChange::Kind::stop) disk_.stopped.insert(change.component);
     if (change.kind == engine::ControlChange::Kind::start) disk_.stopped.erase(change.component);
