@@ -68,6 +68,9 @@ class NeighbourCase {
     BENCH_TRY(await_standstill([&] { return (*targets)->reached() + (*targets)->bytes_moved(); }));
     BENCH_TRY(time_healthy_sender(""));
     card_.figure(key("reached"), label("of " + grouped(count) + " targets, connected to"), (*targets)->reached());
+    if (workload.callbacks)
+      card_.figure(key("cut_short"), label("answers that the gateway cut short"),
+                   neighbour_->delivery_counts().called_back);
     card_.figure(key("peak_memory_mib"), label("peak RssAnon, MiB"), memory.mib());
     return account_backlog();
   }
@@ -310,12 +313,13 @@ class NeighbourCase {
     return Ok{};
   }
 
-  // None of the neighbour's messages can have ended, so each that is not pending is lost.
+  // A neighbour's message ends only if the gateway cuts its answer short and calls back. Any other must be pending.
   Status account_backlog() {
     const uint64_t accepted = neighbour_->delivery_counts().accepted;
     const Result<Gateway::Counts> counts = gateway_->counts_once_down_to(accepted);
     if (!counts) return counts.error();
-    card_.account({.accepted = accepted, .missing = accepted - std::min(accepted, counts->pending)});
+    const uint64_t found = counts->pending + neighbour_->delivery_counts().called_back;
+    card_.account({.accepted = accepted, .missing = accepted - std::min(accepted, found)});
     return Ok{};
   }
 
