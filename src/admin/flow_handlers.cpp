@@ -27,7 +27,7 @@ FlowRows read_flow(const Services& services, const Owner& owner) {
 }
 
 Json rate_json(std::chrono::nanoseconds spacing) {
-  if (spacing == spacing.zero()) return {};
+  if (spacing == 0ns) return {};
   const auto [period, unit] = spacing <= 1s     ? std::pair(1.0, 's')
                               : spacing <= 1min ? std::pair(60.0, 'm')
                                                 : std::pair(3600.0, 'h');
