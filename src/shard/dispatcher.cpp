@@ -130,7 +130,7 @@ Wait Dispatcher::advance(Lane& lane) {
 
   const bool is_stored = queue.empty() || (lane.is_ordered() && queue.stored_from() < queue.front().queue_time());
   if (is_stored && !queue.is_fetching() && !lane.has_stored_due(now_)) return {idle};
-  if (lane.output() == nullptr) return fetch(lane);
+  if (lane.output() == nullptr) return fetch(lane, awaits_reroute);
   if (const Instant due = std::max(lane.pause.until, is_stored ? now_ : queue.front().due); due > now_)
     return {awaits_time, due};
   if (lane.is_ordered() && lane.window.in_flight.count > 0) return {awaits_answer};
@@ -147,8 +147,7 @@ Wait Dispatcher::advance(Lane& lane) {
 
   const Instant output_blocked_until = lane.limits.output_blocked_until(lane.has_fallback());
   if (output_blocked_until > now_ && lane.has_fallback()) {
-    lane.limits.give_up();
-    if (is_stored) return fetch(lane);
+    if (is_stored) return fetch(lane, awaits_reroute);
     lane.last_progress = now_;
     deps_.mutations.enqueue(engine::fail_for_open_breaker(graph, queue.pop(), deps_.clock.read()));
     return {};
@@ -164,17 +163,17 @@ Wait Dispatcher::advance(Lane& lane) {
   // ordered lane fetches first, since the one permit of its output must not go to a lane that is not next.
   if (is_stored && lane.is_ordered()) {
     lane.limits.give_up();
-    return fetch(lane);
+    return fetch(lane, awaits_fetch);
   }
   if (const Wait wait = lane.limits.acquire(lane.demand(!is_stored), now_); !wait.is_over()) return wait;
-  if (is_stored) return fetch(lane);
+  if (is_stored) return fetch(lane, awaits_fetch);
   deps_.attempts.try_start(lane, now_);
   return {};
 }
 
-Wait Dispatcher::fetch(Lane& lane) {
+Wait Dispatcher::fetch(Lane& lane, LaneState state) {
   deps_.fetcher.request(lane);
-  return {LaneState::awaits_fetch};
+  return {state};
 }
 
 // A copy that has failed may be at fault itself, so one that has not makes a better probe.

@@ -50,7 +50,7 @@ class Dispatcher {
   Instant give_back_if_stuck(Lane& lane);
 
   Wait advance(Lane& lane);
-  Wait fetch(Lane& lane);
+  Wait fetch(Lane& lane, LaneState state);
   Wait wait_for_probe(Lane& lane, Instant cooled_at);
   Wait wait_for_room(Lane& lane);
 

@@ -40,6 +40,9 @@ bool Lane::try_reserve_memory(uint64_t bytes, Instant now) {
   // Fresh copies queue behind a backlog, which might otherwise never be sent. A failing lane's backlog is read slowly
   // on purpose, so it holds nothing up, and an open breaker wants a fresh copy for its probe.
   if (has_backlog(now) && !window.failing() && !limits.needs_probe()) return false;
+  // A large copy that could not start would only take the place of others.
+  const bool is_large = bytes > SendBudget::kSmallLaneBytes;
+  if (is_large && !window.healthy() && !budget_.allows({}, {share.sender, window.standing(), bytes, true})) return false;
   const size_t copies = queue.size() + queue.expected();
   const uint64_t own_bytes = queue.bytes() + queue.expected_bytes();
   const bool is_short = window.healthy() && copies < SendBudget::kShortLaneCopies;

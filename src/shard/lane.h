@@ -48,7 +48,7 @@ class Lane {
   bool try_reserve_memory(uint64_t bytes, Instant now);
   void learn_from(const Copy& copy, const engine::Outcome& outcome, Instant now);
   Demand demand(bool has_copy) const;
-  SendBudget::Charge next_charge() const { return {share.sender, window.standing(), queue.next_bytes()}; }
+  SendBudget::Charge next_charge() const { return {share.sender, window.standing(), queue.next_bytes(), queue.empty()}; }
 
   bool has_backlog(Instant now) const { return queue.stored_from() < now - 100ms; }
   // Copies whose output is gone do not wait for their time.

@@ -12,7 +12,7 @@ constexpr uint32_t kMinAllowance = 4, kFullAllowance = 512, kEarnedByRecovery = 
 constexpr Duration kQuietAfter = 50ms, kRenewalWithoutCommits = 10ms;
 
 constexpr uint64_t kLargestFetchBytes = 2 * kMiB, kBytesPerCopyFetched = 16 * kKiB;
-// While memory is short, a lane that has nothing to send still gets one copy of up to this size.
+// While memory is short, a lane that has nothing to send still gets its copies if they are no larger than this.
 constexpr uint64_t kSmallCopyBytes = 128 * kKiB;
 
 }  // namespace
@@ -53,7 +53,9 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
     }
     Lane& lane = (is_short || short_of_memory.empty() ? fresh : short_of_memory).pop();
     LaneQueue& queue = lane.queue;
-    if (queue.first_stored() == kNever) {
+    // The room that the lane saw for its attempt may have gone to those before it.
+    const bool lacks_room = lane.state == LaneState::awaits_fetch && !budget_.allows(lane.window.in_flight, lane.next_charge());
+    if (queue.first_stored() == kNever || lacks_room) {
       lanes_.make_ready(lane);
       continue;
     }
@@ -62,7 +64,7 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
       continue;
     }
 
-    const uint32_t copies = is_short ? 1 : rationed ? std::min(queue.fetch_size, allowance_) : queue.fetch_size;
+    const uint32_t copies = !rationed ? queue.fetch_size : is_short ? 1 : std::min(queue.fetch_size, allowance_);
     if (rationed) allowance_ -= copies;
     const bool is_tight = budget_.waiting_bytes > SendBudget::kWaitingBytes;
     const uint64_t bytes =

@@ -11,7 +11,8 @@ enum class LaneState : uint8_t {
   ready,           // Its turn, in the LaneTable.
   idle,            // Nothing is due: a commit, or its timer.
   awaits_time,     // A retry at an ordered output, or the end of a pause for a local resource: its timer.
-  awaits_fetch,    // The LaneFetcher.
+  awaits_fetch,    // A copy to send: the LaneFetcher.
+  awaits_reroute,  // Copies that must go elsewhere: the same.
   awaits_answer,   // Its window is full: the end of one of its attempts.
   awaits_room,     // The shard's budget: a queue in the Dispatcher.
   awaits_disk,     // Outcomes cannot be written: another such queue.

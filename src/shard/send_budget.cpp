@@ -29,7 +29,8 @@ bool SendBudget::allows(const InFlightLoad& own, const Charge& wanted) const {
   const bool is_healthy = wanted.standing == Standing::healthy;
   const bool is_small = own.bytes + wanted.bytes <= kSmallLaneBytes;
   if (own.count == 0 ? is_healthy || is_small : is_healthy && is_small) return in_flight_.bytes < 2 * kInFlightBytes;
-  const uint64_t free = kInFlightBytes - std::min(kInFlightBytes, in_flight_.bytes);
+  const uint64_t taken = in_flight_.bytes + (wanted.is_stored ? waiting_bytes : 0);
+  const uint64_t free = kInFlightBytes - std::min(kInFlightBytes, taken);
   return own.bytes < free && load_of(wanted.sender).bytes < kSenderFactor * free;
 }
 

@@ -40,6 +40,8 @@ class SendBudget {
     uint64_t sender = 0;
     Standing standing = Standing::healthy;
     uint64_t bytes = 0;
+    // The copy is not in memory yet, so those that are come first.
+    bool is_stored = false;
   };
 
   // `sockets` is the most attempts in flight, and at least 2.
