@@ -26,6 +26,12 @@ inline Owner owner_of_flow_key(std::string_view key) {
   return {std::string(key.substr(0, space)), std::string(key.substr(std::min(space + 1, key.size())))};
 }
 
+// A flow's limits, and the arrival of the message that last changed them.
+struct StatedLimits {
+  FlowLimits limits;
+  WallTime time;
+};
+
 // What the running process knows of a flow.
 struct FlowState {
   Owner owner;

@@ -121,6 +121,8 @@ struct LaneName {
 struct WaitingLane {
   LaneName name;
   Instant first;
+  // The limits of its flow, as far as the store has been told of them.
+  StatedLimits flow_limits;
 };
 
 // What one commit stores.
@@ -131,6 +133,8 @@ struct WriteBatch {
   std::vector<ControlChange> control_changes;
   // The lanes that the scheduler has forgotten since the batch before. They are parked before the mutations apply.
   std::vector<WaitingLane> parked;
+  // The limits to keep with lanes that the mutations touch, since the message that stated them may not be read first.
+  std::vector<std::pair<LaneName, StatedLimits>> flow_limits;
   // The batch before was unanswered when this one was committed. If that one is not written, neither is this.
   bool follows_unanswered = false;
 

@@ -50,6 +50,7 @@ CommitBatcher::BatchWithReleases& CommitBatcher::finish_commit(std::unique_ptr<e
   spare_->mutations.clear();
   spare_->control_changes.clear();
   spare_->parked.clear();
+  spare_->flow_limits.clear();
   closed_.releases = std::move(unanswered_.front().releases);
   unanswered_.pop_front();
   if (cannot_write_) {
@@ -79,6 +80,8 @@ void CommitBatcher::keep_for_retry(Instant now) {
   for (size_t i = std::exchange(kept_, kept.releases.size()); i < open_.releases.size(); ++i)
     move_mutation(open_, i, kept);
   kept.batch->control_changes = std::move(open_.batch->control_changes);
+  kept.batch->flow_limits = std::move(closed_.batch->flow_limits);
+  std::ranges::move(open_.batch->flow_limits, std::back_inserter(kept.batch->flow_limits));
   kept.batch->parked = std::move(open_.batch->parked);
   settled.batch->control_changes = std::move(closed_.batch->control_changes);
   settled.batch->parked = std::move(closed_.batch->parked);

@@ -39,6 +39,10 @@ class CommitBatcher {
   // it.
   void add(engine::Mutation&& mutation, OrderedLaneRelease release, bool is_awaited, Instant now);
   void add(engine::ControlChange change);
+  // Call this with a mutation that touches the lane.
+  void keep_limits(const engine::LaneName& lane, const engine::StatedLimits& limits) {
+    open_.batch->flow_limits.emplace_back(lane, limits);
+  }
   void park(engine::WaitingLane lane, Instant now);
 
   bool is_full() const { return open_bytes_ >= full_bytes_; }

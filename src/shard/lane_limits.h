@@ -33,9 +33,15 @@ class LaneLimits {
 
   // A flow's limits and pause hold only at an output that has a receiver.
   void set_has_receiver(bool has_receiver);
-  void learn_from(const Copy& copy) {
-    if (records_.flow && copy.flow_limits != FlowLimits())
-      records_.flow->adopt(copy.flow_limits, copy.content->arrival.time);
+  void learn_from(const Copy& copy) { learn_from(engine::StatedLimits{copy.flow_limits, copy.content->arrival.time}); }
+  void learn_from(const engine::StatedLimits& stated) {
+    if (records_.flow && stated.limits != FlowLimits()) records_.flow->adopt(stated.limits, stated.time);
+  }
+  // Returns the flow's limits if they have changed since the last call.
+  std::optional<engine::StatedLimits> take_changed_limits() {
+    const auto changed = records_.flow ? records_.flow->limits_since(limits_taken_) : std::nullopt;
+    if (changed) limits_taken_ = changed->time;
+    return changed;
   }
 
   bool is_halted() const { return halted_by() != nullptr; }
@@ -83,6 +89,7 @@ class LaneLimits {
   const std::shared_ptr<Breaker> output_breaker_;
   const std::shared_ptr<Breaker> destination_breaker_;
   bool follows_flow_ = false;
+  WallTime limits_taken_;
   std::unique_ptr<LimitRequest> flow_request_;
   LimitRequest destination_request_;
   Semaphore::Permit output_permit_;

@@ -55,6 +55,7 @@ Lane& LaneTable::named(const engine::LaneKey& name, Instant now) {
 void LaneTable::expect_stored(const engine::WaitingLane& waiting, Instant now) {
   Lane& lane = named(waiting.name, now);
   lane.queue.expect_stored(waiting.first);
+  lane.limits.learn_from(waiting.flow_limits);
   if (lane.order) lane.publish_lowest_rank();
   make_ready(lane);
 }

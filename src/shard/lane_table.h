@@ -47,6 +47,11 @@ class LaneTable {
   size_t size() const { return by_name_.size(); }
   void expect_stored(const engine::WaitingLane& waiting, Instant now);
 
+  // Call this with each mutation that touches the lane, so that the store has its flow's latest limits.
+  void keep_limits(Lane& lane) {
+    if (const auto changed = lane.limits.take_changed_limits()) deps_.batcher.keep_limits(lane.name, *changed);
+  }
+
   void make_ready(Lane& lane) { ready_.push(lane.ready_link); }
   size_t ready() const { return ready_.size(); }
   Lane& next_ready() { return ready_.pop(); }

@@ -160,6 +160,7 @@ void RunningAttempts::conclude(const Attempt& attempt, const OpenOutputs& routes
   if (mutation.stops_output && !lane.limits.component().stopped.exchange(true)) {
     log::error("output {} has stopped, its retries used up; it keeps its queue until it is started", mutation.output);
   }
+  deps_.lanes.keep_limits(lane);
   deps_.mutations.enqueue(std::move(mutation), release, !attempt.lacks_body);
 }
 

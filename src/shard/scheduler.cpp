@@ -69,6 +69,7 @@ void Scheduler::enqueue(Mutation&& mutation, CommitBatcher::OrderedLaneRelease r
     Lane& lane = lanes_.named(*copy, now_);
     ++lane.pins;
     if (mutation.kind == Mutation::Kind::accept) lane.limits.learn_from(*copy);
+    lanes_.keep_limits(lane);
     if (lane.is_ordered()) {
       // A delayed copy is ranked by the end of its delay, unless others with its key could then overtake it.
       const Instant earliest = copy->order_key.empty() ? copy->due : now_;

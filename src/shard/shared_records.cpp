@@ -44,17 +44,26 @@ std::vector<std::pair<std::string, Instant>> SharedDestination::changes() {
 
 void SharedFlow::adopt(const FlowLimits& stated, WallTime arrival) {
   const std::lock_guard lock(mutex_);
+  const FlowLimits before = limits_;
   if (stated.concurrency != 0 && arrival >= concurrency_stated_) {
     concurrency_stated_ = arrival;
-    if (std::exchange(limits_.concurrency, stated.concurrency) != stated.concurrency)
-      limit.concurrency.set_limit(stated.concurrency);
+    limits_.concurrency = stated.concurrency;
   }
   if (stated.spacing != stated.spacing.zero() && arrival >= spacing_stated_) {
     spacing_stated_ = arrival;
-    if (std::exchange(limits_.spacing, stated.spacing) == stated.spacing) return;
-    limit.rate.configure(stated.spacing);
-    waiters.wake_all();
+    limits_.spacing = stated.spacing;
   }
+  if (limits_ == before) return;
+  changed_ = std::max(arrival, changed_.load() + 1us);
+  limit.concurrency.set_limit(limits_.concurrency);
+  limit.rate.configure(limits_.spacing);
+  waiters.wake_all();
+}
+
+std::optional<engine::StatedLimits> SharedFlow::limits_since(WallTime time) {
+  if (changed_.load(std::memory_order_relaxed) <= time) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  return engine::StatedLimits{limits_, changed_};
 }
 
 engine::FlowState SharedFlow::state(Owner owner) {

@@ -59,6 +59,8 @@ class SharedFlow {
  public:
   // Takes on each limit that the message states, unless a later message has stated that one.
   void adopt(const FlowLimits& stated, WallTime arrival);
+  // Returns the limits if they have changed since that time.
+  std::optional<engine::StatedLimits> limits_since(WallTime time);
   engine::FlowState state(Owner owner);
   // Whether forgetting the flow would let it send no sooner.
   bool is_idle(Instant now);
@@ -81,6 +83,7 @@ class SharedFlow {
   FlowLimits limits_;
   WallTime concurrency_stated_;
   WallTime spacing_stated_;
+  std::atomic<WallTime> changed_{};
   std::map<std::string, std::shared_ptr<Breaker>, std::less<>> breakers_;
 };
 

@@ -111,6 +111,7 @@ class WaitingScan {
   };
 
   void consider(const Transaction& txn, uint64_t sequence, const Slot& slot) {
+    if (slot.time > now_.instant && !slot.has(Slot::kTroubled)) return;
     OutputState& output = output_of(txn, slot.lane);
     std::optional<WallTime>& earliest = output.alert_stats->waiting_since;
     const bool is_earliest = wall_time_of(slot.time, now_) < earliest.value_or(now_.wall);

@@ -62,6 +62,10 @@ DueQueue::LaneState& DueQueue::lane_numbered(const Transaction& txn, uint32_t nu
   return lane;
 }
 
+engine::WaitingLane DueQueue::waiting(const Transaction& txn, const LaneState& lane) {
+  return {lane.row.name, first_queued(txn, lane.number), lane.row.flow_limits};
+}
+
 DueQueue::LaneState& DueQueue::load(const Transaction& txn, uint32_t number) {
   const auto row = txn.get(Table::lanes, Key(number));
   if (!row) throw txn.damage("a copy waits in a lane that does not exist");
@@ -132,6 +136,12 @@ void DueQueue::release(Transaction& txn, uint64_t sequence, const Slot& slot) {
   woken_.back().first = std::min(woken_.back().first, slot.time);
 }
 
+void DueQueue::keep_limits(const engine::LaneName& name, const engine::StatedLimits& limits) {
+  const auto found = lanes_by_name_.find(name);
+  if (found != lanes_by_name_.end() && limits.time >= found->second->row.flow_limits.time)
+    edit(*found->second).flow_limits = limits;
+}
+
 Instant DueQueue::park(Transaction& txn, const engine::LaneName& name) {
   const auto found = lanes_by_name_.find(name);
   return found == lanes_by_name_.end() ? kNever : park(txn, *found->second);
@@ -160,7 +170,7 @@ void DueQueue::park_all(Transaction& txn) {
 }
 
 void DueQueue::save(Transaction& txn) {
-  for (const LaneState* lane : unparked_) woken_.push_back({lane->row.name, first_queued(txn, lane->number)});
+  for (const LaneState* lane : unparked_) woken_.push_back(waiting(txn, *lane));
   for (const Undo& each : changed_) {
     if (std::exchange(each.lane->is_changed, false)) write_lane(txn, each.lane->number, each.lane->row);
   }
@@ -230,24 +240,23 @@ void DueQueue::wake(const Transaction& txn, engine::Wakeup& wakeup) {
         return;
       }
       from = {time_in(row->key), uint64_t{number()} + 1};
-      if (!lanes_.contains(number()))
-        wakeup.lanes.push_back({load(txn, number()).row.name, first_queued(txn, number())});
+      if (!lanes_.contains(number())) wakeup.lanes.push_back(waiting(txn, load(txn, number())));
     }
   });
 }
 
 std::vector<engine::WaitingLane> DueQueue::waiting_at_start(const Transaction& txn) {
-  std::vector<engine::WaitingLane> waiting;
+  std::vector<engine::WaitingLane> lanes;
   each_wakeup_group(txn, [&](uint64_t group) {
     Cursor keys(txn, Table::wakeups);
     const Key prefix(group, 0);
     for (auto row = keys.at_or_after(prefix); row && row->key.starts_with(std::string_view(prefix));
          row = keys.next()) {
       const auto number = static_cast<uint32_t>(key_part(row->key, 2));
-      waiting.push_back({load(txn, number).row.name, first_queued(txn, number)});
+      lanes.push_back(waiting(txn, load(txn, number)));
     }
   });
-  return waiting;
+  return lanes;
 }
 
 }  // namespace safegate::store

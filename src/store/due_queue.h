@@ -40,6 +40,8 @@ class DueQueue {
   void count_awaiting(const Transaction& txn, uint32_t lane, int change);
   // Queues a copy that waited so.
   void release(Transaction& txn, uint64_t sequence, const Slot& slot);
+  // Keeps the limits with a lane that is in memory, unless it has later ones.
+  void keep_limits(const engine::LaneName& name, const engine::StatedLimits& limits);
   // Parks every lane, for a transaction that no scheduler has a part in.
   void park_all(Transaction& txn);
   // Call this last in a transaction.
@@ -74,6 +76,7 @@ class DueQueue {
   };
 
   LaneState& lane_numbered(const Transaction& txn, uint32_t number);
+  static engine::WaitingLane waiting(const Transaction& txn, const LaneState& lane);
   LaneState& load(const Transaction& txn, uint32_t number);
   LaneState& insert(std::unique_ptr<LaneState> lane);
   std::unique_ptr<LaneState> extract(uint32_t number);

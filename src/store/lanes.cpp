@@ -50,8 +50,12 @@ uint32_t lane_of_name_key(std::string_view key) {
 LaneRow decode_lane(std::string_view bytes) {
   Decoder in(bytes);
   const auto text = [&] { return std::string(in.text()); };
+  const auto micros = [&] { return Duration(in.number<int64_t>()); };
   // The items of a braced list are evaluated in order.
-  return {{text(), text(), {text(), text()}}, Instant(Duration(in.number<int64_t>())), in.number()};
+  return {{text(), text(), {text(), text()}},
+          Instant(micros()),
+          in.number(),
+          {{in.number<uint32_t>(), std::chrono::nanoseconds(in.number<int64_t>())}, WallTime(micros())}};
 }
 
 LaneRow read_lane(const Transaction& txn, uint32_t number) {
@@ -73,6 +77,9 @@ void write_lane(Transaction& txn, uint32_t number, const LaneRow& row) {
   encode_lane_name(row.name, out);
   out.number(micros_of(row.wakes_at));
   out.number(row.awaiting);
+  out.number(row.flow_limits.limits.concurrency);
+  out.number(row.flow_limits.limits.spacing.count());
+  out.number(micros_of(row.flow_limits.time));
   txn.put(Table::lanes, Key(number), out.flush());
 }
 

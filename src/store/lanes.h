@@ -20,6 +20,7 @@ struct LaneRow {
   Instant wakes_at;
   // The copies that wait for an earlier one with their order key, and so are not queued.
   uint64_t awaiting = 0;
+  engine::StatedLimits flow_limits;
 };
 
 LaneRow decode_lane(std::string_view bytes);

@@ -85,6 +85,7 @@ void Writer::commit_together(std::span<const std::unique_ptr<engine::WriteBatch>
     std::ranges::move(batch->mutations, std::back_inserter(all.mutations));
     std::ranges::copy(batch->control_changes, std::back_inserter(all.control_changes));
     std::ranges::copy(batch->parked, std::back_inserter(all.parked));
+    std::ranges::copy(batch->flow_limits, std::back_inserter(all.flow_limits));
   }
   commit(all);
   auto next = all.mutations.begin();
@@ -132,6 +133,7 @@ bool Writer::write(engine::WriteBatch& batch, std::span<Mutation> mutations, boo
       }
     }
     for (size_t i = 0; is_last_part && i < batch.control_changes.size(); ++i) write_txn.apply(batch.control_changes[i]);
+    for (const auto& [lane, limits] : batch.flow_limits) writer_state_.queue.keep_limits(lane, limits);
     return keep_within_size(write_txn, retention) || maintenance_left_;
   });
   if (!written) {

@@ -65,6 +65,17 @@ TEST(FlowLimits, ANewerConcurrencyReplacesAnOlderOne) {
   EXPECT_EQ(count_after_awaiting(gateway, target, 4), 4U);
 }
 
+TEST(FlowLimits, TheNewestConcurrencyStillHoldsAfterAKill) {
+  Target target;
+  target.hold();
+  Gateway gateway({.shards = 3});
+  gateway.submit_many(30, limited_to(target, flow_concurrency(4)));
+  target.await(4);
+  gateway.submit(limited_to(target, flow_concurrency(1)));
+  gateway.crash_and_restart();
+  EXPECT_EQ(count_after_awaiting(gateway, target, 5), 5U);
+}
+
 TEST(FlowLimits, ANewerRateReplacesAnOlderOne) {
   Target target;
   Gateway gateway({.shards = 3});
