@@ -117,3 +117,36 @@ consoleTest("every view fits a phone, and the theme follows the system or a choi
   await page.reload();
   await page.locator("html[data-theme=light]").waitFor();
 });
+
+consoleTest(
+  "a user of a sender's locker finds and mends its messages alone",
+  async ({ tab, page, gateway, receiver }) => {
+    await gateway.reload(`
+    sender.billing.token = "billing"
+    sender.shop.token = "shop"
+    user.ops = { token = "ops", rights = { billing = ["read_messages", "modify_messages"] } }`);
+    const request = { "X-SAFE-Target-URI": `${receiver.origin}/400`, "X-SAFE-Accept-Regex": "^2" };
+    const id = await gateway.send("/http-safe/in", "seven", {
+      ...request,
+      "X-SAFE-Token": "billing",
+      "X-SAFE-Flow": "cust-7",
+    });
+    await gateway.send("/http-safe/in", "eight", { ...request, "X-SAFE-Token": "billing", "X-SAFE-Flow": "cust-8" });
+    await gateway.send("/http-safe/in", "other", { ...request, "X-SAFE-Token": "shop", "X-SAFE-Flow": "cust-7" });
+    await gateway.awaitCount("error", 3);
+    await tab.open("", "ops");
+    await tab.seesTile("Error Queue", 2);
+    await tab.go(`messages/${id}`);
+    await tab.card("Summary").getByRole("link", { name: "cust-7" }).click();
+    await tab.sees("1 message", tab.card("Results"));
+    assert.equal(await page.getByLabel("Sender").inputValue(), "billing");
+
+    receiver.isMended = true;
+    await tab.go("errors");
+    await tab.sees("2 messages", tab.card("Results"));
+    await tab.press("Reprocess");
+    await tab.confirm("Reprocess");
+    await tab.sees("Reprocess: 2 delivered");
+    await gateway.awaitCount("error", 1);
+  },
+);

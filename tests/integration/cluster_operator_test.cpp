@@ -2,6 +2,7 @@
 #include <future>
 
 #include "e2e/cli_support.h"
+#include "e2e/sender_support.h"
 #include "integration/cluster_support.h"
 
 namespace safegate::test {
@@ -31,6 +32,34 @@ TEST_F(Cluster, AnyNodeShowsWholeMessagesOnceAndNamesANodeThatIsSilent) {
   EXPECT_THAT(api::command(one, {"status"}, {{"SAFEGATE_ADMIN_TOKEN", one.admin_token()}}),
               api::ExitsWith(0, "no answer from " + silent));
   EXPECT_EQ(api::command(two, {"verify"}).exit_code, 0);
+}
+
+TEST_F(Cluster, ASendersMessagesAreInItsLockerOnEveryNode) {
+  configure(api::sender_table("billing") + api::sender_table("shop") +
+            "[user.ops]\ntoken = 'ops'\nrights.billing = ['read_messages', 'modify_messages']\n");
+  join_both();
+  target.behave(answer(500));
+  const Submission submission{.target = target.url(), .headers = {{"X-SAFE-Flow", "cust-7"}}};
+  const std::string own = one.submit(api::from("billing", submission)),
+                    other = two.submit(api::from("shop", submission));
+  const auto as_ops = [](const Gateway& node, const std::string& method, const std::string& path) {
+    return Client(node.admin_endpoint()).exchange({method, path, {{"Authorization", "Bearer ops"}}});
+  };
+  for (const Gateway* node : {&one, &two}) {
+    node->await_count("error", 2);
+    EXPECT_THAT(api::ids_found(*node, "sender=shop&flow=cust-7"), testing::ElementsAre(other));
+    EXPECT_THAT(as_ops(*node, "GET", "/api/messages?flow=cust-7").body,
+                testing::AllOf(HasSubstr(own), testing::Not(HasSubstr(other))));
+    EXPECT_EQ(Json::parse(as_ops(*node, "GET", "/api/errorqueue/groups").body).at("data").at(0).at("count"), 1);
+    EXPECT_EQ(as_ops(*node, "POST", "/api/messages/" + other + "/reprocess").status, 403);
+  }
+  target.behave(answer(200));
+  EXPECT_EQ(as_ops(two, "POST", "/api/messages/" + own + "/reprocess").status, 200);
+  one.await_state(own, "finished");
+  EXPECT_EQ(api::message_field(one, own, "sender"), "billing");
+  EXPECT_EQ(one.metric(R"(sender_received_total{sender="billing"})") +
+                two.metric(R"(sender_received_total{sender="billing"})"),
+            1);
 }
 
 TEST_F(Cluster, AsksAPeerOverTlsOnlyIfItTrustsItsCertificate) {
