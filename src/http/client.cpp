@@ -68,21 +68,23 @@ ClientConnection& ClientCore::connection_for(const ClientRequest& request) {
       pool.addresses_expire = loop_.now() + kRefreshRetry;
       resolver_.resolve(pool.origin->host, pool.refresh);
     }
-    if (pool.idle.empty()) {
-      auto made = std::make_unique<ClientConnection>(*this, pool);
-      ClientConnection& connection = *made;
-      pool.all.push_back(connection.pool_link);
-      connections_.emplace(&connection, std::move(made));
-      return connection;
+    if (!pool.idle.empty() && pool.idle.back().is_outdated()) {
+      // Closing its last connection destroys the pool, so the loop looks the pool up again.
+      pool.idle.back().close();
+      continue;
     }
-    ClientConnection& connection = pool.idle.back();
-    if (connection.suits(request)) {
-      unlist_idle(connection);
+    // Senders differ in their address lists and client certificates, so a connection that does not suit stays open.
+    if (ClientConnection* idle =
+            pool.idle.find_last([&](const ClientConnection& each) { return each.suits(request); })) {
+      unlist_idle(*idle);
       if (!pool.idle.empty()) prefetch(&pool.idle.back());
-      return connection;
+      return *idle;
     }
-    // Closing its last connection destroys the pool, so the loop looks the pool up again.
-    connection.close();
+    auto made = std::make_unique<ClientConnection>(*this, pool);
+    ClientConnection& connection = *made;
+    pool.all.push_back(connection.pool_link);
+    connections_.emplace(&connection, std::move(made));
+    return connection;
   }
 }
 

@@ -25,6 +25,7 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   OriginPool& pool() const { return pool_; }
   const net::Address& address() const { return address_; }
   // An outdated connection is not reused, since the origin's name has stopped resolving to its address.
+  bool is_outdated() const { return outdated_; }
   void set_outdated(bool outdated) { outdated_ = outdated; }
 
   net::ListNode<ClientConnection> pool_link{this};

@@ -150,6 +150,8 @@ TEST(SenderTargets, StandInPlaceOfTheGatewaysAtIntakeAndOnPooledConnections) {
   gateway.await_error(denied);
   EXPECT_THAT(gateway.property(denied, "ErrorDetail"), HasSubstr("the sender's targets.allow"));
   EXPECT_EQ(first.count(), 1U);
+  gateway.await_state(gateway.submit(from("shop", by_name)), "finished");
+  EXPECT_EQ(first.connections(), 1U);
 
   const auto edit_to = [&](const Target& target) {
     return gateway.admin("/api/messages/" + denied + "/edit", "POST",
