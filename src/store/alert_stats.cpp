@@ -129,15 +129,16 @@ class WaitingScan {
   OutputState& output_of(const Transaction& txn, uint32_t lane) {
     OutputState*& known = lanes_[lane];
     if (known != nullptr) return *known;
-    const std::string name = owner_of(read_lane(txn, lane).name.component);
-    known = &outputs_[name];
-    known->alert_stats = &alert_stats_[{name}];
+    const engine::LaneName name = read_lane(txn, lane).name;
+    const AlertSubject subject = subject_of(name.component, name.owner.sender);
+    known = &outputs_[subject];
+    known->alert_stats = &alert_stats_[subject];
     return *known;
   }
 
   const ClockReading now_;
   AlertStats& alert_stats_;
-  std::map<std::string, OutputState> outputs_;
+  std::map<AlertSubject, OutputState> outputs_;
   std::unordered_map<uint32_t, OutputState*> lanes_;
 };
 

@@ -20,6 +20,8 @@ constexpr size_t kFailedLanesRead = 10'000;
 // The key, the output and the sender.
 using BacklogName = std::tuple<std::string, std::string, std::string>;
 
+using OutputAndSender = std::pair<std::string, std::string>;
+
 struct BacklogCount {
   uint64_t copies = 0;
   uint64_t oldest_sequence = UINT64_MAX;
@@ -57,30 +59,34 @@ std::map<BacklogName, BacklogCount> count_backlogs(const Transaction& txn, engin
 struct PendingCopy {
   const Transaction& txn;
   uint64_t sequence;
-  const std::string& output;
+  const OutputAndSender& output_and_sender;
   // The copy has met a failure, and no earlier one that was seen in its lane had.
   bool is_first_failed;
 };
 
 void scan_pending(const Database& store, const std::function<void(const PendingCopy&)>& visit) {
   struct SeenLane {
-    std::string output;
+    OutputAndSender output_and_sender;
     bool has_failed = false;
   };
   for (uint64_t from = 1; from != 0;) {
     const Transaction txn(store);
     std::unordered_map<uint32_t, SeenLane> lanes;
     uint64_t left = kPendingSlotsAtATime;
-    scan_slots_up(
-        txn, std::max(std::exchange(from, 0), Counters(txn).first_pending), [&](uint64_t sequence, const Slot& slot) {
-          if (left-- == 0) from = sequence;
-          if (from != 0 || slot.state != CopyState::pending) return from == 0;
-          const auto [lane, is_new] = lanes.try_emplace(slot.lane);
-          SeenLane& seen = lane->second;
-          if (is_new) seen.output = read_lane(txn, slot.lane).name.component;
-          visit({txn, sequence, seen.output, slot.has(Slot::kTroubled) && !std::exchange(seen.has_failed, true)});
-          return true;
-        });
+    scan_slots_up(txn, std::max(std::exchange(from, 0), Counters(txn).first_pending),
+                  [&](uint64_t sequence, const Slot& slot) {
+                    if (left-- == 0) from = sequence;
+                    if (from != 0 || slot.state != CopyState::pending) return from == 0;
+                    const auto [lane, is_new] = lanes.try_emplace(slot.lane);
+                    SeenLane& seen = lane->second;
+                    if (is_new) {
+                      engine::LaneName name = read_lane(txn, slot.lane).name;
+                      seen.output_and_sender = {std::move(name.component), std::move(name.owner.sender)};
+                    }
+                    visit({txn, sequence, seen.output_and_sender,
+                           slot.has(Slot::kTroubled) && !std::exchange(seen.has_failed, true)});
+                    return true;
+                  });
   }
 }
 
@@ -114,13 +120,13 @@ std::vector<engine::Backlog> read_backlogs(const std::vector<const Database*>& s
 }
 
 std::vector<engine::OutputBacklog> read_output_backlogs(const std::vector<const Database*>& stores) {
-  std::map<std::string, engine::OutputBacklog> found;
+  std::map<OutputAndSender, engine::OutputBacklog> found;
   for (const Database* store : stores) {
-    TextMap<size_t> records_read;
+    std::map<OutputAndSender, size_t> records_read;
     scan_pending(*store, [&](const PendingCopy& pending) {
-      engine::OutputBacklog& backlog = found[pending.output];
+      engine::OutputBacklog& backlog = found[pending.output_and_sender];
       ++backlog.copies;
-      size_t& read = records_read[pending.output];
+      size_t& read = records_read[pending.output_and_sender];
       if (read > 0 && (!pending.is_first_failed || read == kFailedLanesRead)) return;
       const Copy copy = pending_head(pending.txn, pending.sequence);
       if (copy.damaged) return;
@@ -134,7 +140,10 @@ std::vector<engine::OutputBacklog> read_output_backlogs(const std::vector<const 
     });
   }
   std::vector<engine::OutputBacklog> backlogs;
-  for (auto& [name, backlog] : found) backlogs.emplace_back(std::move(backlog)).output = name;
+  for (auto& [name, backlog] : found) {
+    std::tie(backlog.output, backlog.sender) = name;
+    backlogs.push_back(std::move(backlog));
+  }
   return backlogs;
 }
 
