@@ -59,7 +59,7 @@ TEST_F(SenderRights, EachUserFindsReadsAndCountsOnlyTheirOwn) {
       EXPECT_EQ(as(user, "/api/messages/" + id).status, owner == user ? 200 : 403);
       EXPECT_EQ(as(user, "/api/messages/" + id + "/body").status, owner == user ? 200 : 403);
     }
-    EXPECT_EQ(data_as(user, "/api/errorqueue/count").at("count"), 1);
+    EXPECT_EQ(data_as(user, "/api/errorqueue/count"), 1);
     EXPECT_EQ(data_as(user, "/api/status").at("error"), 1);
     const Json groups = data_as(user, "/api/errorqueue/groups");
     ASSERT_EQ(groups.size(), 1U);

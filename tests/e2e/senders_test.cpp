@@ -133,6 +133,33 @@ TEST(Senders, DedupKeysBelongToTheNameAndOutlastAToken) {
   EXPECT_EQ(gateway.submit(from("new", keyed)), first);
 }
 
+TEST(Senders, AnOrderKeyHoldsBackOnlyItsOwnSendersMessages) {
+  Target target;
+  Gateway gateway({.config = sender_table("billing") + sender_table("shop")});
+  const Header key{"X-SAFE-Order-Key", "k"};
+  gateway.submit(from("billing", {.target = target.url(), .headers = {key, {"X-SAFE-Delay", "1h"}}}));
+  const std::string behind = gateway.submit(from("billing", {.target = target.url(), .headers = {key}}));
+  gateway.await_state(gateway.submit(from("shop", {.target = target.url(), .headers = {key}})), "finished");
+  EXPECT_EQ(gateway.state(behind), "pending");
+}
+
+TEST(SenderTargets, JudgeAnAddressThatAMessageGivesAnyOutput) {
+  Target target;
+  Gateway gateway({.config = orders_to("['web', 'socket', 'broker', 'mail']") + R"(
+    [output]
+    web = { type = 'http', url = 'http://${http:header:x-host}:${http:header:x-port}/' }
+    socket = { type = 'tcp', host = '${http:header:x-host}', port = '${http:header:x-port}' }
+    broker = { type = 'amqp', url = 'amqp://${http:header:x-host}:${http:header:x-port}', routing_key = 'k' }
+    mail = { type = 'email', url = 'smtp://${http:header:x-host}:${http:header:x-port}', from = 'a@a.test', recipients = 'b@b.test' }
+    )" + sender_table("shop", "inputs = 'orders'\ntargets.deny = '127.0.0.1'")});
+  const std::string id =
+      post_order_as(gateway, "shop", {{"X-Host", "127.0.0.1"}, {"X-Port", std::to_string(target.port())}}).id();
+  for (const Event& failure : gateway.await_events(id, "failed", 4)) {
+    EXPECT_EQ(failure.cause, "target.denied") << failure.component << ": " << failure.detail;
+  }
+  EXPECT_EQ(target.connections(), 0U);
+}
+
 TEST(SenderTargets, StandInPlaceOfTheGatewaysAtIntakeAndOnPooledConnections) {
   Target first, second(answer(200), {.address = "127.0.0.2"});
   Gateway gateway({.config = "targets.allow = ['127.0.0.1']\n" + sender_table("shop") +
