@@ -42,16 +42,18 @@ bool has_ended(const BrokerMessage& broker_message) {
 }
 
 void count_accepted(const engine::WriteBatch& batch, LocalWriter& local_writer) {
-  std::vector<std::string> inputs;
+  std::map<std::string, std::vector<std::string>> inputs_by_sender;
   for (const engine::Mutation& mutation : batch.mutations) {
     if (mutation.kind == engine::Mutation::Kind::accept && mutation.commit_result == engine::CommitResult::stored) {
-      inputs.push_back(mutation.copy->content->arrival.input);
+      inputs_by_sender[mutation.copy->owner.sender].push_back(mutation.copy->content->arrival.input);
     }
   }
-  if (inputs.empty()) return;
-  engine::Mutation count = count_mutation();
-  count.inputs = std::move(inputs);
-  local_writer.note(std::move(count));
+  for (auto& [sender, inputs] : inputs_by_sender) {
+    engine::Mutation count = count_mutation();
+    count.copy->owner.sender = sender;
+    count.inputs = std::move(inputs);
+    local_writer.note(std::move(count));
+  }
 }
 
 }  // namespace

@@ -251,6 +251,10 @@ void WriteTransaction::count(const Mutation& mutation) {
     const std::string& sender = mutation.copy->owner.sender;
     if (!sender.empty()) ++writer_state_.counters.sender(sender).totals.received;
   }
+  // A count that names a sender stands for messages that an external store has accepted from it.
+  if (mutation.kind == Mutation::Kind::count && !mutation.copy->owner.sender.empty()) {
+    writer_state_.counters.sender(mutation.copy->owner.sender).totals.received += mutation.inputs.size();
+  }
   for (const std::string& input : mutation.inputs) ++writer_state_.counters.component(input).totals.received;
   if (mutation.stops_output) apply(engine::ControlChange{mutation.output, engine::ControlChange::Kind::stop});
   if (mutation.counted_as == engine::CountedAs::none) return;

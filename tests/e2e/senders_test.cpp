@@ -148,7 +148,7 @@ TEST(SenderTargets, JudgeAnAddressThatAMessageGivesAnyOutput) {
   Gateway gateway({.config = orders_to("['web', 'socket', 'broker', 'mail']") + R"(
     [output]
     web = { type = 'http', url = 'http://${http:header:x-host}:${http:header:x-port}/' }
-    socket = { type = 'tcp', host = '${http:header:x-host}', port = '${http:header:x-port}' }
+    socket = { type = 'tcp', mode = 'output', host = '${http:header:x-host}', port = '${http:header:x-port}' }
     broker = { type = 'amqp', url = 'amqp://${http:header:x-host}:${http:header:x-port}', routing_key = 'k' }
     mail = { type = 'email', url = 'smtp://${http:header:x-host}:${http:header:x-port}', from = 'a@a.test', recipients = 'b@b.test' }
     )" + sender_table("shop", "inputs = 'orders'\ntargets.deny = '127.0.0.1'")});
