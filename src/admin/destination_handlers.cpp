@@ -96,7 +96,7 @@ ApiResponse control_destination(const Services& services, const ApiRequest& requ
   }
   log::info("admin: {} {}, by {}", kind == engine::ControlChange::Kind::stop ? "pause" : "resume", *origin,
             request.user->name);
-  DestinationRows rows = read_destination_rows(services, *request.user, {*origin, 1});
+  DestinationRows rows = read_destination_rows(services, *request.user, engine::KeyRange::only(*origin));
   // The nodes of a cluster learn of the change a moment after the broker has confirmed it.
   std::optional<engine::DestinationState>& state = rows[*origin].state;
   if (!state) state = engine::DestinationState{*origin};

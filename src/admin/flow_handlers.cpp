@@ -23,7 +23,7 @@ std::map<std::string, FlowRows> read_flows(const Services& services, const engin
 
 FlowRows read_flow(const Services& services, const Owner& owner) {
   const std::string key = engine::flow_key(owner);
-  return read_flows(services, {key, 1})[key];
+  return read_flows(services, engine::KeyRange::only(key))[key];
 }
 
 Json rate_json(std::chrono::nanoseconds spacing) {

@@ -47,8 +47,12 @@ struct DestinationState {
 
 // A part of a sorted list: the first `limit` keys that are not before `from`.
 struct KeyRange {
+  static KeyRange only(std::string key) { return {std::move(key), 1, true}; }
+
   std::string from;
   size_t limit = SIZE_MAX;
+  // The caller wants no key but `from`, so a reader need not go on to the next.
+  bool is_one_key = false;
 };
 
 // The keys of a list of backlogs: origins, or what flow_key() gives.

@@ -31,6 +31,7 @@ struct Outcome {
   // Unless the copy was sent, a sentence that says why not. It holds no secrets.
   std::string detail;
   uint16_t status = 0;  // Zero if there was no answer.
+  // With `postponed`, the receiver had stopped reading the message, and others needed its memory.
   bool timed_out = false;
   // The least wait that the receiver asked for.
   Duration retry_after{};

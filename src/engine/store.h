@@ -168,6 +168,8 @@ struct Wakeup {
   Instant until;
   // The outputs whose lanes may stay parked, sorted. The lanes of all others come whatever their time.
   std::vector<std::string> outputs;
+  // These senders have enough lanes awake, and are left out of `lanes` and `next`.
+  std::vector<std::string> busy_senders;
 
   // The store sets these. `next` is when to ask again.
   std::vector<WaitingLane> lanes;

@@ -71,4 +71,24 @@ engine::BreakerState Breaker::state() {
   return probing_ ? engine::BreakerState::probing : engine::BreakerState::open;
 }
 
+void SenderBreakers::configure(const std::optional<config::BreakerSettings>& settings) {
+  const std::lock_guard lock(mutex_);
+  settings_ = settings;
+  for (auto& [sender, breaker] : breakers_) breaker.configure(settings);
+}
+
+Breaker& SenderBreakers::of(const std::string& sender) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = breakers_.try_emplace(sender);
+  if (is_new) entry->second.configure(settings_);
+  return entry->second;
+}
+
+engine::BreakerState SenderBreakers::state() {
+  const std::lock_guard lock(mutex_);
+  engine::BreakerState state = settings_ ? engine::BreakerState::closed : engine::BreakerState::off;
+  for (auto& [sender, breaker] : breakers_) state = std::max(state, breaker.state());
+  return state;
+}
+
 }  // namespace safegate::shard

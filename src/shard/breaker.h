@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -11,7 +12,7 @@
 namespace safegate::shard {
 
 // A circuit breaker. It opens after some failures in a row; after its cooldown it lets one probe through at a time, and
-// an answer closes it. A SharedComponent, SharedDestination or SharedFlow owns it. Any thread may call, and while
+// an answer closes it. A SenderBreakers or a SharedFlow owns it. Any thread may call, and while
 // nothing fails no call takes the lock.
 class Breaker {
  public:
@@ -42,6 +43,22 @@ class Breaker {
   config::BreakerSettings settings_;
   Instant cooled_at_;
   bool probing_ = false;
+};
+
+// The breakers of one output or destination: one for each sender, so that no sender's failures stop another. Its shared
+// record owns it, and any thread may call.
+class SenderBreakers {
+ public:
+  void configure(const std::optional<config::BreakerSettings>& settings);
+  // The breaker lasts as long as this object. Anonymous senders share the one with the empty name.
+  Breaker& of(const std::string& sender);
+  // Returns the state that is furthest from closed.
+  engine::BreakerState state();
+
+ private:
+  std::mutex mutex_;
+  std::optional<config::BreakerSettings> settings_;
+  std::map<std::string, Breaker> breakers_;
 };
 
 }  // namespace safegate::shard

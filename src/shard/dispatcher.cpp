@@ -66,6 +66,7 @@ size_t Dispatcher::serve(Lane& lane) {
 void Dispatcher::enter(Lane& lane, Wait wait) {
   using enum LaneState;
   lane.state = wait.state;
+  deps_.lanes.end_lingering(lane);
   if (wait.state == ready) {
     deps_.commit_policy.on_burst();
     deps_.lanes.make_ready(lane);
@@ -137,8 +138,7 @@ Wait Dispatcher::advance(Lane& lane) {
   // An ordered lane's outdated rank would hold up the others. A flow's pause holds whatever the destination is, and
   // there may be very many.
   const bool is_halted = lane.limits.waits_for_resume();
-  if (is_stored && lane.must_recheck_stored &&
-      (lane.is_ordered() || (is_halted && !lane.limits.is_halted_by_flow_alone()))) {
+  if (is_stored && lane.must_recheck_stored && (lane.is_ordered() || (is_halted && !lane.limits.is_flow_paused()))) {
     deps_.fetcher.request(lane);
   }
   if (is_halted) return {halted};

@@ -28,6 +28,8 @@ class FairQueue {
   // A sender's members are flows, and a flow's are links.
   struct Group : TimerLink {
     TimerLink members;
+    // The items of a sender.
+    size_t size = 0;
   };
 
  public:
@@ -51,17 +53,19 @@ class FairQueue {
 
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
+  size_t size_of(uint64_t sender) const {
+    const auto found = senders_.find(sender);
+    return found == senders_.end() ? 0 : found->second.size;
+  }
 
   // An item that is in this queue already keeps its place.
   void push(Link& link) {
     if (link.queue_ == this) return;
     link.leave();
+    Group& sender = senders_[link.share_.sender];
     Group& flow = flows_[link.share_.flow];
-    if (!flow.linked()) {
-      Group& sender = senders_[link.share_.sender];
-      if (!sender.linked()) round_.append(sender);
-      sender.members.append(flow);
-    }
+    if (sender.size++ == 0) round_.append(sender);
+    if (!flow.linked()) sender.members.append(flow);
     flow.members.append(link);
     link.queue_ = this;
     ++size_;
@@ -99,11 +103,9 @@ class FairQueue {
     link.unlink();
     link.queue_ = nullptr;
     --size_;
-    if (!is_last_of_flow) return;
-    const auto flow = flows_.find(link.share_.flow);
-    const bool is_last_of_sender = flow->second.next == flow->second.previous;
-    flows_.erase(flow);
-    if (is_last_of_sender) senders_.erase(link.share_.sender);
+    if (is_last_of_flow) flows_.erase(link.share_.flow);
+    const auto sender = senders_.find(link.share_.sender);
+    if (--sender->second.size == 0) senders_.erase(sender);
   }
 
   TimerLink round_;

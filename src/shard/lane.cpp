@@ -31,7 +31,7 @@ void Lane::bind(const config::Component* component, engine::Output* output) {
   output_ = output;
   is_ordered_ = output != nullptr && component->ordered;
   has_fallback_ = output != nullptr && !component->on_failure.empty();
-  limits.set_has_receiver(engine::has_receiver(component));
+  limits.bind(engine::has_receiver(component), is_ordered_);
   if (is_ordered_ && !order) order = std::make_unique<LaneOrder>(limits.component().merger, waker);
 }
 
@@ -42,7 +42,8 @@ bool Lane::try_reserve_memory(uint64_t bytes, Instant now) {
   if (has_backlog(now) && !window.failing() && !limits.needs_probe()) return false;
   // A large copy that could not start would only take the place of others.
   const bool is_large = bytes > SendBudget::kSmallLaneBytes;
-  if (is_large && !window.healthy() && !budget_.allows({}, {share.sender, window.standing(), bytes, true})) return false;
+  if (is_large && !window.healthy() && !budget_.allows({}, {share.sender, window.standing(), bytes, true}))
+    return false;
   const size_t copies = queue.size() + queue.expected();
   const uint64_t own_bytes = queue.bytes() + queue.expected_bytes();
   const bool is_short = window.healthy() && copies < SendBudget::kShortLaneCopies;
@@ -86,11 +87,12 @@ bool Lane::is_next(Instant rank) {
   return rank <= std::min(queue.stored_from(), lowest(order->arriving)) && order->participant.is_first(rank);
 }
 
+// A paused flow lets the others pass, since whoever may pause it need have no say over them.
 void Lane::publish_lowest_rank() {
-  const Instant first_waiting = queue.empty() ? kNever : queue.front().queue_time();
-  order->participant.show(
-      is_ordered_ ? std::min({first_waiting, queue.stored_from(), lowest(order->arriving), lowest(order->leaving)})
-                  : kNever);
+  const Instant in_memory = queue.empty() ? kNever : queue.front().queue_time();
+  const Instant to_come =
+      limits.watch_flow_pause() ? kNever : std::min({in_memory, queue.stored_from(), lowest(order->arriving)});
+  order->participant.show(is_ordered_ ? std::min(to_come, lowest(order->leaving)) : kNever);
 }
 
 }  // namespace safegate::shard

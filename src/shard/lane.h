@@ -48,7 +48,9 @@ class Lane {
   bool try_reserve_memory(uint64_t bytes, Instant now);
   void learn_from(const Copy& copy, const engine::Outcome& outcome, Instant now);
   Demand demand(bool has_copy) const;
-  SendBudget::Charge next_charge() const { return {share.sender, window.standing(), queue.next_bytes(), queue.empty()}; }
+  SendBudget::Charge next_charge() const {
+    return {share.sender, window.standing(), queue.next_bytes(), queue.empty()};
+  }
 
   bool has_backlog(Instant now) const { return queue.stored_from() < now - 100ms; }
   // Copies whose output is gone do not wait for their time.
@@ -66,8 +68,8 @@ class Lane {
   const Share share;
   const LaneWaker waker;
   LaneQueue queue;
-  LaneWindow window;
   LaneLimits limits;
+  LaneWindow window{limits.is_known_to_answer()};
   std::unique_ptr<LaneOrder> order;
 
   LaneState state = LaneState::idle;
@@ -85,6 +87,10 @@ class Lane {
   // Since its last attempt, the lane has fetched copies among which to choose a probe.
   bool has_sought_probe = false;
 
+  // The count of idle lanes that includes this one, if any does.
+  size_t* lingers_in = nullptr;
+  // Since when its attempts have been dropped for others, with none ending otherwise.
+  Instant dropped_since = kNever;
   // How many mutations refer to the lane.
   uint32_t pins = 0;
   Queue::Link ready_link{*this, share};

@@ -28,12 +28,6 @@ void LaneFetcher::request(Lane& lane) {
     requests_[static_cast<size_t>(lane.window.standing())].fresh.push(lane.fetch_link);
 }
 
-size_t LaneFetcher::queued() const {
-  size_t lanes = 0;
-  for (const Requests& each : requests_) lanes += each.fresh.size();
-  return lanes;
-}
-
 void LaneFetcher::fetch_due(Instant now) {
   if (now >= last_renewal_ + kRenewalWithoutCommits) renew_allowance(0, now);
   for (const Standing standing : kStandings) fetch_due(standing, now);
@@ -54,7 +48,8 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
     Lane& lane = (is_short || short_of_memory.empty() ? fresh : short_of_memory).pop();
     LaneQueue& queue = lane.queue;
     // The room that the lane saw for its attempt may have gone to those before it.
-    const bool lacks_room = lane.state == LaneState::awaits_fetch && !budget_.allows(lane.window.in_flight, lane.next_charge());
+    const bool lacks_room =
+        lane.state == LaneState::awaits_fetch && !budget_.allows(lane.window.in_flight, lane.next_charge());
     if (queue.first_stored() == kNever || lacks_room) {
       lanes_.make_ready(lane);
       continue;
@@ -64,7 +59,8 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
       continue;
     }
 
-    const uint32_t copies = !rationed ? queue.fetch_size : is_short ? 1 : std::min(queue.fetch_size, allowance_);
+    const uint32_t useful = is_short ? 1 : lane.has_sought_probe ? queue.fetch_size : 2 * lane.window.size();
+    const uint32_t copies = rationed ? std::min({queue.fetch_size, allowance_, useful}) : queue.fetch_size;
     if (rationed) allowance_ -= copies;
     const bool is_tight = budget_.waiting_bytes > SendBudget::kWaitingBytes;
     const uint64_t bytes =

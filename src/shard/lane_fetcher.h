@@ -18,8 +18,8 @@ class LaneFetcher {
 
   // Queues a lane that has due copies in the store, unless it is being served already.
   void request(Lane& lane);
-  // The lanes that wait for their turn, and not for memory.
-  size_t queued() const;
+  // The lanes that have not answered yet and wait for their turn, as a lane does that has just been woken.
+  const Lane::Queue& unproven() const { return requests_[static_cast<size_t>(Standing::unproven)].fresh; }
   // Asks the store for what the allowance and the budget permit.
   void fetch_due(Instant now);
 

@@ -6,7 +6,7 @@ namespace {
 Instant blocked_until(Breaker& breaker, WaitList::Entry& entry, bool is_watched) {
   for (;;) {
     const Instant until = breaker.blocks_attempts_until();
-    if (!(breaker.is_open() || (is_watched && breaker.is_enabled())) || !entry.join(breaker.waiters)) return until;
+    if (!(until != Instant() || (is_watched && breaker.is_enabled())) || !entry.join(breaker.waiters)) return until;
   }
 }
 
@@ -21,23 +21,25 @@ LaneLimits::LaneLimits(const engine::LaneName& name, SharedLimits& shared, Share
                name.owner.flow.empty() || name.component == config::kCallback ? nullptr : shared.flow(name.owner, now)},
       component_(shared.component(name.component)),
       monitor_(destination().monitor(name.component)),
-      output_breaker_(own_or_shared(name.component, component_.breaker)),
-      destination_breaker_(own_or_shared(name.destination, destination().breaker)),
+      output_breaker_(own_or_shared(name.component, component_.breakers)),
+      destination_breaker_(own_or_shared(name.destination, destination().breakers)),
       flow_request_(records_.flow ? std::make_unique<LimitRequest>(records_.flow->limit, share, waker) : nullptr),
       destination_request_(destination().limit, share, waker),
       output_permit_(component_.semaphore, share, waker),
       output_breaker_entry_(waker),
+      flow_entry_(waker),
       entry_(waker) {}
 
 // A pointer to a shared breaker owns nothing, since its record outlives the lane.
-std::shared_ptr<Breaker> LaneLimits::own_or_shared(const std::string& name, Breaker& shared) const {
+std::shared_ptr<Breaker> LaneLimits::own_or_shared(const std::string& name, SenderBreakers& shared) const {
   if (records_.flow && !name.empty()) return records_.shared.breaker_of(*records_.flow, name);
-  return {std::shared_ptr<Breaker>(), &shared};
+  return {std::shared_ptr<Breaker>(), &shared.of(records_.name.owner.sender)};
 }
 
-void LaneLimits::set_has_receiver(bool has_receiver) {
+void LaneLimits::bind(bool has_receiver, bool is_ordered) {
   give_up();
-  follows_flow_ = records_.flow && has_receiver;
+  obeys_pause_ = records_.flow && has_receiver;
+  follows_flow_ = obeys_pause_ && !is_ordered;
 }
 
 bool LaneLimits::waits_for_resume() {
@@ -58,7 +60,7 @@ Wait LaneLimits::acquire(const Demand& demand, Instant now) {
     const Demand of_flow{.has_copy = demand.has_copy};
     Wait wait = flow_request_->acquire(of_flow, now);
     // The flow's next message may raise its rate.
-    if (wait.state == LaneState::awaits_rate && entry_.join(records_.flow->waiters))
+    if (wait.state == LaneState::awaits_rate && flow_entry_.join(records_.flow->waiters))
       wait = flow_request_->acquire(of_flow, now);
     if (!wait.is_over()) {
       destination_request_.give_up();

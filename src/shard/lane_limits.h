@@ -31,8 +31,14 @@ class LaneLimits {
   SharedDestination& destination() const { return *records_.destination; }
   LaneMonitor& monitor() const { return monitor_; }
 
-  // A flow's limits and pause hold only at an output that has a receiver.
-  void set_has_receiver(bool has_receiver);
+  // Whether the last attempt at the destination succeeded, and the lane is not that of a new flow.
+  bool is_known_to_answer() const {
+    return monitor_.has_last_succeeded() && (!records_.flow || records_.flow->was_used);
+  }
+
+  // A flow's pause holds at an output that has a receiver. So do its limits, unless the output is ordered, where they
+  // would hold up all other flows.
+  void bind(bool has_receiver, bool is_ordered);
   void learn_from(const Copy& copy) { learn_from(engine::StatedLimits{copy.flow_limits, copy.content->arrival.time}); }
   void learn_from(const engine::StatedLimits& stated) {
     if (records_.flow && stated.limits != FlowLimits()) records_.flow->adopt(stated.limits, stated.time);
@@ -45,7 +51,12 @@ class LaneLimits {
   }
 
   bool is_halted() const { return halted_by() != nullptr; }
-  bool is_halted_by_flow_alone() const { return follows_flow_ && halted_by() == &records_.flow->waiters; }
+  bool is_flow_paused() const { return obeys_pause_ && records_.flow->paused; }
+  // Returns is_flow_paused(), and wakes the lane when that changes, whatever else it waits for.
+  bool watch_flow_pause() {
+    if (obeys_pause_) flow_entry_.join(records_.flow->waiters);
+    return is_flow_paused();
+  }
   bool waits_for_resume();
   // These two return what Breaker::blocks_attempts_until() does. If `is_watched`, the lane is
   // also woken when the output's breaker opens.
@@ -79,22 +90,25 @@ class LaneLimits {
   WaitList* halted_by() const {
     if (component_.stopped) return &component_.waiters;
     if (destination().paused) return &destination().waiters;
-    return follows_flow_ && records_.flow->paused ? &records_.flow->waiters : nullptr;
+    return is_flow_paused() ? &records_.flow->waiters : nullptr;
   }
-  std::shared_ptr<Breaker> own_or_shared(const std::string& name, Breaker& shared) const;
+  std::shared_ptr<Breaker> own_or_shared(const std::string& name, SenderBreakers& shared) const;
 
   Records records_;
   SharedComponent& component_;
   LaneMonitor& monitor_;
   const std::shared_ptr<Breaker> output_breaker_;
   const std::shared_ptr<Breaker> destination_breaker_;
+  bool obeys_pause_ = false;
   bool follows_flow_ = false;
   WallTime limits_taken_;
   std::unique_ptr<LimitRequest> flow_request_;
   LimitRequest destination_request_;
   Semaphore::Permit output_permit_;
-  // The output's breaker has an entry of its own, since it matters whatever else the lane waits for.
+  // The output's breaker and the flow have entries of their own, since they may matter whatever else the lane waits
+  // for.
   WaitList::Entry output_breaker_entry_;
+  WaitList::Entry flow_entry_;
   WaitList::Entry entry_;
 };
 

@@ -20,6 +20,7 @@ class LaneMonitor {
   void on_start(Instant now);
   void on_end(ClockReading now, bool succeeded);
 
+  bool has_last_succeeded() const { return !failing() && last_success_.load(std::memory_order_relaxed) != WallTime(); }
   bool failing() const { return failing_.load(std::memory_order_relaxed); }
   Change record_failure(const engine::LaneName& lane, const Copy& copy, const engine::Outcome& outcome,
                         ClockReading now);

@@ -6,13 +6,14 @@ namespace safegate::shard {
 namespace {
 
 // An idle lane that has made attempts is kept for this long, to preserve its window. One that has failed is kept until
-// its retry, to preserve its count of failures. Neither holds once there are many lanes.
+// its retry, to preserve its count of failures. Only so many of each kind are kept.
 constexpr Duration kLingerFor = 5s;
-constexpr size_t kMaxLanesLingering = 16'384;
+constexpr size_t kMaxLanesLingering = 12'000;
 // A lane that is due this soon is not worth parking.
 constexpr Duration kShortestParking = 100ms;
 constexpr Duration kParkingRetry = 1s;
 constexpr size_t kMaxLanesUnserved = 2048;
+constexpr Duration kBusySenderRetry = 10ms;
 
 }  // namespace
 
@@ -69,12 +70,16 @@ void LaneTable::take_woken() {
 
 std::optional<Instant> LaneTable::park_if_due(Lane& lane, Instant now) {
   const Instant first = lane.queue.first_stored();
-  const bool may_linger = size() <= kMaxLanesLingering;
-  if (may_linger && lane.window.has_started() && now < lane.last_progress + kLingerFor)
-    return lane.last_progress + kLingerFor;
+  const bool waits_for_retry = first != kNever && lane.window.has_failed();
+  const Instant kept_until = waits_for_retry ? kNever : lane.last_progress + kLingerFor;
+  size_t& lingering = waits_for_retry ? lingering_failed_ : lingering_;
+  if (lane.window.has_started() && now < kept_until && lingering < kMaxLanesLingering) {
+    ++*(lane.lingers_in = &lingering);
+    return kept_until;
+  }
   // An ordered lane stays, since others must know its rank.
-  const bool must_stay = !deps_.store.is_on_disk() || lane.is_ordered() || first < now + kShortestParking;
-  if (first != kNever && (must_stay || (may_linger && lane.window.has_failed()))) return kNever;
+  if (first != kNever && (!deps_.store.is_on_disk() || lane.is_ordered() || first < now + kShortestParking))
+    return kNever;
   // While the disk is full, one lane at a time finds out whether it still is.
   if (deps_.batcher.cannot_write() && !deps_.batcher.idle()) return now + kParkingRetry;
 
@@ -95,16 +100,22 @@ void LaneTable::on_committed(engine::WriteBatch& batch, Instant now) {
   }
 }
 
-void LaneTable::wake_parked(size_t unserved, Instant now) {
-  if (is_waking_ || first_parked_ == kNever || unserved + ready() > kMaxLanesUnserved) return;
+void LaneTable::wake_parked(const Lane::Queue& unserved, Instant now) {
+  if (is_waking_ || first_parked_ == kNever) return;
   if (first_parked_ > now) return deps_.timers.set(wakeup_due_, first_parked_);
   auto wakeup = std::make_unique<engine::Wakeup>(engine::Wakeup{.until = now});
   for (const auto& [name, output] : routes_->outputs) {
     if (!routes_->graph->find(name)->ordered) wakeup->outputs.push_back(name);
   }
   std::ranges::sort(wakeup->outputs);
+  const auto note_if_busy = [&](const std::string& sender) {
+    const uint64_t hash = Share::of({sender}).sender;
+    if (unserved.size_of(hash) + ready_.size_of(hash) > kMaxLanesUnserved) wakeup->busy_senders.push_back(sender);
+  };
+  note_if_busy("");
+  for (const auto& [name, sender] : routes_->graph->senders) note_if_busy(name);
   is_waking_ = true;
-  first_parked_ = kNever;
+  first_parked_ = wakeup->busy_senders.empty() ? kNever : now + kBusySenderRetry;
   deps_.store.wake(std::move(wakeup));
 }
 

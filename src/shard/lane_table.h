@@ -60,9 +60,13 @@ class LaneTable {
 
   // Call this for an idle lane. It destroys the lane, or else returns when to call again.
   std::optional<Instant> park_if_due(Lane& lane, Instant now);
+  // Call this whenever a lane is served.
+  void end_lingering(Lane& lane) {
+    if (lane.lingers_in != nullptr) --*std::exchange(lane.lingers_in, nullptr);
+  }
   void on_committed(engine::WriteBatch& batch, Instant now);
-  // Asks the store for parked lanes if any is due, unless `unserved` says that the scheduler has enough to do.
-  void wake_parked(size_t unserved, Instant now);
+  // Asks the store for the parked lanes that are due, but for those of senders that have many in `unserved`.
+  void wake_parked(const Lane::Queue& unserved, Instant now);
   void on_woken(const engine::Wakeup& wakeup, Instant now);
 
  private:
@@ -77,6 +81,9 @@ class LaneTable {
   engine::LaneMap<Lane> by_name_;
   Lane* latest_ = nullptr;
   std::vector<uint32_t> woken_;
+  // The idle lanes that are kept for their windows, and those that are kept for their failures.
+  size_t lingering_ = 0;
+  size_t lingering_failed_ = 0;
 
   // No parked lane is due before this, other than those that the unanswered wakeup may tell of.
   Instant first_parked_;

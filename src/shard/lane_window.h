@@ -16,9 +16,12 @@ class LaneWindow {
  public:
   static constexpr uint32_t kFailuresOfAnOutage = 3;
 
+  explicit LaneWindow(bool has_answered) : has_answered_(has_answered) {}
+
   uint32_t size() const { return size_; }
   bool is_full() const { return in_flight.count >= size_; }
-  // For attempts that neither end nor time out.
+  void narrow() { size_ = std::max(size_ / 2, 1U); }
+  // This is for attempts that neither end nor time out.
   void widen() { size_ = 2 * in_flight.count; }
 
   bool has_started() const { return has_started_; }
@@ -44,7 +47,7 @@ class LaneWindow {
   // `demand` is the most attempts that the lane could use now, or zero if its window is not what holds it back.
   void learn_from(const engine::Outcome& outcome, uint32_t demand) {
     if (outcome.timed_out) {
-      size_ = std::max(size_ / 2, 1U);
+      narrow();
     } else {
       credit_ = std::min(credit_ + 2, size_ + 1);
       if (demand > 0) size_ = std::min({size_ + 1, 2 * demand, kWidest});
@@ -63,7 +66,7 @@ class LaneWindow {
   uint32_t failures_ = 0;
   uint32_t credit_ = 0;
   bool has_started_ = false;
-  bool has_answered_ = false;
+  bool has_answered_;
 };
 
 }  // namespace safegate::shard

@@ -9,7 +9,19 @@ namespace {
 
 using engine::Outcome;
 
-constexpr Duration kPauseWhenPostponed = 50ms;
+constexpr Duration kPauseWhenPostponed = 50ms, kPauseWhenDropped = 1s;
+constexpr Duration kLongestDropped = 30s;
+
+// An attempt that was dropped for others' sake uses no retry. But a receiver that never reads would then be tried for
+// ever, so after a while its drops count as the timeouts that they stand in for.
+void judge_drop(Lane& lane, Outcome& outcome, Instant now) {
+  if (outcome.kind != Outcome::Kind::postponed) {
+    lane.dropped_since = kNever;
+  } else if (outcome.timed_out) {
+    lane.dropped_since = std::min(lane.dropped_since, now);
+    if (now >= lane.dropped_since + kLongestDropped) outcome.kind = Outcome::Kind::connection_error;
+  }
+}
 
 // Returns the health to store. For a success where nothing was failing it returns null, and takes no lock.
 LaneMonitor::Change record_health(Lane& lane, const Copy& copy, const Outcome& outcome, ClockReading now) {
@@ -105,6 +117,7 @@ void RunningAttempts::finish(Attempt& attempt, Outcome&& outcome) {
   Lane& lane = *attempt.lane;
   std::unique_ptr<Copy> copy = std::move(attempt.owned_copy);
   const std::shared_ptr<const OpenOutputs> started_with = std::move(attempt.routes);
+  judge_drop(lane, outcome, now.instant);
   const bool is_postponed = outcome.kind == Outcome::Kind::postponed;
 
   LaneMonitor::Change health = record_health(lane, *copy, outcome, now);
@@ -119,7 +132,7 @@ void RunningAttempts::finish(Attempt& attempt, Outcome&& outcome) {
   deps_.lanes.make_ready(lane);
 
   if (is_postponed) {
-    postpone(attempt, std::move(copy));
+    postpone(attempt, std::move(copy), outcome.timed_out);
   } else {
     const OpenOutputs& routes = lane.output() != nullptr ? *deps_.lanes.routes() : *started_with;
     conclude(attempt, routes, std::move(copy), std::move(outcome), std::move(health), now);
@@ -129,13 +142,14 @@ void RunningAttempts::finish(Attempt& attempt, Outcome&& outcome) {
   spare_.push_back(&attempt);
 }
 
-void RunningAttempts::postpone(const Attempt& attempt, std::unique_ptr<Copy> copy) {
+void RunningAttempts::postpone(const Attempt& attempt, std::unique_ptr<Copy> copy, bool was_dropped) {
   Lane& lane = *attempt.lane;
   if (attempt.is_in_order) lane.order->leaving.erase(lane.order->leaving.find(copy->queue_time()));
-  lane.pause.until = deps_.now + kPauseWhenPostponed;
+  lane.pause.until = deps_.now + (was_dropped ? kPauseWhenDropped : kPauseWhenPostponed);
+  if (was_dropped) lane.window.narrow();
   if (attempt.is_superseded) return;
-  attempt.lacks_body ? deps_.mutations.give_back(std::move(copy), lane.is_ordered())
-                     : lane.queue.push_front(std::move(copy));
+  if (attempt.lacks_body || was_dropped) return deps_.mutations.give_back(std::move(copy), lane.is_ordered());
+  lane.queue.push_front(std::move(copy));
 }
 
 void RunningAttempts::conclude(const Attempt& attempt, const OpenOutputs& routes, std::unique_ptr<Copy> copy,

@@ -45,7 +45,7 @@ class RunningAttempts {
 
   void release_body(Attempt& attempt);
   void finish(Attempt& attempt, engine::Outcome&& outcome);
-  void postpone(const Attempt& attempt, std::unique_ptr<Copy> copy);
+  void postpone(const Attempt& attempt, std::unique_ptr<Copy> copy, bool was_dropped);
   void conclude(const Attempt& attempt, const OpenOutputs& routes, std::unique_ptr<Copy> copy,
                 engine::Outcome&& outcome, LaneMonitor::Change health, ClockReading now);
 

@@ -195,7 +195,7 @@ bool Scheduler::turn() {
   const bool has_lanes_left = dispatcher_.turn(now_);
   if (!dispatcher_.is_winding_down()) {
     fetcher_.fetch_due(now_);
-    lanes_.wake_parked(fetcher_.queued(), now_);
+    lanes_.wake_parked(fetcher_.unproven(), now_);
   }
 
   commit_if_ready();

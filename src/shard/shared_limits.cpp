@@ -32,7 +32,7 @@ void SharedLimits::configure(const config::Graph& graph, const engine::Destinati
   output_breakers_.clear();
   for (const auto& [name, each] : graph.components) {
     components_[name].semaphore.set_limit(each.ordered ? 1 : each.concurrency);
-    components_[name].breaker.configure(each.breaker);
+    components_[name].breakers.configure(each.breaker);
     if (each.breaker) output_breakers_[name] = *each.breaker;
   }
   for (const auto& [origin, destination] : destinations_) apply_settings(origin, *destination);

@@ -14,7 +14,7 @@ constexpr size_t kBreakersRemembered = 1000;
 void SharedDestination::configure(const engine::DestinationLimits& limits) {
   limit.concurrency.set_limit(limits.concurrency);
   limit.rate.configure(limits.spacing);
-  breaker.configure(limits.breaker);
+  breakers.configure(limits.breaker);
 }
 
 LaneMonitor& SharedDestination::monitor(std::string_view output) {
@@ -23,7 +23,7 @@ LaneMonitor& SharedDestination::monitor(std::string_view output) {
 }
 
 engine::DestinationState SharedDestination::state(const std::string& origin, ClockReading now) {
-  engine::DestinationState state{origin, paused, breaker.state()};
+  engine::DestinationState state{origin, paused, breakers.state()};
   const std::lock_guard lock(mutex_);
   for (const auto& [output, each] : monitors_) {
     engine::LaneHealth& lane = state.lanes.emplace_back(each.read(now));

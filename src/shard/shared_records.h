@@ -25,7 +25,7 @@ struct SharedComponent {
   // The lanes to wake when `stopped` changes.
   WaitList waiters;
   Semaphore semaphore;
-  Breaker breaker;
+  SenderBreakers breakers;
   OrderMerger merger;
 };
 
@@ -47,7 +47,7 @@ class SharedDestination {
   // The latest attempt of any output failed, so the next success must be stored, whichever output has it.
   std::atomic<bool> failing{false};
   Limit limit;
-  Breaker breaker;
+  SenderBreakers breakers;
 
  private:
   std::mutex mutex_;

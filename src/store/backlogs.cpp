@@ -40,7 +40,7 @@ std::map<BacklogName, BacklogCount> count_backlogs(const Transaction& txn, engin
     engine::LaneName& name = lane.name;
     std::string key = order == engine::BacklogOrder::by_flow ? engine::flow_key(name.owner) : name.destination;
     const bool is_new_key = counts.empty() || std::get<0>(counts.rbegin()->first) != key;
-    if (is_new_key && keys == range.limit) return false;
+    if ((is_new_key && keys == range.limit) || (range.is_one_key && key != range.from)) return false;
     BacklogCount own{lane.awaiting};
     for (auto row = queue.at_or_after(Key(number)); row && key_part(row->key) == number; row = queue.next()) {
       ++own.copies;

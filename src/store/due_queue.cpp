@@ -165,8 +165,11 @@ Instant DueQueue::park(Transaction& txn, LaneState& lane) {
   return first;
 }
 
-void DueQueue::park_all(Transaction& txn) {
-  while (!lanes_.empty()) park(txn, *lanes_.begin()->second);
+void DueQueue::park_all_but(Transaction& txn, const std::set<std::string>& outputs) {
+  for (auto next = lanes_.begin(); next != lanes_.end();) {
+    LaneState& lane = *(next++)->second;
+    if (!outputs.contains(lane.row.name.component)) park(txn, lane);
+  }
 }
 
 void DueQueue::save(Transaction& txn) {
@@ -232,7 +235,9 @@ void DueQueue::wake(const Transaction& txn, engine::Wakeup& wakeup) {
     auto row = keys.at_or_after(Key(group, micros_of(from.first), from.second));
     if (!row || key_part(row->key) != group) return;
     const auto number = [&] { return static_cast<uint32_t>(key_part(row->key, 2)); };
-    const bool may_stay = std::ranges::binary_search(wakeup.outputs, read_lane(txn, number()).name.component);
+    const engine::LaneName name = read_lane(txn, number()).name;
+    if (std::ranges::count(wakeup.busy_senders, name.owner.sender) > 0) return;
+    const bool may_stay = std::ranges::binary_search(wakeup.outputs, name.component);
     for (size_t taken = 0; row && key_part(row->key) == group; row = keys.next()) {
       const Instant due = may_stay ? time_in(row->key) : wakeup.until;
       if (due > wakeup.until || taken++ == kLanesWokenAtOnce) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -42,8 +43,8 @@ class DueQueue {
   void release(Transaction& txn, uint64_t sequence, const Slot& slot);
   // Keeps the limits with a lane that is in memory, unless it has later ones.
   void keep_limits(const engine::LaneName& name, const engine::StatedLimits& limits);
-  // Parks every lane, for a transaction that no scheduler has a part in.
-  void park_all(Transaction& txn);
+  // Parks the lanes of all other outputs, for a transaction that no scheduler has a part in.
+  void park_all_but(Transaction& txn, const std::set<std::string>& outputs);
   // Call this last in a transaction.
   void save(Transaction& txn);
   // Returns what belongs in WriteBatch::woken.

@@ -33,7 +33,10 @@ WriterState& IndexBuilder::state() {
 void IndexBuilder::flush() {
   slots_->flush();
   if (state_) state_->history.save(*txn_, state_->counters);
-  if (state_) state_->queue.park_all(*txn_);
+  if (state_) {
+    state_->queue.park_all_but(*txn_, ordered_outputs_);
+    state_->queue.save(*txn_);
+  }
   database_->write_to_index(*txn_);
   if (state_) state_->queue.committed();
   txn_.reset();
@@ -57,6 +60,7 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   if (copy.damaged && slot.state == CopyState::error && !slot.has(Slot::kExternal)) slot.state = CopyState::pending;
   if (slot.state == CopyState::pending) {
     slot.lane = writer_state.queue.lane_for(*txn_, copy);
+    if (copy.rank != kNever) ordered_outputs_.insert(copy.component);
     ++counters.component(copy.component).totals.queued;
     if (ordinal != 0 && !copy.damaged) {
       join_order_queue(*txn_, {copy, ordinal}, sequence);

@@ -38,6 +38,8 @@ class IndexBuilder {
   std::optional<Transaction> txn_;
   std::optional<SlotCache> slots_;
   std::optional<WriterState> state_;
+  // The lanes of these are not parked, since a start must know all their ranks at once.
+  std::set<std::string> ordered_outputs_;
   size_t steps_ = 0;
 };
 

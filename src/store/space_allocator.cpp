@@ -105,14 +105,12 @@ void SpaceAllocator::report_sender(uint32_t store, const std::string& sender, ui
   shares_[store].senders[sender] = bytes;
 }
 
-uint64_t SpaceAllocator::stored_elsewhere(uint32_t store, const std::string& sender) {
+bool SpaceAllocator::claim_for_sender(uint32_t store, const std::string& sender, uint64_t bytes, uint64_t quota) {
   const std::lock_guard lock(mutex_);
-  uint64_t bytes = 0;
-  for (const StoreAllocation& share : shares_) {
-    const auto found = share.senders.find(sender);
-    if (&share != &shares_[store] && found != share.senders.end()) bytes += found->second;
-  }
-  return bytes;
+  uint64_t total = bytes;
+  for (StoreAllocation& share : shares_) total += &share == &shares_[store] ? 0 : share.senders[sender];
+  if (total <= quota) shares_[store].senders[sender] = bytes;
+  return total <= quota;
 }
 
 uint64_t SpaceAllocator::claim(uint32_t store, uint64_t wanted) {

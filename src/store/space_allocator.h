@@ -35,9 +35,9 @@ class SpaceAllocator {
 
   // Records a store's usage, and ends its claim.
   void report(uint32_t store, const Usage& usage);
-  // These two share what each store holds of a named sender's, which counts against its quota.
+  // Records what the store holds of a named sender's. The second does so only if all stores are then within the quota.
   void report_sender(uint32_t store, const std::string& sender, uint64_t bytes);
-  uint64_t stored_elsewhere(uint32_t store, const std::string& sender);
+  bool claim_for_sender(uint32_t store, const std::string& sender, uint64_t bytes, uint64_t quota);
   // Sets aside up to `wanted` bytes for new messages, and returns how many. A shortfall squeezes every store.
   uint64_t claim(uint32_t store, uint64_t wanted);
   bool others_can_give_way(uint32_t store);

@@ -366,7 +366,8 @@ std::vector<engine::WaitingLane> WriteTransaction::commit() {
   writer_state_.dedup.keep_pace(txn_, now_.instant);
   writer_state_.usage.save(txn_);
   if (changed_ || txn_.changed() || abs(lead_of(now_) - lead_of(counters.saved)) > kClockStep) {
-    // A rebuild finds the counts, stops and pauses in the newest segments, whichever older ones are gone.
+    // A rebuild finds the counts and stops in the newest segment, whichever older ones are gone, and pauses too
+    // unless they are very many.
     if (records_.offset() == 0) {
       counters.touch_rows();
       writer_state_.next_pause = rewrite_pauses(txn_, writer_state_.next_pause);

@@ -118,7 +118,7 @@ bool Writer::write(engine::WriteBatch& batch, std::span<Mutation> mutations, boo
         mutation.commit_result = *repeat;
         continue;
       }
-      if (mutation.max_stored != 0 && is_over_quota(mutation)) {
+      if (mutation.max_stored != 0 && !claim_quota(mutation)) {
         mutation.commit_result = CommitResult::over_quota;
         continue;
       }
@@ -142,12 +142,12 @@ bool Writer::write(engine::WriteBatch& batch, std::span<Mutation> mutations, boo
   return written;
 }
 
-bool Writer::is_over_quota(const Mutation& mutation) {
+// The claim lasts until the next report of usage.
+bool Writer::claim_quota(const Mutation& mutation) {
   const std::string& sender = mutation.copy->owner.sender;
-  const auto own = writer_state_.counters.senders().find(sender);
-  const uint64_t stored = space_.stored_elsewhere(database_.number(), sender) +
-                          (own == writer_state_.counters.senders().end() ? 0 : own->second.totals.stored_bytes);
-  return stored + mutation.copy->content->size() > mutation.max_stored;
+  const uint64_t stored = writer_state_.counters.sender(sender).totals.stored_bytes;
+  return space_.claim_for_sender(database_.number(), sender, stored + mutation.copy->content->size(),
+                                 mutation.max_stored);
 }
 
 // Returns the result for an accept whose dedup key is taken, and gives its copy the first message's id. Returns nothing

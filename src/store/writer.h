@@ -56,7 +56,7 @@ class Writer {
 
  private:
   bool write(engine::WriteBatch& batch, std::span<engine::Mutation> mutations, bool is_last_part, uint64_t room);
-  bool is_over_quota(const engine::Mutation& mutation);
+  bool claim_quota(const engine::Mutation& mutation);
   std::optional<engine::CommitResult> commit_result_on_repeat(WriteTransaction& write_txn, engine::Mutation& mutation);
   bool write_in_parts(engine::WriteBatch& batch);
   uint64_t claim_room(uint64_t wanted);

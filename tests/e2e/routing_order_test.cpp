@@ -1,4 +1,6 @@
 // Ordered outputs, and limits on concurrency.
+#include <fstream>
+
 #include "e2e/routing_support.h"
 
 namespace safegate::test {
@@ -39,6 +41,21 @@ TEST(Ordered, KeepsItsOrderOverRestartsOnOtherShards) {
   post_in_turn(gateway, 20, sent);
   target.up();
   gateway.await_count("finished", 60);
+  EXPECT_EQ(bodies_at(target), sent);
+}
+
+TEST(Ordered, KeepsItsOrderWhenTheIndexesAreRebuilt) {
+  Target target(answer(200), {.up = false});
+  Gateway gateway({.config = route_to(target.url(), kOrderedForEver), .shards = 4});
+  std::vector<std::string> sent;
+  post_in_turn(gateway, 40, sent);
+  gateway.stop();
+  for (const char* store : {"0", "1", "2", "3"})
+    std::ofstream(gateway.data() + "/store-" + store + "/index.mdb-damaged");
+  target.up();
+  gateway.start();
+  gateway.await_count("finished", 40);
+  EXPECT_THAT(gateway.log(), testing::HasSubstr("the index is rebuilt"));
   EXPECT_EQ(bodies_at(target), sent);
 }
 

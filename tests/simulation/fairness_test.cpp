@@ -27,7 +27,7 @@ class Crowd {
     setup_ = {graph, {limits}};
     network_.script = [this](const Copy& copy) {
       sent.emplace_back(copy.owner, sim.now);
-      return FakeNetwork::PlannedOutcome{{.status = 200}, latency(copy)};
+      return FakeNetwork::PlannedOutcome{outcome, latency(copy)};
     };
     const auto shards = static_cast<uint32_t>(1 + sim.below(3));
     process.emplace(sim, disk_, nullptr, checker_, network_, setup_, shards, shards, 4096);
@@ -52,6 +52,7 @@ class Crowd {
 
   SimulationContext sim;
   std::function<Duration(const Copy&)> latency = [](const Copy&) { return 100ms; };
+  engine::Outcome outcome{.status = 200};
   std::vector<std::pair<Owner, Instant>> sent;
 
  private:
@@ -122,6 +123,15 @@ TEST_F(Fairness, LargeMessagesThatHangStayWithinTheBudgetAndHoldUpNoOtherLane) {
     EXPECT_LT(hanging, 700U);
     EXPECT_EQ(crowd.sent.size(), hanging + 2);
   }
+}
+
+TEST_F(Fairness, AnAttemptThatIsDroppedForOthersUsesNoRetryAndBacksOff) {
+  Crowd crowd(1, {});
+  crowd.outcome = {.kind = engine::Outcome::Kind::postponed, .timed_out = true};
+  crowd.submit(1, {});
+  crowd.run_for(20s);
+  EXPECT_GT(crowd.sent.size(), 10U);
+  EXPECT_LT(crowd.sent.size(), 21U);
 }
 
 TEST_F(Fairness, ALaneWithNothingDueLeavesMemoryAndComesBackInTime) {

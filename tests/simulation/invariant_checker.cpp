@@ -128,6 +128,7 @@ void InvariantChecker::check_order(const Copy& copy) {
   for (const auto& [number, row] : disk_.rows) {
     const Copy& other = row.copy;
     if (other.state != CopyState::pending || other.component != copy.component || other.damaged) continue;
+    if (other.owner != copy.owner && traffic_.has_been_paused(other)) continue;
     if (other.id.store != copy.id.store) sim_.cover("an ordered output with several stores");
     if (visits_[number].arrival == 0 || visits_[number].arrival >= arrival || may_fail_unsent(other)) continue;
     // Within one store, an output may go on while the end of the copy before is being written.
@@ -267,6 +268,8 @@ void InvariantChecker::on_idle(Instant until, const std::function<bool(const std
     if (copy.state != CopyState::pending || copy.handle.awaits_predecessor || is_stopped(copy.component)) continue;
     if (!is_ordered(setups_.back(), copy.component)) {
       check(copy);
+    } else if (traffic_.is_paused(copy)) {
+      sim_.cover("a paused flow at an ordered output");
     } else if (const Copy*& first = firsts[copy.component]; !first || copy.queue_time() < first->queue_time()) {
       first = &copy;
     }

@@ -65,6 +65,7 @@ void InvariantChecker::check_options(const Copy& copy) {
     const auto attempt = attempts_.find({other, row.copy.handle.version});
     const bool was_sent = attempt != attempts_.end();
     sim_.require(!was_sent || attempt->second, "#{} and #{} are in flight with one key", number, other);
+    if (ordered != 0 && row.copy.owner != copy.owner && traffic_.has_been_paused(row.copy)) continue;
     if (others.place == 0 || others.place >= kept.place) continue;
     const bool is_leaving = (was_sent && attempt->second && !attempt->second->expectation.stays) || row.copy.damaged ||
                             may_fail_unsent(row.copy);

@@ -27,12 +27,14 @@ void LimitChecker::LimitState::close(Instant now) {
 void LimitChecker::on_setup(const Setup& setup) {
   const auto set_breakers = [&](const std::string& name, const std::optional<config::BreakerSettings>& settings) {
     limit_states_[name].set_breaker(settings, sim_.now);
+    limit_states_[name + "shop"].set_breaker(settings, sim_.now);
     for (const Owner& owner : all_owners())
       limit_states_[name + engine::flow_key(owner)].set_breaker(settings, sim_.now);
   };
   for (const auto& [name, output] : setup.graph->components) {
     set_breakers(name, output.breaker);
     if (!engine::has_receiver(&output)) internal_outputs_.insert(name);
+    if (output.ordered) ordered_outputs_.insert(name);
   }
   for (const char* origin : kOrigins) {
     const engine::DestinationLimits& limits = setup.destinations.limits(origin);
@@ -46,6 +48,7 @@ void LimitChecker::on_exit(const std::set<std::string>& stopped) {
   limit_states_.clear();
   control_changes_.clear();
   internal_outputs_.clear();
+  ordered_outputs_.clear();
   in_flight_by_flow_.clear();
   stopped_ = stopped;
 }
@@ -80,6 +83,7 @@ void LimitChecker::check_flow(const Copy& copy) {
   const std::string key = engine::flow_key(copy.owner);
   const FlowLimits limits = limits_of_flow(copy.owner.flow);
   sim_.require(!stopped_.contains(key), "#{} was sent while its flow was paused", copy.handle.sequence);
+  if (ordered_outputs_.contains(copy.component)) return;
   std::set<const Copy*>& in_flight = in_flight_by_flow_[key];
   in_flight.insert(&copy);
   sim_.require(limits.concurrency == 0 || in_flight.size() <= limits.concurrency, "{} has too many in flight", key);
@@ -88,7 +92,7 @@ void LimitChecker::check_flow(const Copy& copy) {
 }
 
 LimitChecker::LimitState& LimitChecker::breaker_of(const Copy& copy, const std::string& name) {
-  return limit_states_[has_own_limits(copy) ? name + engine::flow_key(copy.owner) : name];
+  return limit_states_[has_own_limits(copy) ? name + engine::flow_key(copy.owner) : name + copy.owner.sender];
 }
 
 void LimitChecker::check_rate(const std::string& origin, LimitState& limit_state) {

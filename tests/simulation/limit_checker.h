@@ -22,6 +22,7 @@ class LimitChecker {
   void on_exit(const std::set<std::string>& stopped);
   void on_control_change_asked(uint64_t request_id, const std::string& name, bool stop) {
     control_changes_[request_id] = {name, stop};
+    if (stop) ever_stopped_.insert(name);
   }
   void on_commit_result(uint64_t request_id, engine::CommitResult commit_result);
 
@@ -30,6 +31,9 @@ class LimitChecker {
 
   // Returns the earliest time at which pauses and breakers let the copy be sent, or take its output's fallback.
   Instant free_from(const config::Graph& graph, const Copy& copy);
+  // Others may pass such a copy at an ordered output.
+  bool has_been_paused(const Copy& copy) const { return ever_stopped_.contains(engine::flow_key(copy.owner)); }
+  bool is_paused(const Copy& copy) const { return stopped_.contains(engine::flow_key(copy.owner)); }
   bool breaker_was_open_since(const Copy& copy, Instant time);
 
  private:
@@ -58,8 +62,9 @@ class LimitChecker {
   std::map<std::string, LimitState> limit_states_;
   std::map<uint64_t, std::pair<std::string, bool>> control_changes_;
   std::set<std::string> stopped_;
-  // The outputs that have had no receiver in some setup of this run, where a flow's limits need not hold.
-  std::set<std::string> internal_outputs_;
+  std::set<std::string> ever_stopped_;
+  // The outputs that have had no receiver in some setup of this run, and those that have been ordered.
+  std::set<std::string> internal_outputs_, ordered_outputs_;
   std::map<std::string, std::set<const Copy*>> in_flight_by_flow_;
 };
 

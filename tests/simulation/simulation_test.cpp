@@ -75,6 +75,7 @@ TEST_F(Simulation, KeepsEveryPromise) {
              "a copy that waited at a paused destination",
              "a copy that waited in a paused flow",
              "a probe of a flow",
+             "a paused flow at an ordered output",
              "a parked lane that came due",
              "an attempt that let go of its body"});
 }

@@ -97,7 +97,7 @@ void fields(auto& io, PeerQuery& query) {
   io.choice(query.topic, up_to(PeerQuery::Topic::flows));
   io(query.filter, query.cursors, query.limit, query.time_budget, query.selections, query.depth, query.action);
   io.choice(query.order, up_to(engine::BacklogOrder::by_flow));
-  io(query.range.from, query.range.limit);
+  io(query.range.from, query.range.limit, query.range.is_one_key);
 }
 
 void fields(auto& io, PeerReply& reply) {
