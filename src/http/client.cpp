@@ -18,7 +18,32 @@ constexpr Duration kSentBodyKeptFor = 50ms;
 void fit_several(net::BufferBudget& budget, uint64_t size) {
   constexpr uint64_t kSeveral = 8;
   if (size <= budget.limits().bytes / kSeveral) return;
-  budget.configure({.bytes = std::min(size, net::BufferBudget::kUnlimited / kSeveral) * kSeveral});
+  net::BufferBudget::Limits limits = budget.limits();
+  limits.bytes = std::min(size, net::BufferBudget::kUnlimited / kSeveral) * kSeveral;
+  budget.configure(limits);
+}
+
+// Returns an idle connection that suits the request or is outdated, or else null. Senders differ in their address lists
+// and client certificates, so the connections that do not suit stay open.
+ClientConnection* find_idle(OriginPool& pool, const ClientRequest& request) {
+  for (const IdleGroup& group : pool.idle) {
+    if (group.connections.empty()) continue;
+    ClientConnection& latest = group.connections.back();
+    if (latest.is_outdated() || latest.suits(request)) return &latest;
+  }
+  return nullptr;
+}
+
+IdleGroup& idle_group_for(const ClientConnection& connection) {
+  std::list<IdleGroup>& groups = connection.pool().idle;
+  for (IdleGroup& group : groups) {
+    if (group.tls == connection.tls() && group.ip == connection.address().ip) return group;
+  }
+  groups.remove_if([](const IdleGroup& group) { return group.connections.empty(); });
+  IdleGroup& group = groups.emplace_back();
+  group.tls = connection.tls();
+  group.ip = connection.address().ip;
+  return group;
 }
 
 // While the name servers do not answer, the connections that work are kept.
@@ -43,9 +68,10 @@ ClientCore::ClientCore(net::Loop& loop, net::Resolver& resolver, ClientSettings 
     : loop_(loop),
       settings_(settings),
       resolver_(resolver),
-      unsent_bodies_(loop, {.bytes = settings.max_buffered.value_or(net::BufferBudget::kUnlimited)}),
-      sent_bodies_(loop, {.bytes = unsent_bodies_.limits().bytes / 4, .patience = kSentBodyKeptFor}),
-      answers_(loop, unsent_bodies_.limits()) {}
+      unsent_bodies_(loop, {.bytes = settings.max_unsent.value_or(net::BufferBudget::kUnlimited), .rounds_up = false}),
+      sent_bodies_(loop, {.bytes = settings.max_buffered.value_or(net::BufferBudget::kUnlimited) / 4,
+                          .patience = kSentBodyKeptFor}),
+      answers_(loop, {.bytes = settings.max_buffered.value_or(net::BufferBudget::kUnlimited)}) {}
 
 ClientCore::~ClientCore() = default;
 
@@ -68,16 +94,14 @@ ClientConnection& ClientCore::connection_for(const ClientRequest& request) {
       pool.addresses_expire = loop_.now() + kRefreshRetry;
       resolver_.resolve(pool.origin->host, pool.refresh);
     }
-    if (!pool.idle.empty() && pool.idle.back().is_outdated()) {
-      // Closing its last connection destroys the pool, so the loop looks the pool up again.
-      pool.idle.back().close();
-      continue;
-    }
-    // Senders differ in their address lists and client certificates, so a connection that does not suit stays open.
-    if (ClientConnection* idle =
-            pool.idle.find_last([&](const ClientConnection& each) { return each.suits(request); })) {
+    if (ClientConnection* idle = find_idle(pool, request)) {
+      if (idle->is_outdated()) {
+        // Closing its last connection destroys the pool, so the loop looks the pool up again.
+        idle->close();
+        continue;
+      }
       unlist_idle(*idle);
-      if (!pool.idle.empty()) prefetch(&pool.idle.back());
+      if (const auto& usual = pool.idle.front().connections; !usual.empty()) prefetch(&usual.back());
       return *idle;
     }
     auto made = std::make_unique<ClientConnection>(*this, pool);
@@ -89,7 +113,7 @@ ClientConnection& ClientCore::connection_for(const ClientRequest& request) {
 }
 
 void ClientCore::keep(ClientConnection& connection) {
-  connection.pool().idle.push_back(connection.pool_idle_link);
+  idle_group_for(connection).connections.push_back(connection.pool_idle_link);
   idle_.push_back(connection.idle_link);
   if (++idle_count_ > settings_.max_idle) idle_.front().close();
 }

@@ -25,10 +25,11 @@ struct ClientSettings {
   // If set, a request's deadline moves to this far ahead whenever part of the request is written or part of the answer
   // is read, so that only silence ends a long transfer.
   std::optional<Duration> silence_timeout;
-  // If set, bounds the memory of the answers that are being read, and likewise that of the bodies that are being sent.
-  // Past it, large answers wait their turn, and the exchange that has stalled for longest is ended. The limit rises to
-  // fit eight of the largest messages.
+  // If set, these bound the memory of the answers that are being read, and the size of the bodies that are being sent.
+  // Past them, large answers wait their turn, and the exchange that has stalled for longest is ended. Each limit rises
+  // to fit eight of the largest messages. Bodies that have been sent may take a quarter of `max_buffered`.
   std::optional<uint64_t> max_buffered;
+  std::optional<uint64_t> max_unsent;
 };
 
 struct ClientRequest {
@@ -44,7 +45,8 @@ struct ClientRequest {
   // Whether the client may be done with the body earlier, and say so by Completion::on_body_released().
   bool may_release_body = false;
 
-  Instant deadline = kNever;  // covers the lookup, connecting, sending and the whole answer
+  // The deadline covers the lookup, connecting, sending and the whole answer, but not an answer's wait for memory.
+  Instant deadline = kNever;
   // If set, the whole answer must also come this soon after the request has been written.
   std::optional<Duration> answer_timeout;
 

@@ -44,7 +44,7 @@ void ClientConnection::start(ClientRequest&& request, Completion& completion) {
   answer_is_due_first_ = false;
   loop_.timers().set(timeout_, deadline_);
   written_ = 0;
-  heard_ = answered_ = wrote_before_redial_ = waited_for_room_ = false;
+  heard_ = answered_ = wrote_before_redial_ = false;
   may_resend_ = stream_ != nullptr;
   stream_ ? loop_.io_batcher().send_soon(*this) : connect();
 }
@@ -109,9 +109,9 @@ void ClientConnection::write_request() {
     }
   }
   if (!answer_timeout_ || !all_written()) return;
-  const Instant answer_due = now() + *answer_timeout_;
-  answer_is_due_first_ = answer_due < deadline_;
-  if (answer_is_due_first_) loop_.timers().set(timeout_, answer_due);
+  answer_due_ = now() + *answer_timeout_;
+  answer_is_due_first_ = answer_due_ < deadline_;
+  if (answer_is_due_first_) loop_.timers().set(timeout_, answer_due_);
 }
 
 void ClientConnection::extend_deadline() {
@@ -135,7 +135,7 @@ void ClientConnection::on_readable() {
   if (completion_ != nullptr) {
     space = space.first(std::min<uint64_t>(space.size(), core_.answers().allowance(answer_account_, parser_.demand())));
     if (space.empty()) {
-      waited_for_room_ = true;
+      waiting_since_ = loop_.now();
       return stream_->want_read(false);
     }
     if (answer_account_.granted() > 0) parser_.reserve(answer_account_.granted());
@@ -192,8 +192,9 @@ void ClientConnection::on_timeout() {
   // A target that has answered and stopped reading does not want the rest of the body, so the exchange succeeds. One
   // that is still reading at the deadline lacks part of it, so the exchange fails.
   if (answered_ && stalled_at_ <= deadline_) return complete_with_response(false);
-  // The target is not to blame for the time that its answer waited for room.
-  if (waited_for_room_ && all_written() && parser_.has_head()) return complete_with_partial_answer();
+  if (answer_account_.waits() && all_written() && parser_.has_head()) {
+    return complete_with_partial_answer("its time ran out while it waited for memory");
+  }
   if (dialer_ && core_.settings().connect_timeout) {
     return fail(net::ConnectionFailure::Kind::connect_timeout, "timed out " + dialer_->activity());
   }
@@ -206,7 +207,9 @@ void ClientConnection::on_timeout() {
 
 void ClientConnection::charge_body(net::BufferBudget* budget) {
   if (body_budget_ != nullptr) body_budget_->release(body_account_);
-  body_budget_ = body_.size() > net::BufferBudget::kSmall && core_.settings().max_buffered ? budget : nullptr;
+  const ClientSettings& settings = core_.settings();
+  body_budget_ =
+      body_.size() > net::BufferBudget::kSmall && (settings.max_buffered || settings.max_unsent) ? budget : nullptr;
   if (body_budget_ != nullptr) body_budget_->update(body_account_, body_.size());
 }
 
@@ -227,21 +230,35 @@ void ClientConnection::on_body_too_slow() {
 void ClientConnection::on_answer_too_slow() {
   if (answered_ || std::max(parser_.buffered(), answer_account_.granted()) <= net::BufferBudget::kSmall) return;
   if (!all_written() || !parser_.has_head()) return drop("stalled in its answer");
-  core_.warnings().warn("an answer from {} is cut short, since it had stalled and others needed its memory",
-                        pool_.origin->host_header);
-  complete_with_partial_answer();
+  complete_with_partial_answer("it had stalled and others needed its memory");
+}
+
+// The target is not to blame for the time that its answer waited for room.
+void ClientConnection::on_room_for_answer() {
+  const Duration waited = loop_.now() - waiting_since_;
+  if (deadline_ < kNever - waited) deadline_ += waited;
+  if (answer_is_due_first_) answer_due_ += waited;
+  loop_.timers().set(timeout_, answer_is_due_first_ ? answer_due_ : deadline_);
+  stream_->want_read(true);
+}
+
+void ClientConnection::shrink_answer() {
+  parser_.shrink();
+  core_.answers().update(answer_account_, parser_.buffered());
 }
 
 void ClientConnection::drop(std::string_view what) {
   std::string message =
       fmt::format("{} {}, and was dropped since others needed the memory", pool_.origin->host_header, what);
   core_.warnings().warn("{}", message);
-  fail(net::ConnectionFailure::Kind::broken, std::move(message));
+  fail(all_written() ? net::ConnectionFailure::Kind::broken : net::ConnectionFailure::Kind::dropped,
+       std::move(message));
 }
 
 // A target that has sent its status has acted on the request, so a failure would have it sent twice.
-void ClientConnection::complete_with_partial_answer() {
-  parser_.response().doubtful = true;
+void ClientConnection::complete_with_partial_answer(std::string_view why) {
+  core_.warnings().warn("an answer from {} is cut short, since {}", pool_.origin->host_header, why);
+  parser_.response().doubtful = parser_.response().cut_for_memory = true;
   complete_with_response(false);
 }
 

@@ -24,6 +24,7 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
 
   OriginPool& pool() const { return pool_; }
   const net::Address& address() const { return address_; }
+  const net::TlsContext* tls() const { return tls_.get(); }
   // An outdated connection is not reused, since the origin's name has stopped resolving to its address.
   bool is_outdated() const { return outdated_; }
   void set_outdated(bool outdated) { outdated_ = outdated; }
@@ -52,8 +53,10 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   void charge_body(net::BufferBudget* budget);
   void on_body_too_slow();
   void on_answer_too_slow();
+  void on_room_for_answer();
+  void shrink_answer();
   void drop(std::string_view what);
-  void complete_with_partial_answer();
+  void complete_with_partial_answer(std::string_view why);
 
   void complete_with_response(bool reusable);
   void fail(net::ConnectionFailure::Kind kind, std::string message);
@@ -76,6 +79,7 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   size_t written_ = 0;
   Instant deadline_;
   std::optional<Duration> answer_timeout_;
+  Instant answer_due_;
   bool answer_is_due_first_ = false;  // The timer is set for `answer_timeout_`, not for the deadline.
   ResponseParser parser_;
   bool may_resend_ = false;
@@ -87,11 +91,12 @@ class ClientConnection final : public net::Disposable, private net::Stream::Obse
   Timer timeout_;
 
   bool may_release_body_ = false;
-  bool waited_for_room_ = false;
+  Instant waiting_since_;                     // when the answer last began to wait for room
   size_t unacknowledged_ = 0;                 // what the kernel held of the request when it last took no more
   net::BufferBudget* body_budget_ = nullptr;  // null unless the body is charged
   net::BufferBudget::Account body_account_{[this] { on_body_too_slow(); }};
-  net::BufferBudget::Account answer_account_{[this] { on_answer_too_slow(); }, [this] { stream_->want_read(true); }};
+  net::BufferBudget::Account answer_account_{[this] { on_answer_too_slow(); }, [this] { on_room_for_answer(); },
+                                             [this] { shrink_answer(); }};
 };
 
 }  // namespace safegate::http

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -15,13 +16,20 @@ namespace safegate::http {
 
 class ClientConnection;
 
+// Idle connections with one TLS context and one address, so that all of them suit a request or none does.
+struct IdleGroup {
+  const net::TlsContext* tls = nullptr;
+  net::Ip ip;
+  net::IntrusiveList<ClientConnection> connections;  // most recently used last
+};
+
 // The connections to one origin. The ClientCore keeps the pool for as long as it has any.
 struct OriginPool {
   explicit OriginPool(std::shared_ptr<const Origin> pooled);
 
   std::shared_ptr<const Origin> origin;
   net::IntrusiveList<ClientConnection> all;
-  net::IntrusiveList<ClientConnection> idle;  // most recently used last
+  std::list<IdleGroup> idle;
   // Busy connections never need a lookup, so the pool makes its own to notice that the name has moved.
   Instant addresses_expire = kNever;
   net::DnsLookup refresh;

@@ -24,6 +24,8 @@ struct Response {
   bool truncated = false;  // the body went on past what was kept
   // The body may be cut, or be other than what the server meant, and the framing cannot tell.
   bool doubtful = false;
+  // The client stopped reading the body for lack of memory, which also makes it doubtful.
+  bool cut_for_memory = false;
   // The exchange ended before all of the request was sent.
   bool cut_request_short = false;
 };

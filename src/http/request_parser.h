@@ -49,6 +49,7 @@ class RequestParser {
   net::BufferBudget::Demand demand() const;
   // Lets the request take this much memory in one step, which spares it the copies and the freed blocks of growing.
   void reserve(uint64_t bytes);
+  void shrink() { request_.body.shrink_to_fit(); }
 
  private:
   Progress take_head();

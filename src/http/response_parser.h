@@ -46,6 +46,7 @@ class ResponseParser {
   net::BufferBudget::Demand demand() const;
   // Lets the response take this much memory in one step.
   void reserve(uint64_t bytes);
+  void shrink() { response_.body.shrink_to_fit(); }
   // Returns the response, however much of it has come, and keeps no memory.
   Response take_response();
 

@@ -24,7 +24,11 @@ ServerConnection::ServerConnection(ServerCore& core, Descriptor socket, net::Tls
       peer_(peer),
       stream_(loop_, std::move(socket), std::move(tls), *this),
       parser_(limits_of(core.settings())),
-      account_([this] { on_too_slow(); }, [this] { update_io_interest(); }),
+      account_([this] { on_too_slow(); }, [this] { update_io_interest(); },
+               [this] {
+                 parser_.shrink();
+                 update_io_interest();
+               }),
       began_(loop_.now()),
       last_active_(began_),
       timeout_([this] { on_timeout(); }),

@@ -36,7 +36,11 @@ TcpSession::TcpSession(TcpIntake& intake, std::shared_ptr<TcpListener> port, Des
       peer_(peer_of(socket)),
       stream_(shard_.loop, std::move(socket), std::move(tls), *this),
       frames_(port_->settings->framing, port_->max_size),
-      account_([this] { on_too_slow(); }, [this] { shard_.loop.soon(next_); }),
+      account_([this] { on_too_slow(); }, [this] { shard_.loop.soon(next_); },
+               [this] {
+                 frames_.shrink();
+                 intake_.budget().update(account_, frames_.buffered() + net::allocated_by(unread_));
+               }),
       next_([this] { round_.empty() ? resume() : submit(); }),
       deadline_([this] { on_deadline(); }) {
   stream_.keep_alive();

@@ -8,7 +8,7 @@ namespace {
 // Under pressure a message is read in pieces of this size until it is known to be small or has a grant.
 constexpr uint64_t kCautiousRead = 2 * kKiB;
 // The first grant of a message whose size is not announced.
-constexpr uint64_t kFirstGrant = 256 * kKiB;
+constexpr uint64_t kFirstGrant = 32 * kKiB;
 // Fewer bytes are no progress, so that a peer cannot keep its memory by dripping.
 constexpr uint64_t kProgressStep = 4 * kKiB;
 constexpr Duration kGrantPeriod = 10ms;
@@ -32,9 +32,10 @@ void BufferBudget::configure(Limits limits) {
 
 uint64_t BufferBudget::limited_allowance(Account& account, Demand demand) {
   if (account.waits_) return 0;
+  demand.is_exact &= !account.has_stalled_;
   const uint64_t needed = demand.is_exact ? demand.most : std::min(demand.used + kCautiousRead, demand.most);
   if (needed > std::max({kSmall, account.granted_, demand.is_exact ? account.held_ : 0})) {
-    const uint64_t guess = account.granted_ == 0 ? kFirstGrant : 8 * account.granted_;
+    const uint64_t guess = account.has_stalled_ ? 0 : std::max(kFirstGrant, 4 * account.granted_);
     const uint64_t bytes = demand.is_exact ? demand.most : std::min(std::max(guess, 2 * needed), demand.most);
     if (!ask(account, bytes, bytes == demand.most)) return 0;
   } else if (account.granted_ == 0 && is_full()) {
@@ -53,6 +54,7 @@ void BufferBudget::book(Account& account, uint64_t held, uint64_t granted, Pool 
   used(account.pool_) -= account.charged();
   account.held_ = held;
   account.granted_ = granted;
+  account.charged_ = footprint(std::max(held, granted));
   account.pool_ = pool;
   total_ += account.charged();
   used(pool) += account.charged();
@@ -150,10 +152,14 @@ bool BufferBudget::backlog_admits(const Account& account) {
          ahead <= std::max(limits_.backlog / 4, account.wanted_ + kSmall);
 }
 
+bool BufferBudget::limit_admits(const Account& account) {
+  return total_ - used(Pool::overdraft) - account.charged() + footprint(account.wanted_) <= limits_.bytes;
+}
+
 BufferBudget::Pool BufferBudget::pool_for(const Account& account) {
   const auto others_in = [&](Pool pool) { return used(pool) - (account.pool_ == pool ? account.charged() : 0); };
   const uint64_t wanted = footprint(account.wanted_);
-  if (total_ - used(Pool::overdraft) - account.charged() + wanted > limits_.bytes) return Pool::none;
+  if (!limit_admits(account)) return Pool::none;
   // Messages that may ask again leave room for each other's last grants.
   const uint64_t common = limits_.bytes / (account.wants_all_ ? 2 : 4);
   if (others_in(Pool::common) + wanted <= common) return Pool::common;
@@ -173,7 +179,10 @@ void BufferBudget::grant(Account& account, Pool pool) {
 
 void BufferBudget::serve() {
   int dropped = 0, admitted = 0;
-  while (dropped < kDroppedPerTurn && is_over() && (drop_slowest(large_) || drop_slowest(small_))) ++dropped;
+  while (dropped < kDroppedPerTurn && is_over() &&
+         (shrink_slowest() || drop_slowest(stalled_) || drop_slowest(small_))) {
+    ++dropped;
+  }
   waiters_lack_memory_ = false;
   for (; admitted < kAdmittedPerTurn; ++admitted) {
     Account* account = admit_next();
@@ -223,15 +232,37 @@ bool BufferBudget::admit(Account& account) {
       grant(account, pool);
       return true;
     }
-    if (!drop_slowest(large_)) break;
+    if (shrink_slowest()) continue;
+    // A message that no pool can hold waits for the overdraft, which no drop would free.
+    if (limit_admits(account) || footprint(account.wanted_) > limits_.bytes / 2 || !drop_slowest(stalled_)) break;
   }
   waiters_lack_memory_ = true;
   return false;
 }
 
+// Bytes that have come since the loop last polled are unread through no fault of the peer's.
+bool BufferBudget::slowest_has_stalled(const IntrusiveList<Account>& holders) const {
+  return !holders.empty() && holders.front().since_ + limits_.patience <= now() - loop_.time_in_turn();
+}
+
+bool BufferBudget::shrink_slowest() {
+  if (!slowest_has_stalled(large_)) return false;
+  Account& slowest = large_.front();
+  if (slowest.granted_ > 0) {
+    slowest.has_stalled_ = true;
+    slowest.shrink_();
+    if (std::exchange(slowest.period_, 0) == period_) just_granted_ -= slowest.granted_;
+    // It keeps enough to go on dripping without asking again. A small message needs no grant for that.
+    const uint64_t kept = std::min(slowest.granted_, slowest.held_ + kProgressStep);
+    book(slowest, slowest.held_, kept > kSmall ? kept : 0, kept > kSmall ? Pool::stalled : Pool::none);
+  }
+  slowest.link_.unlink();
+  slowest.charged() > kSmall ? stalled_.push_back(slowest.link_) : list_as_progressing(slowest);
+  return true;
+}
+
 bool BufferBudget::drop_slowest(IntrusiveList<Account>& holders) {
-  // Bytes that have come since the loop last polled are unread through no fault of the peer's.
-  if (holders.empty() || holders.front().since_ + limits_.patience > now() - loop_.time_in_turn()) return false;
+  if (!slowest_has_stalled(holders)) return false;
   Account& slowest = holders.front();
   list_as_progressing(slowest);
   slowest.on_too_slow_();

@@ -33,8 +33,9 @@ void reserve_exactly(std::string& text, uint64_t capacity);
 //   those that have filled the common pool, and those that wait for it, hold up no newcomer.
 // - One message at a time may overdraw, so that the one that has waited longest always gets on.
 //
-// When memory is short, the connection that has made no progress for longest is told to give its memory up. One that
-// progresses, or that waits for a grant, never is.
+// When a message lacks a grant, those that have stalled give back the unused part of theirs and leave their pools. Only
+// if the limit itself is reached is the connection that has made no progress for longest told to give its memory up.
+// One that progresses, or that waits for a grant, never is.
 class BufferBudget {
  public:
   static constexpr uint64_t kSmall = 8 * kKiB;
@@ -47,6 +48,8 @@ class BufferBudget {
     uint64_t backlog = kUnlimited;
     // How long a connection may go without progress while memory is short.
     Duration patience = 1s;
+    // Whether a large message counts with what the allocator adds to it.
+    bool rounds_up = true;
   };
 
   // What is known about the size of the message that a connection is reading.
@@ -56,7 +59,7 @@ class BufferBudget {
     bool is_exact = false;  // The message will take `most`.
   };
 
-  enum class Pool : uint8_t { none, common, reserve, overdraft };
+  enum class Pool : uint8_t { none, common, reserve, overdraft, stalled };
 
   // The memory of a message that is complete.
   struct Charge {
@@ -67,10 +70,12 @@ class BufferBudget {
   // One connection's part of the budget. The connection owns it, and must release it when it closes.
   class Account {
    public:
-    // Both are called from the loop. `on_too_slow` should release the account, and may decline by doing nothing.
-    // `on_room` says that a connection which was allowed nothing may read again.
-    explicit Account(std::function<void()> on_too_slow, std::function<void()> on_room = {})
-        : on_too_slow_(std::move(on_too_slow)), on_room_(std::move(on_room)) {}
+    // All are called from the loop. `on_too_slow` should release the account, and may decline by doing nothing.
+    // `on_room` says that a connection which was allowed nothing may read again. `shrink` should free what the
+    // connection has reserved and not used, and update the account. Only one that asks for allowances needs these two.
+    explicit Account(std::function<void()> on_too_slow, std::function<void()> on_room = {},
+                     std::function<void()> shrink = {})
+        : on_too_slow_(std::move(on_too_slow)), on_room_(std::move(on_room)), shrink_(std::move(shrink)) {}
 
     bool waits() const { return waits_; }
     uint64_t granted() const { return granted_; }
@@ -78,15 +83,17 @@ class BufferBudget {
    private:
     friend class BufferBudget;
 
-    uint64_t charged() const { return footprint(std::max(held_, granted_)); }
+    uint64_t charged() const { return charged_; }
 
+    uint64_t charged_ = 0;
     uint64_t held_ = 0;
     uint64_t granted_ = 0;
     uint64_t traffic_ = 0;  // the bytes that have moved since `traffic_since_`
     uint64_t progress_ = 0;
     Pool pool_ = Pool::none;
     bool waits_ = false;
-    bool wants_all_ = false;  // The wanted grant is the message's last.
+    bool has_stalled_ = false;  // The size that its message announces is no longer believed.
+    bool wants_all_ = false;    // The wanted grant is the message's last.
     uint64_t wanted_ = 0;
     uint64_t period_ = 0;  // of its grant
     Instant since_;        // of its last progress, or of its wait
@@ -95,6 +102,7 @@ class BufferBudget {
     std::optional<std::multimap<uint64_t, Account*>::iterator> newcomer_;
     std::function<void()> on_too_slow_;
     std::function<void()> on_room_;
+    std::function<void()> shrink_;
   };
 
   BufferBudget(Loop& loop, Limits limits) : loop_(loop), limits_(limits) {}
@@ -116,6 +124,7 @@ class BufferBudget {
   // Records that bytes have moved, and returns whether enough have by now to count as progress.
   bool note_traffic(Account& account, uint64_t bytes);
   void release(Account& account) {
+    account.has_stalled_ = false;
     if (account.link_.linked()) clear(account);
   }
 
@@ -125,9 +134,9 @@ class BufferBudget {
 
  private:
   // The allocator gives large blocks in steps of 512 KiB, and with huge pages all of a step is resident.
-  static uint64_t footprint(uint64_t bytes) {
+  uint64_t footprint(uint64_t bytes) const {
     constexpr uint64_t kStep = 512 * kKiB;
-    return bytes <= kStep ? bytes : (bytes + kStep - 1) / kStep * kStep;
+    return bytes <= kStep || !limits_.rounds_up ? bytes : (bytes + kStep - 1) / kStep * kStep;
   }
 
   uint64_t& used(Pool pool) { return used_[static_cast<size_t>(pool)]; }
@@ -146,19 +155,22 @@ class BufferBudget {
   void wait(Account& account);
   void end_wait(Account& account);
   bool backlog_admits(const Account& account);
+  bool limit_admits(const Account& account);
   Pool pool_for(const Account& account);
   void grant(Account& account, Pool pool);
 
   void serve();
   Account* admit_next();
   bool admit(Account& account);
+  bool slowest_has_stalled(const IntrusiveList<Account>& holders) const;
+  bool shrink_slowest();
   bool drop_slowest(IntrusiveList<Account>& holders);
 
   Loop& loop_;
   Limits limits_;
   uint64_t total_ = 0;
   uint64_t backlog_ = 0;
-  std::array<uint64_t, 4> used_{};
+  std::array<uint64_t, 5> used_{};
 
   // The grants of the present period count as backlog, since a quick peer is about to make them that.
   uint64_t just_granted_ = 0;
@@ -167,6 +179,7 @@ class BufferBudget {
 
   // An account that holds memory or waits is in one of these lists, each of which has the longest time first.
   IntrusiveList<Account> large_;
+  IntrusiveList<Account> stalled_;  // large ones that have nothing unused to give back
   IntrusiveList<Account> small_;
   IntrusiveList<Account> waiting_;
   // The accounts that have begun to wait lately, by what they want and what they have just had.

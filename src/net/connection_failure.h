@@ -21,6 +21,7 @@ struct ConnectionFailure {
     timeout,          // The deadline of the whole exchange passed.
     unanswered,       // The request was written, and the separate limit on waiting for its answer ran out.
     broken,           // The connection ended before the answer was complete.
+    dropped,          // The request stalled before it was wholly written, and others needed its memory.
     malformed,        // The answer breaks the protocol or a size limit.
   };
 

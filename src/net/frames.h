@@ -50,6 +50,7 @@ class FrameReader {
   BufferBudget::Demand demand() const { return {partial_.size(), limit_}; }
   // Lets the unfinished frame take this much memory in one step.
   void reserve(uint64_t bytes) { reserve_exactly(partial_, bytes); }
+  void shrink() { partial_.shrink_to_fit(); }
 
  private:
   std::optional<Frame> step_between_blocks(std::string_view& input);

@@ -43,15 +43,6 @@ class IntrusiveList {
     }
   }
 
-  // Returns the last object for which `test` holds, or null.
-  template <typename Test>
-  T* find_last(Test test) const {
-    for (TimerLink* link = head_.previous; link != &head_; link = link->previous) {
-      if (T* object = static_cast<ListNode<T>*>(link)->owner; test(*object)) return object;
-    }
-    return nullptr;
-  }
-
  private:
   TimerLink head_;
 };

@@ -1,4 +1,6 @@
 // Peers that stall, and scripts that log too much, beside those that behave.
+#include <sys/socket.h>
+
 #include "e2e/script_support.h"
 #include "e2e/tcp_support.h"
 
@@ -7,7 +9,7 @@ namespace {
 
 TEST(BufferBudgets, AStalledUploadMakesWayAndTheLogSaysSo) {
   Target target;
-  Gateway gateway({.config = "ingress.max_buffered = '256KiB'\ningress.read_timeout = '10m'", .shards = 1});
+  Gateway gateway({.config = "ingress.max_buffered = '128KiB'\ningress.read_timeout = '10m'", .shards = 1});
   const Submission large{.target = target.url(), .body = random_bytes(200'000)};
   const std::string request = large.request().bytes();
   Client stalled(gateway.intake());
@@ -41,15 +43,20 @@ TEST(BufferBudgets, AStalledFrameOfATcpInputMakesWay) {
 }
 
 TEST(BufferBudgets, StalledAnswersBecomeTruncatedCallbacksAndAreNotSentAgain) {
-  const std::string most = "HTTP/1.1 200 OK\r\nContent-Length: 1048576\r\n\r\n" + std::string(100'000, 'a');
+  const std::string most = "HTTP/1.1 200 OK\r\nContent-Length: 1048576\r\n\r\n" + std::string(1'000'000, 'a');
   std::list<Target> targets;
-  Target receiver;
-  Gateway gateway({.shards = 1});
-  for (int i = 0; i < 30; ++i) {
-    const Target& target = targets.emplace_back([&](Exchange& exchange) {
-      exchange.send(most);
-      exchange.pause(1h);
-    });
+  const Behaviour stall = [&](Exchange& exchange) {
+    exchange.send(most);
+    exchange.pause(1h);
+  };
+  Target receiver, service(stall);
+  Gateway gateway(
+      {.config = route_to(service.url(), "mode = 'out-in'\non_reply = 'next'") + http_output("next", receiver.url()),
+       .shards = 1});
+  const std::string asking = gateway.post("/in/in");
+  service.await(1);
+  for (int i = 0; i < 40; ++i) {
+    const Target& target = targets.emplace_back(stall);
     gateway.submit({.target = target.url(), .retries = 3, .callback = receiver.url()});
   }
   const Request callback = receiver.first();
@@ -57,6 +64,24 @@ TEST(BufferBudgets, StalledAnswersBecomeTruncatedCallbacksAndAreNotSentAgain) {
   gateway.await_state(callback.id(), "finished");
   for (const Target& target : targets) EXPECT_EQ(target.await(1).size(), 1U);
   EXPECT_TRUE(gateway.logged("is cut short, since it had stalled"));
+  gateway.await_error(asking);
+  EXPECT_THAT(gateway.property(asking, "ErrorDetail"), testing::HasSubstr("memory for answers ran short"));
+  gateway.kill();
+}
+
+// The targets never begin their TLS handshakes, so the bodies stay unsent.
+TEST(BufferBudgets, ADroppedBodyUsesNoAttempt) {
+  const std::string body = random_bytes(1 << 20);
+  std::vector<Fd> deaf;
+  Gateway gateway({.shards = 1});
+  for (int i = 0; i < 60; ++i) {
+    const Fd& socket = deaf.emplace_back(bind_socket({}, SOCK_STREAM));
+    require_call(::listen(socket.get(), 16) == 0, "listen");
+    gateway.submit({.target = "https://127.0.0.1:" + std::to_string(port_of(socket)), .body = body});
+  }
+  ASSERT_TRUE(gateway.logged("did not take the connection, and was dropped"));
+  EXPECT_TRUE(eventually([&] { return gateway.metric(R"(attempts_total{result="postponed"})") > 0; }));
+  EXPECT_EQ(gateway.count("error"), 0);
   gateway.kill();
 }
 

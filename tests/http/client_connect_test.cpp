@@ -57,6 +57,21 @@ TEST_F(ClientConnecting, JudgesAPooledConnectionAgainForAnotherPolicyOrPurpose) 
   EXPECT_EQ(target.count(), 2U);
 }
 
+TEST_F(ClientConnecting, KeepsTheConnectionsThatDoNotSuitAnotherSender) {
+  test::CertificateAuthority authority;
+  const test::Target target(test::answer(200), {.tls = authority.issue("IP:127.0.0.1")});
+  const std::array contexts{trusting(authority), trusting(authority)};
+  for (int round = 0; round < 3; ++round) {
+    for (const auto& tls : contexts) {
+      EXPECT_EQ(status_of(exchange(target.url(), {.tls = tls})), 200);
+      expect_failure(exchange(target.url(), {.policy = denying("127.0.0.1"), .tls = tls}),
+                     net::ConnectionFailure::Kind::denied, "targets.deny");
+    }
+  }
+  EXPECT_EQ(target.connections(), 2U);
+  EXPECT_EQ(client->idle_connections(), 2U);
+}
+
 TEST_F(ClientConnecting, BlamesNoTargetForALackOfDescriptors) {
   const test::Target target(test::answer_raw_and_close("HTTP/1.0 200 OK\r\n\r\n"));
   names.set("a.test", {"127.0.0.1"});

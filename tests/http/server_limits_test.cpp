@@ -142,6 +142,25 @@ TEST(ServerLimits, DropsAStalledUploadForOneThatNeedsItsMemory) {
   expect_refusal(stalled.read(), 408, "stalled while others needed its memory (ingress.max_buffered)");
 }
 
+TEST(ServerLimits, UploadsThatPauseAndHoldLittleAreNotDropped) {
+  RunningServer running({.read_timeout = 1h, .max_buffered = 4 * kMiB});
+  const std::string piece = counting_text(10 * kKiB), chunk = "2800\r\n" + piece + "\r\n", body = counting_text(kMiB);
+  std::list<test::Client> chunked, counted;
+  for (int i = 0; i < 20; ++i) {
+    chunked.emplace_back(running.endpoint)
+        .send("POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk);
+  }
+  for (int i = 0; i < 3; ++i) counted.emplace_back(running.endpoint).send(post_head("/", kMiB) + body.substr(0, 10));
+  running.catch_up();
+  for (test::Client& client : chunked) client.send(chunk);
+  for (test::Client& client : counted) client.send(body.substr(10, 10));
+  running.catch_up();
+
+  EXPECT_EQ(running.connect().exchange_raw(post("/", body)).status, 200);
+  for (test::Client& client : chunked) EXPECT_TRUE(client.exchange_raw("0\r\n\r\n").body == piece + piece);
+  for (test::Client& client : counted) EXPECT_TRUE(client.exchange_raw(body.substr(20)).body == body);
+}
+
 TEST(ServerLimits, DropsAClientThatDoesNotReadWhenMemoryIsShort) {
   RunningServer running({.max_body = 32 * kMiB, .max_buffered = 32 * kKiB});
   test::Client deaf = running.connect();

@@ -19,11 +19,12 @@ struct BudgetedReader {
   uint64_t size;
   bool reads = false;
   bool dropped = false;
+  bool shrunk = false;
   BufferBudget::Account account{[this] {
                                   dropped = true;
                                   budget.release(account);
                                 },
-                                [this] { ask(); }};
+                                [this] { ask(); }, [this] { shrunk = true; }};
 };
 
 TEST(BufferBudget, LargeMessagesLeaveRoomForSmallerOnes) {
@@ -37,7 +38,7 @@ TEST(BufferBudget, LargeMessagesLeaveRoomForSmallerOnes) {
   EXPECT_TRUE(BudgetedReader(budget, kKiB).reads);
 }
 
-TEST(BufferBudget, DropsTheHolderWithTheOldestProgressAndADripIsNone) {
+TEST(BufferBudget, ShrinksTheHolderWithTheOldestProgressAndADripIsNone) {
   TestLoop loop;
   BufferBudget budget(loop, {.bytes = 5 * kMiB, .patience = 1h});
   BudgetedReader moving(budget, kMiB), dripping(budget, kMiB), overdrawing(budget, kMiB);
@@ -49,8 +50,23 @@ TEST(BufferBudget, DropsTheHolderWithTheOldestProgressAndADripIsNone) {
 
   budget.configure({.bytes = 5 * kMiB, .patience = 1ms});
   loop.run_until([&] { return newcomer.reads; });
-  EXPECT_TRUE(dripping.dropped);
-  EXPECT_FALSE(moving.dropped || overdrawing.dropped);
+  EXPECT_TRUE(dripping.shrunk);
+  EXPECT_FALSE(dripping.dropped || moving.shrunk || overdrawing.shrunk);
+}
+
+TEST(BufferBudget, DropsOnlyWhenWhatHasComeFillsTheLimit) {
+  for (const uint64_t received : {10 * kKiB, kMiB}) {
+    TestLoop loop;
+    BufferBudget budget(loop, {.bytes = 8 * kMiB, .patience = 1ms});
+    std::list<BudgetedReader> readers;
+    for (int i = 0; i < 30; ++i) {
+      BudgetedReader& reader = readers.emplace_back(budget, kMiB);
+      loop.run_until([&] { return reader.reads; });
+      budget.update(reader.account, received);
+      EXPECT_LE(budget.total(), 10 * kMiB);
+    }
+    EXPECT_EQ(readers.front().dropped, received == kMiB);
+  }
 }
 
 TEST(BufferBudget, EveryMessageGetsItsTurnEvenIfItIsLargerThanTheLimit) {

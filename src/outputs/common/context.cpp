@@ -9,6 +9,9 @@ namespace {
 
 http::ClientSettings with_budget(http::ClientSettings settings) {
   settings.max_buffered = settings.max_buffered.value_or(32 * kMiB);
+  // shard::SendBudget lets one lane have 48MiB and one more message in flight, and stops a sender between 64 and 77MiB.
+  // With a limit between the two, a lane alone is never dropped, and many that stall are before they hold up others.
+  settings.max_unsent = settings.max_unsent.value_or(56 * kMiB);
   return settings;
 }
 

@@ -30,9 +30,9 @@ engine::Outcome outcome_of(const net::ConnectionFailure& failure) {
   using Why = net::ConnectionFailure::Kind;
   if (failure.kind == Why::denied) return denied(failure.message);
   engine::Outcome outcome{.kind = Kind::connection_error, .detail = failure.message};
-  outcome.timed_out = failure.timed_out();
+  outcome.timed_out = failure.timed_out() || failure.kind == Why::dropped;
   if (failure.kind == Why::unanswered) outcome.cause = Cause::no_reply;
-  if (failure.kind == Why::no_descriptor) outcome.kind = Kind::postponed;
+  if (failure.kind == Why::no_descriptor || failure.kind == Why::dropped) outcome.kind = Kind::postponed;
   return outcome;
 }
 

@@ -201,6 +201,13 @@ class ConfiguredHttpOutput final : public HttpOutput {
     return outcome;
   }
 
+  std::string why_incomplete(const http::Response& reply) const {
+    if (reply.truncated || !reply.doubtful)
+      return fmt::format("is larger than ingress.max_body ({}).", format_size(context_.max_reply()));
+    return reply.cut_for_memory ? "was cut, since the gateway's memory for answers ran short."
+                                : "may be cut: it has no sure length or no orderly end.";
+  }
+
   engine::Outcome outcome_for(const HttpAttempt& http_attempt, http::Outcome&& result) {
     const Copy& copy = http_attempt.attempt->copy();
     if (!result) {
@@ -217,10 +224,7 @@ class ConfiguredHttpOutput final : public HttpOutput {
     take_reply(outcome, *result, copy.content->arrival, context_.max_reply());
     if (outcome.kind != Kind::sent || !outcome.reply_truncated || !factory_.awaits_reply) return outcome;
     if (!outcome.detail.empty()) outcome.detail += ' ';
-    outcome.detail += "The receiver accepted the message, but its reply " +
-                      (result->doubtful && !result->truncated
-                           ? std::string("may be cut: it has no sure length or no orderly end.")
-                           : fmt::format("is larger than ingress.max_body ({}).", format_size(context_.max_reply())));
+    outcome.detail += "The receiver accepted the message, but its reply " + why_incomplete(*result);
     if (factory_.passes_reply_on) {
       // The next output could not tell a part of a reply from a whole one.
       outcome.kind = Kind::message_error;
