@@ -34,6 +34,12 @@ Json notices_about(const QueuedLanes& waiting, const Control& control, const eng
       notices.insert(fmt::format("The destination {} is paused, so it gets nothing until it is resumed.", destination));
     }
   }
+  for (const std::string& key : waiting.flows) {
+    if (!control.stopped(key)) continue;
+    const Owner owner = engine::owner_of_flow_key(key);
+    notices.insert(fmt::format("The flow {}{} is paused, so it sends nothing until it is resumed.",
+                               in_quotes(owner.flow), owner.sender.empty() ? "" : " of " + owner.sender));
+  }
   return notices;
 }
 

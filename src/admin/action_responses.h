@@ -15,7 +15,8 @@ ApiResponse refuse_body(const BadRequest& fault);
 // A redirect's output is checked before anything else, so that a job fails at once and not for each of its messages.
 std::optional<ApiResponse> refuse_redirect(const config::Graph& graph, const User& user, const engine::Action& action);
 
-// Returns a sentence for each stopped output or paused destination that keeps the waiting copies from being sent.
+// Returns a sentence for each stopped output, paused destination or paused flow that keeps the waiting copies from
+// being sent.
 Json notices_about(const QueuedLanes& waiting, const Control& control, const engine::AccessScope& visible);
 
 }  // namespace safegate::admin

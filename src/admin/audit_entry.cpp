@@ -7,7 +7,9 @@
 
 #include "admin/masking.h"
 #include "admin/query.h"
+#include "admin/request_bodies.h"
 #include "admin/routes.h"
+#include "admin/schemas.h"
 #include "http/url.h"
 
 namespace safegate::admin {
@@ -56,7 +58,10 @@ void add_audited(Json& object, std::string_view written_name, const Json& value)
 Json audited_filter(const Json& written) {
   Json filter = Json::object();
   if (!written.is_object()) return filter;
-  for (const auto& item : written.items()) add_audited(filter, item.key(), item.value());
+  for (const auto& item : written.items()) {
+    const auto is_it = [&](const ParameterInfo& known) { return equal_ignoring_case(known.name, trim(item.key())); };
+    if (std::ranges::any_of(filter_parameters(), is_it)) add_audited(filter, item.key(), item.value());
+  }
   return filter;
 }
 
@@ -86,10 +91,15 @@ void add_parameters(Json& entry, const ApiRoute& route, const Parameters& parame
   for (const auto& [name, value] : parameters) add_audited(audited, name, value);
 }
 
-void add_body_fields(Json& entry, std::string_view body) {
+// The body has yet to be checked, and may be a message's that was posted without its wrapper.
+void add_body_fields(Json& entry, const ApiRoute& route, std::string_view body) {
+  static const Json kSchemas = Json::parse(schemas_text());
+  const Json& known = kSchemas.at(std::string(route.request)).at("properties");
   const Result<Json, BadRequest> object = read_object(body);
   if (!object) return;
   for (const auto& field : object->items()) {
+    const auto is_it = [&](const auto& each) { return equal_ignoring_case(each.first, trim(field.key())); };
+    if (std::ranges::none_of(known.get_ref<const Json::object_t&>(), is_it)) continue;
     if (field.key() == "filter") {
       entry["filter"] = audited_filter(field.value());
     } else {
@@ -114,7 +124,7 @@ Json call_entry(const ApiRoute* route, const ApiRequest& request) {
   }
   add_path_argument(entry, *route, request.path_argument);
   add_parameters(entry, *route, request.parameters);
-  if (!route->request.empty()) add_body_fields(entry, request.body);
+  if (!route->request.empty()) add_body_fields(entry, *route, request.body);
   if (route->handle == start_job) entry["job"] = job_id(request.number);
   return entry;
 }
@@ -132,6 +142,16 @@ Json job_entry(const JobProgress& job, const std::vector<std::string>& ids) {
   entry["ids"] = ids;
   entry["arguments"]["action"] = job.action;
   entry["job"] = job_id(job.number);
+  return entry;
+}
+
+Json peer_action_entry(const ApiRequest& request, const engine::Action& action, std::span<const MessageId> ids) {
+  Json entry = call_entry(nullptr, request);
+  entry["action"] = "askNode";
+  for (const MessageId& id : ids) entry["ids"].push_back(id.text());
+  entry["arguments"] = {{"action", name_of_action(action)}, {"user", audited_text(action.actor.user)}};
+  if (!action.to.empty()) entry["arguments"]["to"] = audited_text(action.to);
+  if (action.actor.job != 0) entry["job"] = job_id(action.actor.job);
   return entry;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "admin/api_response.h"
+#include "engine/action.h"
 
 // What the audit trail says of a call. An entry takes from a request only the fields that are known to hold no body,
 // secret or state's value. Any thread may call.
@@ -20,6 +22,9 @@ void add_outcome(Json& entry, const ApiResponse& response);
 
 // Describes a job's action on some of its messages.
 Json job_entry(const JobProgress& job, const std::vector<std::string>& ids);
+
+// Describes an action that another node asks of this one.
+Json peer_action_entry(const ApiRequest& request, const engine::Action& action, std::span<const MessageId> ids);
 
 // Stands for entries that were left out.
 Json omission_entry(uint64_t count);

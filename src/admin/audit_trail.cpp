@@ -11,8 +11,8 @@ namespace safegate::admin {
 namespace {
 
 // Callers without a token can thus add about 35 MB a day.
-constexpr int kAnonymousBurst = 200;
-constexpr Duration kAnonymousSpacing = 1s;
+constexpr int kRefusalBurst = 200;
+constexpr Duration kRefusalSpacing = 1s;
 constexpr size_t kMaxQueuedAuditBytes = kMiB;
 
 std::string audit_line(const Json& entry) {
@@ -35,17 +35,24 @@ std::optional<Error> AuditTrail::failure() const {
   return failure_;
 }
 
-bool AuditTrail::admits_anonymous() {
-  const Instant refilled = std::max(anonymous_refilled_, now()) + kAnonymousSpacing;
-  if (refilled > now() + kAnonymousBurst * kAnonymousSpacing) return false;
-  anonymous_refilled_ = refilled;
+bool AuditTrail::admits_refusal(const Json& entry) {
+  const Json& user = entry.at("user");
+  const std::lock_guard lock(queue_mutex_);
+  const Instant time = now();
+  Instant& refilled = refilled_.try_emplace(user.is_null() ? "" : user.get<std::string>(), time).first->second;
+  const Instant later = std::max(refilled, time) + kRefusalSpacing;
+  if (later > time + kRefusalBurst * kRefusalSpacing) {
+    ++omitted_;
+    return false;
+  }
+  refilled = later;
   return true;
 }
 
 void AuditTrail::record_soon(const Json& entry) {
   {
     const std::lock_guard lock(queue_mutex_);
-    if (queued_.size() >= kMaxQueuedAuditBytes || (entry.at("user").is_null() && !admits_anonymous())) {
+    if (queued_.size() >= kMaxQueuedAuditBytes) {
       ++omitted_;
       return;
     }

@@ -8,6 +8,7 @@
 
 #include "admin/api_response.h"
 #include "admin/audit_file.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 
 namespace safegate::admin {
@@ -19,11 +20,14 @@ class AuditTrail {
   explicit AuditTrail(std::shared_ptr<AuditFile> file);
   ~AuditTrail();
 
-  // These three never wait for the disk.
+  // These four never wait for the disk.
   bool is_on() const { return is_on_; }
   // Returns why the latest write failed, if it did.
   std::optional<Error> failure() const;
-  // Entries without a user are limited in rate. Those that are left out are counted in a later line.
+  // Reports whether to record a refusal. Each user's are limited in rate, as are those without a user, and the rest are
+  // counted in a later line.
+  bool admits_refusal(const Json& entry);
+  // An entry for which the queue has no room is counted in a later line.
   void record_soon(const Json& entry);
 
   // An entry that cannot be written is counted in a later line.
@@ -35,8 +39,6 @@ class AuditTrail {
   void switch_to(std::shared_ptr<AuditFile> file);
 
  private:
-  // Needs queue_mutex_.
-  bool admits_anonymous();
   // Writes the queued lines and then `line`. It needs file_mutex_.
   Status write_queued(std::string_view line = {});
   Status reopen_if_deleted();
@@ -51,8 +53,8 @@ class AuditTrail {
   mutable std::mutex queue_mutex_;
   std::string queued_;
   uint64_t omitted_ = 0;
-  // When the entries without a user will have earned their whole burst again.
-  Instant anonymous_refilled_ = Instant::min();
+  // When each user's refusals will have earned their whole burst again. The empty name is for those without a user.
+  TextMap<Instant> refilled_;
   std::optional<Error> failure_;
 
   ThreadPool writer_{{.name = "admin-audit", .max_threads = 1, .max_waiting = 1}};

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "admin/alert.h"
+#include "engine/action.h"
 #include "engine/flow.h"
 #include "engine/message_reader.h"
 
@@ -26,12 +29,15 @@ class ClusterView : public engine::MessageReader {
 // for other threads and nodes, so any thread but a shard's may call, several at once.
 class Cluster {
  public:
+  // Is called before a peer's action is applied to these messages. If it fails, they are left unchanged.
+  using BeforeAction = std::function<Status(const engine::Action&, std::span<const MessageId>)>;
+
   virtual const std::string& node() const = 0;
   virtual std::unique_ptr<ClusterView> cluster_view() const = 0;
   // Counts the copies in the broker that no node holds. Returns nothing if the broker does not answer.
   virtual std::optional<uint64_t> count_in_broker() const = 0;
   // Answers a query that another node has sent to kPeerPath.
-  virtual Result<std::string> answer(std::string_view query) const = 0;
+  virtual Result<std::string> answer(std::string_view query, const BeforeAction& before_action) const = 0;
 
  protected:
   ~Cluster() = default;

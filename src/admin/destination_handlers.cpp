@@ -35,13 +35,19 @@ std::vector<engine::DestinationState> states_in(const DestinationRows& rows) {
   return states;
 }
 
+std::vector<engine::Backlog> backlogs_in(const DestinationRows& rows) {
+  std::vector<engine::Backlog> backlogs;
+  for (const auto& [origin, row] : rows) backlogs.insert(backlogs.end(), row.backlogs.begin(), row.backlogs.end());
+  return backlogs;
+}
+
 // Some destinations, as far as one user may see them.
 class DestinationList {
  public:
   // The rows must outlive it.
   DestinationList(const Services& services, const User& user, const DestinationRows& rows)
       : rows_(rows),
-        view_(services, user, states_in(rows)),
+        view_(services, user, states_in(rows), [&] { return backlogs_in(rows); }),
         may_control_(may_everywhere(user, kControl, view_.graph())) {
     for (const auto& [origin, row] : rows) {
       for (const engine::Backlog& backlog : row.backlogs) view_.add_waiting_failure(backlog);

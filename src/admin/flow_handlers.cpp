@@ -9,6 +9,7 @@
 #include "admin/query.h"
 #include "admin/request_bodies.h"
 #include "base/log.h"
+#include "base/rate.h"
 
 namespace safegate::admin {
 namespace {
@@ -27,7 +28,7 @@ FlowRows read_flow(const Services& services, const Owner& owner) {
 }
 
 Json rate_json(std::chrono::nanoseconds spacing) {
-  if (spacing == 0ns) return {};
+  if (spacing <= kLiftedSpacing) return {};
   const auto [period, unit] = spacing <= 1s     ? std::pair(1.0, 's')
                               : spacing <= 1min ? std::pair(60.0, 'm')
                                                 : std::pair(3600.0, 'h');

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "admin/access.h"
+#include "admin/audited_call.h"
 #include "admin/handlers.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -70,7 +71,10 @@ ApiResponse reload_configuration(const Services& services, const ApiRequest& req
 
 ApiResponse handle_peer_query(const Services& services, const ApiRequest& request) {
   if (services.control.cluster() == nullptr) return error_response(404, "this gateway has no [cluster]");
-  Result<std::string> response = services.control.cluster()->answer(request.body);
+  const auto record = [&](const engine::Action& action, std::span<const MessageId> ids) {
+    return record_peer_action(services.audit, request, action, ids);
+  };
+  Result<std::string> response = services.control.cluster()->answer(request.body, record);
   if (!response) return error_response(400, response.error().message);
   return {200, "Content-Type: application/octet-stream\r\n", std::move(*response)};
 }

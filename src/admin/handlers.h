@@ -32,7 +32,7 @@ struct Services {
   const engine::MessageReader& local_reader;
   Control& control;
   JobManager& jobs;
-  const AuditTrail& audit;
+  AuditTrail& audit;
   Instant started;
   const ClusterView* cluster_view = nullptr;
 };

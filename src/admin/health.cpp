@@ -39,6 +39,16 @@ void add_lane(HealthSummary& summary, const LaneHealth& lane, Health health) {
   if (lane.last_error_time > latest) summary.last_failed = &lane;
 }
 
+// A sender that has left the configuration is in no locker, and the lanes tell of its messages while it has any.
+bool may_see_shared_lanes(const Services& services, const User& user, const config::Graph& graph) {
+  if (user.is_superuser) return true;
+  const auto is_left_behind = [&](const auto& named) {
+    return !graph.senders.contains(named.first) && named.second.pending + named.second.errors > 0;
+  };
+  return may_for_every_sender(user, kSeeHealth, graph, config::kForward) &&
+         std::ranges::none_of(services.local_reader.totals().senders, is_left_behind);
+}
+
 }  // namespace
 
 std::string_view name_of_health(Health health) {
@@ -51,15 +61,20 @@ std::string_view name_of_breaker(engine::BreakerState state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-HealthView::HealthView(const Services& services, const User& user, std::vector<DestinationState> destinations)
+HealthView::HealthView(const Services& services, const User& user)
+    : HealthView(services, user, services.destinations({}),
+                 [&] { return services.reader().backlogs(engine::BacklogOrder::by_destination, {}); }) {}
+
+HealthView::HealthView(const Services& services, const User& user, std::vector<DestinationState> destinations,
+                       const std::function<std::vector<engine::Backlog>()>& backlogs)
     : services_(services),
       user_(user),
       graph_(services.control.graph()),
       sees_everything_(may_everywhere(user, kSeeHealth, *graph_)) {
+  const engine::AccessScope scope = scope_of(user, kSeeHealth, *graph_);
   for (DestinationState& destination : destinations) {
-    std::erase_if(destination.lanes, [&](const LaneHealth& lane) {
-      return !is_in_use(*graph_, lane) || !may_at(user, kSeeHealth, *graph_, lane.output);
-    });
+    std::erase_if(destination.lanes,
+                  [&](const LaneHealth& lane) { return !is_in_use(*graph_, lane) || !scope.has_any_at(lane.output); });
     for (LaneHealth& lane : destination.lanes) {
       // A chooser is hidden, so its work counts as that of its connector's component.
       lane.output = lane.output.substr(0, lane.output.find(config::kChooserMark));
@@ -69,11 +84,51 @@ HealthView::HealthView(const Services& services, const User& user, std::vector<D
     DestinationState& kept = destinations_[destination.origin];
     kept = std::move(destination);
   }
+  if (scope.has_any_at(config::kForward) && !may_see_shared_lanes(services, user, *graph_))
+    replace_shared_lanes(backlogs());
   add_fixed_destinations();
   for (const auto& [origin, destination] : destinations_) {
     for (const LaneHealth& lane : destination.lanes) {
       add_lane(outputs_[lane.output], lane, std::max(health_of_lane(lane), health_of_pause_and_breaker(destination)));
     }
+  }
+}
+
+void HealthView::replace_shared_lanes(const std::vector<engine::Backlog>& backlogs) {
+  struct OwnLane {
+    LaneHealth health;
+    uint64_t copies = 0;
+  };
+  std::map<std::pair<std::string, std::string>, OwnLane> own;
+  for (const engine::Backlog& backlog : backlogs) {
+    if (backlog.copies == 0 || !config::carries_http_safe(backlog.output)) continue;
+    if (!may_at(user_, kSeeHealth, *graph_, backlog.output, backlog.sender)) continue;
+    auto& [lane, copies] = own[{backlog.key, backlog.output}];
+    copies += backlog.copies;
+    if (!backlog.last_failure) continue;
+    const Event& failure = *backlog.last_failure;
+    lane.failing_since = lane.failures++ == 0 ? failure.time : std::min(lane.failing_since, failure.time);
+    if (failure.time < lane.last_error_time) continue;
+    lane.last_error = may_at(user_, kReadMessages, *graph_, backlog.output, backlog.sender) ? failure.detail : "";
+    lane.last_status = failure.status;
+    lane.last_error_time = failure.time;
+  }
+  for (auto& [origin, destination] : destinations_) {
+    for (const LaneHealth& shared : destination.lanes) {
+      const auto found = own.find({origin, shared.output});
+      if (found == own.end()) continue;
+      // Attempts that hang hold up the user's messages too, but their number must not tell of other senders'.
+      auto& [lane, copies] = found->second;
+      lane.in_flight = static_cast<uint32_t>(std::min<uint64_t>(shared.in_flight, copies));
+      lane.silent_since = shared.silent_since;
+      lane.silent_for = shared.silent_for;
+    }
+    std::erase_if(destination.lanes, [](const LaneHealth& lane) { return config::carries_http_safe(lane.output); });
+  }
+  for (auto& [name, lane] : own) {
+    std::tie(lane.health.origin, lane.health.output) = name;
+    destinations_.try_emplace(name.first, DestinationState{name.first})
+        .first->second.lanes.push_back(std::move(lane.health));
   }
 }
 

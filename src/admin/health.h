@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -41,9 +42,11 @@ class HealthView {
   using Destinations = std::map<std::string, engine::DestinationState, std::less<>>;
 
   // The services and the user must outlive it.
-  HealthView(const Services& services, const User& user) : HealthView(services, user, services.destinations({})) {}
-  // With only some of the destinations, it says nothing sure of a component.
-  HealthView(const Services& services, const User& user, std::vector<engine::DestinationState> destinations);
+  HealthView(const Services& services, const User& user);
+  // With only some of the destinations, it says nothing sure of a component. `backlogs` gives those of the same
+  // destinations, and is called only if they are needed.
+  HealthView(const Services& services, const User& user, std::vector<engine::DestinationState> destinations,
+             const std::function<std::vector<engine::Backlog>()>& backlogs);
   HealthView(const HealthView&) = delete;
 
   // The process forgets a destination whose messages all wait for later, and then their last failure tells of its
@@ -52,7 +55,8 @@ class HealthView {
 
   const config::Graph& graph() const { return *graph_; }
   // Each destination has only the lanes of outputs that the user may see. Lanes without a destination are under the
-  // empty origin.
+  // empty origin. All senders share the lanes of http-safe, so a user who may not see every sender gets lanes that are
+  // made from the backlogs which that user may see.
   const Destinations& destinations() const { return destinations_; }
   // Reports whether to list the destination for this user even if it has no backlog.
   bool shows(const engine::DestinationState& destination) const;
@@ -66,6 +70,7 @@ class HealthView {
   static Json last_error_time(const engine::LaneHealth* lane);
 
  private:
+  void replace_shared_lanes(const std::vector<engine::Backlog>& backlogs);
   void add_fixed_destinations();
 
   const Services& services_;

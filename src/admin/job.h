@@ -13,17 +13,19 @@
 // that any thread may use.
 namespace safegate::admin {
 
-// The outputs and destinations at which an action has left copies waiting. Only a bounded number are kept, since they
-// serve only for warnings.
+// The outputs, destinations and flows in which an action has left copies waiting. Only a bounded number are kept, since
+// they serve only for warnings.
 struct QueuedLanes {
   void add(const engine::ActionResult& result) {
     constexpr size_t kMaxKept = 256;
     for (const auto& place : result.queued) {
       if (places.size() < kMaxKept) places.insert(place);
     }
+    if (!result.queued_flow.empty() && flows.size() < kMaxKept) flows.insert(result.queued_flow);
   }
 
   std::set<std::pair<std::string, std::string>> places;
+  std::set<std::string> flows;
 };
 
 // What a job did to one message and, if it queued copies, what has become of them. The numbers are stored.

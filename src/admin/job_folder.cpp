@@ -54,6 +54,7 @@ StoredJob job_from(const Json& record, const Sealing& sealing) {
   if (!record.at("ended").is_null()) progress.ended = time_from(record.at("ended"));
   for (size_t result = 0; result < kJobResults; ++result) progress.messages[result] = record.at("messages").at(result);
   record.at("waiting").get_to(progress.waiting.places);
+  record.value("waiting_flows", Json::array()).get_to(progress.waiting.flows);
   job.actor = {progress.user, progress.number, scope_from(record, "readable"), scope_from(record, "modifiable")};
   return job;
 }
@@ -100,6 +101,7 @@ Status JobFolder::save(const StoredJob& job) const {
                        {"last_error", progress.last_error},
                        {"messages", progress.messages},
                        {"waiting", progress.waiting.places},
+                       {"waiting_flows", progress.waiting.flows},
                        {"readable", stored_scope(job.actor.readable)},
                        {"modifiable", stored_scope(job.actor.modifiable)},
                        {"readable_senders", job.actor.readable.senders},

@@ -1,5 +1,6 @@
 #include "admin/request_bodies.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -53,11 +54,11 @@ ParseStatus read_new_target(std::string_view text, const net::AddressPolicy& pol
   // Whose messages the edit is for is not known yet, so it is refused here only if no sender may go there.
   const auto judge_for = [&](const std::string& sender, const net::AddressPolicy& lists) {
     const net::Denial denial = lists.judge_host(url->origin->host, url->origin->port, net::Purpose::target);
-    if (denial) action.target_denials.emplace(sender, *denial);
+    action.target_denials.emplace(sender, denial.value_or(""));
   };
   judge_for("", policy);
   for (const auto& [sender, own] : policy.senders) judge_for(sender, own ? *own : policy);
-  if (action.target_denials.size() > policy.senders.size())
+  if (std::ranges::none_of(action.target_denials, [](const auto& denial) { return denial.second.empty(); }))
     return BadRequest(Error{action.target_denials.at("")}, true);
   action.target = trim(text);
   action.target_origin = url->origin->text;

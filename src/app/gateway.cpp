@@ -58,7 +58,8 @@ inputs::StoreRefusalSettings broker_terms() {
               fmt::format("X-SAFE-Timeout is at most {} in a cluster.\n", format_duration(cluster::kLongestAttempt)),
           .name = "broker",
           .unconfirmed_advice =
-              "Its queue may lack a leader, or be at a policy's max-length or max-length-bytes. Send it again."};
+              "Its queue may lack a leader, or be at a policy's max-length or max-length-bytes. Send it again.",
+          .enforces_quotas = false};
 }
 
 }  // namespace
@@ -259,6 +260,12 @@ Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
     return refuse(
         {"intake still listens off loopback, so it needs ingress.tokens or targets.allow until a restart, or else a "
          "[sender]"});
+  }
+  if (!at_start_->listen.is_loopback() && !wanted.ingress.asks_for_token() &&
+      !configuration()->ingress.senders.empty()) {
+    return refuse(
+        {"without the last [sender], anyone who can reach intake could send with every destination's credentials; keep "
+         "a [sender] or set ingress.tokens, or restart the gateway if it is to ask for no token"});
   }
   const auto tcp_sockets = inputs::open_tcp_sockets(*wanted.graph, graph().get());
   if (!tcp_sockets) return refuse({tcp_sockets.error().message});

@@ -83,8 +83,8 @@ WebRequest submission_of(const Arguments& arguments, const GatewayLocator& gatew
   }
   request.path = "/http-safe/in";
   add_unless_given(request, "X-SAFE-Target-URI", arguments.operands.front());
-  add_unless_given(request, "X-SAFE-Accept-Regex", "^2");
-  if (arguments.has("--retries")) add_unless_given(request, "X-SAFE-Retry-Interval", "10s");
+  // The gateway fills in --accept and --interval, since only it knows whether the sender has defaults for them.
+  add_unless_given(request, "X-SAFE-Fallbacks", "true");
   return request;
 }
 
@@ -158,6 +158,7 @@ Command send_command() {
           "Submit a request, in the manner of curl",
           R"(It prints the message's id once that is on disk.
 If the gateway asks for a token, that is SAFEGATE_TOKEN or else the first of ingress.tokens in --config.
+A named sender's own defaults come before those that are given here.
 
 Examples:
   safegate send https://api.example.com/orders -H 'Content-Type: application/json' -d @order.json --retries 5

@@ -175,7 +175,7 @@ void BrokerStore::advance(engine::Mutation& mutation) {
   if (mutation.lacks_output && waits_for_its_output(number)) return;
 
   if (mutation.counted_as == engine::CountedAs::sent) {
-    last_sent_[{unacked->broker_message.copy.component, unacked->broker_message.copy.destination}] = deps_.loop.now();
+    last_sent_[engine::LaneName::of(unacked->broker_message.copy)] = deps_.loop.now();
   }
   if (mutation.counted_as != engine::CountedAs::none) {
     engine::Mutation counted_as = count_mutation();

@@ -5,11 +5,13 @@
 #include <memory>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "cluster/replicated_state.h"
 #include "cluster/unacked_deliveries.h"
 #include "engine/destination.h"
+#include "engine/lane_map.h"
 
 namespace safegate::cluster {
 
@@ -137,8 +139,8 @@ class BrokerStore final : public engine::Store, private BrokerClient::Observer {
   std::vector<std::shared_ptr<PendingPublish>> refused_;
   std::array<RefusalState, kProbe> refusals_;
   std::array<uint64_t, kFirstPartition> usual_bytes_{};
-  // When each lane last sent a copy, by component and destination.
-  std::map<std::pair<std::string, std::string>, Instant> last_sent_;
+  // When each lane last sent a copy.
+  std::unordered_map<engine::LaneName, Instant, engine::LaneKey::Hash> last_sent_;
 
   std::unique_ptr<engine::WriteBatch> batch_;
   uint64_t batch_number_ = 0;

@@ -87,7 +87,7 @@ void BrokerStore::make_room() {
       keep_first(number);
     } else {
       const Copy& copy = unacked.broker_message.copy;
-      move_to(number, overflow_queue_for(copy, last_sent_.contains({copy.component, copy.destination})));
+      move_to(number, overflow_queue_for(copy, last_sent_.contains(engine::LaneName::of(copy))));
     }
   }
 }

@@ -65,12 +65,12 @@ std::optional<uint64_t> Node::count_in_broker() const {
   return ask_store<uint64_t>(kCountTimeout, [](BrokerStore& store, auto give) { store.count_in_broker(give); });
 }
 
-Result<std::string> Node::answer(std::string_view query) const {
+Result<std::string> Node::answer(std::string_view query, const BeforeAction& before_action) const {
   const std::optional<PeerQuery> read = decode_peer_query(query);
   if (!read) return Error{"the body is not a question from a node of this version"};
   // A node that is catching up may have read of errors, and not yet of their removal.
   if (store_->is_catching_up()) return Error{"this node is catching up"};
-  return encode_peer_reply(handler_.handle(*read));
+  return encode_peer_reply(handler_.handle(*read, before_action));
 }
 
 bool Node::apply_control(const std::string& component, engine::ControlChange::Kind kind) const {

@@ -39,7 +39,7 @@ class Node final : public admin::Cluster {
   const std::string& node() const override { return settings_.node; }
   std::unique_ptr<admin::ClusterView> cluster_view() const override;
   std::optional<uint64_t> count_in_broker() const override;
-  Result<std::string> answer(std::string_view query) const override;
+  Result<std::string> answer(std::string_view query, const BeforeAction& before_action) const override;
 
   // These return whether the broker has confirmed the change.
   bool apply_control(const std::string& component, engine::ControlChange::Kind kind) const;

@@ -42,8 +42,8 @@ struct Action {
   std::optional<std::string> body;
   std::optional<std::string> target;
   std::string target_origin;
-  // The senders whose messages may not go to the target, each with the reason. The empty name stands for anonymous
-  // ones.
+  // For each sender in the configuration, why its messages may not go to the target, or an empty text if they may. The
+  // empty name stands for anonymous senders. The map is empty if no target was judged.
   std::map<std::string, std::string, std::less<>> target_denials;
   Properties set_properties;
   std::vector<std::string> remove_properties;
@@ -91,6 +91,8 @@ struct ActionResult {
   uint32_t copies = 0;
   // The output and the destination of each copy that the action has left waiting to be sent.
   std::vector<std::pair<std::string, std::string>> queued;
+  // The flow_key() of those copies, if they have a flow.
+  std::string queued_flow;
 };
 
 }  // namespace safegate::engine

@@ -7,6 +7,7 @@
 
 #include "engine/action_rules.h"
 #include "engine/edited_content.h"
+#include "engine/flow.h"
 #include "engine/output.h"
 #include "engine/router.h"
 #include "engine/selection.h"
@@ -83,8 +84,9 @@ class ActionPlanner {
   }
 
   void note_if_queued(const Copy& copy) {
-    if (action_.sends() && copy.state == CopyState::pending)
-      plan_.result.queued.emplace_back(copy.component, copy.destination);
+    if (!action_.sends() || copy.state != CopyState::pending) return;
+    plan_.result.queued.emplace_back(copy.component, copy.destination);
+    if (!copy.owner.flow.empty()) plan_.result.queued_flow = flow_key(copy.owner);
   }
 
   void act_on(size_t index) {

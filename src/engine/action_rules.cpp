@@ -145,9 +145,12 @@ Objection ActionRules::objection_to(size_t index) const {
   if (action_.edits() && copy.damaged && (!action_.body || copy.content->arrival.input.empty())) {
     return wrong_state("The stored message is damaged. Only a damaged body can be mended, by replacing it.");
   }
-  if (const auto denial = action_.target_denials.find(sender_of(tree_.message()));
-      denial != action_.target_denials.end()) {
-    return ActionResult{ActionResult::Kind::forbidden, fmt::format("The target is not allowed: {}.", denial->second)};
+  if (const auto& denials = action_.target_denials; !denials.empty()) {
+    const auto found = denials.find(sender_of(tree_.message()));
+    const std::string denial =
+        found == denials.end() ? "the message's sender is no longer in the configuration" : found->second;
+    if (!denial.empty())
+      return ActionResult{ActionResult::Kind::forbidden, fmt::format("The target is not allowed: {}.", denial)};
   }
   return objection_by_state(index);
 }

@@ -100,7 +100,7 @@ Status read_flow_rate(std::string_view value, PartialSubmission& submission) {
   if (!has_flow(submission)) return Error{std::string(kLimitNeedsFlow)};
   const Result<std::chrono::nanoseconds> spacing = parse_spacing(value);
   if (!spacing) return spacing.error();
-  submission.submit_options.enqueue_options.flow_limits.spacing = *spacing;
+  submission.submit_options.enqueue_options.flow_limits.spacing = *spacing == 0ns ? kLiftedSpacing : *spacing;
   return Ok{};
 }
 

@@ -187,6 +187,10 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const C
   content->method = std::move(request.method);
   content->body = std::move(request.body);
   if (intake_kind == IntakeKind::named_input) content->path = std::move(request.target);
+  if (sender != nullptr && sender->max_stored != 0 && content->size() > sender->max_stored && store_.enforces_quotas) {
+    return http::Refusal{
+        413, {}, fmt::format("The request is larger than all of sender.{}.max_stored.\n", sender->name)};
+  }
   if (!submit_options.dedup_key.empty()) {
     const std::string_view token = http::find_header(request.headers, kTokenHeader).value_or("");
     submit_options.enqueue_options.dedup = claim_for(submit_options, token, *content, dedup_window_);

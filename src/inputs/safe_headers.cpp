@@ -43,6 +43,12 @@ Status read_callback(std::string_view value, PartialSubmission& submission) {
   return read_uri(value, submission, delivery.callback, delivery.callback_origin, submission.origins.callback);
 }
 
+Status read_fallbacks(std::string_view value, PartialSubmission& submission) {
+  submission.takes_fallbacks = equal_ignoring_case(value, "true");
+  if (!submission.takes_fallbacks && !equal_ignoring_case(value, "false")) return Error{"expected true or false"};
+  return Ok{};
+}
+
 Status read_accept(std::string_view value, PartialSubmission& submission) {
   delivery_of(submission).accept = value;
   return submission.reader.check_pattern(value);
@@ -112,10 +118,11 @@ Presence judged_earlier(const PartialSubmission&) { return Presence::ignored; }
 
 constexpr SafeHeader kSafeHeaders[] = {
     {"X-SAFE-Target-URI", true, read_target, always_needed, "it says where to deliver the request"},
-    {"X-SAFE-Accept-Regex", true, read_accept, always_needed, "it says which statuses are a success, such as ^2"},
+    {"X-SAFE-Fallbacks", true, read_fallbacks},
+    {"X-SAFE-Accept-Regex", true, read_accept, always_needed, "it says which statuses are a success, such as ^2", "^2"},
     {"X-SAFE-Max-Retries", true, read_max_retries},
     {"X-SAFE-Retry-Interval", true, read_interval, needed_for_retries,
-     "it says how long to wait when X-SAFE-Max-Retries is above 0"},
+     "it says how long to wait when X-SAFE-Max-Retries is above 0", "10s"},
     {"X-SAFE-Callback-URI", true, read_callback},
     {"X-SAFE-Retry-Backoff", true, read_backoff},
     {"X-SAFE-Retry-Max-Interval", true, read_max_interval},

@@ -20,6 +20,7 @@ struct PartialSubmission {
   bool has_delay = false;
   // The value that is being read is a sender's default.
   bool reads_default = false;
+  bool takes_fallbacks = false;
 };
 
 // One X-SAFE- header that a sender may set. A new header is one more row of the table.
@@ -33,6 +34,8 @@ struct SafeHeader {
   // Says whether this request needs the header. It is null for a header that is always optional.
   Presence (*presence)(const PartialSubmission& submission) = nullptr;
   std::string_view why_mandatory;
+  // With X-SAFE-Fallbacks, this is the value of a mandatory header that neither the request nor its sender gives.
+  std::string_view fallback;
   // The header may have several different values, and each is read, in order.
   bool repeats = false;
   // Says whether a sender's default suits this request, which lacks the header. It is null if a default always does.

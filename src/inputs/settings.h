@@ -23,6 +23,7 @@ struct StoreRefusalSettings {
   // What the store is called, and what a sender is advised, if it leaves a message unconfirmed.
   std::string name = "store";
   std::string unconfirmed_advice = "Send it again.";
+  bool enforces_quotas = true;
 };
 
 // A [sender.NAME], as intake needs it. The shards share ownership, and any thread may use it.

@@ -125,6 +125,7 @@ Result<ChosenOrigins> SubmissionReader::read(IntakeKind intake_kind, std::string
     if (submission.reads_default) slot = {defaults[index], true};
     const Presence presence = row.presence ? row.presence(submission) : Presence::optional;
     if (presence == Presence::ignored || (presence == Presence::optional && !slot.present)) continue;
+    if (!slot.present && submission.takes_fallbacks) slot = {row.fallback, !row.fallback.empty()};
     if (!slot.present) return Error{fmt::format("Missing mandatory header: {} ({})\n", row.name, row.why_mandatory)};
     const Status status =
         slot.differs ? read_repeats(row, header_block, submission) : read_value(row, slot.value, submission);

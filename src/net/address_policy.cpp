@@ -139,7 +139,9 @@ AddressPolicy::Shared AddressPolicy::with_listener(const Address& admin_address,
   for (auto& [name, policy] : bound->senders) {
     if (policy) policy = bind(*policy);
   }
-  bound->removed_sender = bind({.allow = Rules(), .source = Source::removed_sender});
+  const std::shared_ptr<AddressPolicy> removed = bind({.allow = Rules(), .source = Source::removed_sender});
+  removed->callback_allow.clear();
+  bound->removed_sender = removed;
   return bound;
 }
 

@@ -39,6 +39,19 @@ TEST(Queues, KeysSpreadOverThePartitionsButAnOrderedOutputHasOne) {
   EXPECT_EQ(at_ordered_output.size(), 1U);
 }
 
+TEST(Queues, OneKeyOfManySendersSpreadsButAnOrderedOutputStillHasOnePartition) {
+  std::set<QueueId> by_sender, at_ordered_output;
+  for (int sender = 0; sender < 300; ++sender) {
+    Copy copy{.component = "out", .order_key = "k"};
+    copy.owner.sender = std::to_string(sender);
+    by_sender.insert(queue_for(copy, Instant()));
+    copy.rank = Instant();
+    at_ordered_output.insert(queue_for(copy, Instant()));
+  }
+  EXPECT_EQ(by_sender.size(), kPartitions);
+  EXPECT_EQ(at_ordered_output.size(), 1U);
+}
+
 TEST(Queues, ALaneThatMovesNeverWaitsBehindOneThatIsStuck) {
   for (int host = 0; host < 100; ++host) {
     const Copy copy{.component = "forward", .destination = std::to_string(host)};

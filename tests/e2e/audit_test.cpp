@@ -115,6 +115,17 @@ TEST_F(Audit, HasNoBodySecretOrValue) {
   }
 }
 
+TEST_F(Audit, HasNothingOfABodyThatIsPostedWithoutItsWrapper) {
+  const std::string body = R"({"name": "hush", "to": "hush", "hush": 1, "filter": {"name": "hush"}})";
+  EXPECT_EQ(gateway.admin("/api/messages/" + gateway.post("/in/orders") + "/edit", "POST", body).status, 400);
+  EXPECT_EQ(gateway.admin("/api/transientstate/k", "PUT", body).status, 400);
+  EXPECT_EQ(gateway.admin("/api/jobs", "POST", R"({"filter": {"name": "hush", "hush": 1}})").status, 400);
+  gateway.api("/api/transientstate/k", "PUT", R"({"LOCKERID": "default", "value": "hush"})");
+  EXPECT_EQ(lines().size(), 7U);
+  EXPECT_EQ(lines().back().at("arguments").at("LOCKERID"), "default");
+  EXPECT_THAT(read_file(path), Not(HasSubstr("hush")));
+}
+
 TEST_F(Audit, NamesTheMessagesThatAJobDeleted) {
   const Ids ids = post_orders(gateway, 450);
   gateway.await_count("error", 450);
@@ -221,6 +232,28 @@ TEST_F(Audit, CountsAFloodWithoutATokenInPlaceOfListingIt) {
   EXPECT_EQ(listed + omitted, kCalls);
   EXPECT_GT(omitted, 0U);
   EXPECT_THAT(audit_summary(lines()), testing::Contains("ops reload 403"));
+}
+
+TEST_F(Audit, CountsAFloodOfOneUsersRefusalsAndStillListsTheirChanges) {
+  constexpr size_t kCalls = 600;
+  const std::string id = gateway.post("/in/orders");
+  Client client(gateway.admin_endpoint());
+  // The listener refuses the first of these, and a handler the second.
+  for (size_t i = 0; i < kCalls; ++i) {
+    const char* target = i % 2 == 0 ? "/api/transientstate" : "/api/jobs/none";
+    ASSERT_GE(client.exchange({"GET", target, {{"Authorization", "Bearer ops-token"}}}).status, 403);
+  }
+  as("ops-token", "/api/messages/" + id + "/retry-now", "POST");
+  gateway.admin("/api/jobs/none");
+  gateway.stop();
+  size_t listed = 0, omitted = 0;
+  for (const Json& line : lines()) {
+    listed += line.at("user") == "ops" && line.at("action") != "retryMessageNow";
+    omitted += line.value("count", 0);
+  }
+  EXPECT_EQ(listed + omitted, kCalls);
+  EXPECT_GT(omitted, 0U);
+  EXPECT_THAT(audit_summary(lines()), testing::IsSupersetOf({"ops retryMessageNow 409", "superuser getJob 404"}));
 }
 
 TEST(AuditSync, ComesBeforeTheChangeAndHoldsUpNoOtherCall) {

@@ -1,6 +1,7 @@
 // Who may see and mend the http-safe messages of named senders.
 #include <set>
 
+#include "e2e/health_support.h"
 #include "e2e/sender_support.h"
 
 namespace safegate::test::api {
@@ -130,6 +131,29 @@ TEST_F(SenderRights, WhatWaitsItsLastErrorAndItsAlertsAreShownOnlyToItsOwnUsers)
   EXPECT_THAT(alerts_of("shop"), ElementsAre(R"(backlog "shop")", R"(error_queue "shop")"));
   EXPECT_TRUE(eventually([&] { return alerts_of("default") == std::set<std::string>{"error_queue null"}; }));
   EXPECT_TRUE(eventually([&] { return gateway.logged("waiting at forward (sender shop)"); }));
+}
+
+TEST_F(SenderRights, HealthGoesByEachUsersOwnWaitingMessages) {
+  Target own(answer(418));
+  const std::string id = gateway.submit(from("shop", {.target = own.url(), .retries = 1, .interval = "1h"}));
+  gateway.await_events(id, "attempt");
+  EXPECT_THAT(problems_in(data_as("shop", "/api/health")), testing::Contains("failing forward " + own.origin()));
+  EXPECT_EQ(data_as("shop", "/api/health").at("problems").at(0).at("status"), 418);
+  const Json rows = data_as("shop", "/api/destinations");
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(rows[0].at("health"), "failing");
+  for (const char* user : {"default", "billing"}) {
+    EXPECT_THAT(data_as(user, "/api/destinations"), IsEmpty());
+    EXPECT_THAT(as(user, "/api/health").body, Not(HasSubstr(own.origin())));
+  }
+  EXPECT_EQ(data_as("default", "/api/components/forward").at("health"), "healthy");
+
+  // With no named sender left, the user of `default` has every locker.
+  reload_as(gateway, "[user.default]\ntoken = 'default'\nrights.default = ['read_messages']\n");
+  EXPECT_THAT(data_as("default", "/api/destinations"), IsEmpty());
+  EXPECT_EQ(data_as("default", "/api/components/forward").at("last_error"), nullptr);
+  for (const std::string& each : {id, failed["shop"], failed["billing"]}) act(gateway, each, "cancel");
+  EXPECT_THAT(as("default", "/api/destinations").body, HasSubstr(target.origin()));
 }
 
 TEST_F(SenderRights, TheMessagesOfARemovedSenderAreTheSuperusersAlone) {

@@ -39,6 +39,20 @@ TEST(Senders, ATokenThatIsRemovedWhileTheBodyArrivesIsRefused) {
   EXPECT_EQ(client.exchange_raw(submission.body).status, 401);
 }
 
+TEST(Senders, TheLastOneIsNotRemovedByAReloadThatWouldOpenTheGateway) {
+  const std::string allow = "targets.allow = ['127.0.0.1']\n";
+  Gateway gateway({.config = allow + sender_table("billing"),
+                   .flags = {"--listen", "0.0.0.0:0", "--admin-listen", "127.0.0.1:0"},
+                   .bare = true,
+                   .start = false});
+  gateway.options.flags.insert(gateway.options.flags.end(), {"--data", gateway.data()});
+  gateway.start();
+  gateway.write_config(allow);
+  EXPECT_THAT(gateway.admin("/api/reload", "POST"), IsRefusal(400, "restart the gateway"));
+  reload_as(gateway, allow + "ingress.tokens = ['anonymous-token']\n");
+  reload_as(gateway, allow);
+}
+
 TEST(Senders, UseOnlyTheirOwnInputs) {
   Target target;
   Gateway gateway({.config = orders_to("'error_queue'") + "locker = 'shop'\n" + sender_table("shop") +
@@ -76,6 +90,10 @@ TEST(Senders, PastTheirQuotaAreRefusedAndAlertedUntilTheirMessagesHaveGone) {
   Target target(answer(500));
   Gateway gateway({.config = sender_table("billing", "max_stored = '100KiB'") + sender_table("shop"), .shards = 1});
   const Submission large{.target = target.url(), .body = std::string(10'000, 'x')};
+  const Response too_large =
+      gateway.offer(from("billing", {.target = target.url(), .body = std::string(102'401, 'x')}));
+  EXPECT_EQ(too_large.status, 413);
+  EXPECT_THAT(too_large.body, HasSubstr("sender.billing.max_stored"));
   Response last;
   int stored = 0;
   while ((last = gateway.offer(from("billing", large))).status == 204) ASSERT_LE(++stored, 11);
@@ -118,6 +136,22 @@ TEST(Senders, DefaultsFillInTheHeadersThatARequestLacks) {
   EXPECT_EQ(message_field(gateway, delayed, "flow"), "all");
   gateway.await_error(gateway.submit(from("later", {.target = target.url(), .headers = {{"X-SAFE-Not-Before", "1"}}})));
   EXPECT_EQ(gateway.offer(from("later", {.target = target.url(), .accept = ""})).status, 400);
+}
+
+TEST(Senders, DefaultsComeBeforeThoseOfTheCommandLineButNotBeforeItsFlags) {
+  Target target(answer(404));
+  Gateway gateway({.config = sender_table("billing", "defaults = { Accept-Regex = '^4', Retry-Interval = '10ms' }") +
+                             sender_table("shop")});
+  const auto send_as = [&](const std::string& sender, std::vector<std::string> words) {
+    words.insert(words.begin(), {"send", target.url()});
+    const std::string output = command(gateway, words, {{"SAFEGATE_TOKEN", sender + "-token"}}).output;
+    return output.substr(0, output.find('\n'));
+  };
+  gateway.await_state(send_as("billing", {}), "finished");
+  // At the command's own interval, these retries would outlast the test.
+  gateway.await_error(send_as("billing", {"--accept", "^2", "--retries", "20"}));
+  const std::string id = send_as("shop", {"--retries", "1000"});
+  EXPECT_EQ(gateway.await_events(id, "attempt").front().result, "failure");
 }
 
 TEST(Senders, DedupKeysBelongToTheNameAndOutlastAToken) {
@@ -204,6 +238,20 @@ TEST(SenderTargets, ASenderThatIsRemovedHasNoneUntilItIsBack) {
   gateway.await_state(id, "finished");
 }
 
+TEST(SenderTargets, ASenderThatIsRemovedGetsNoCallbackAndNoNewTarget) {
+  Target target, caller;
+  const std::string allow = "callbacks.allow = ['127.0.0.1']\n";
+  Gateway gateway({.config = allow + sender_table("billing")});
+  gateway.api("/api/components/forward/stop", "POST");
+  const std::string id = gateway.submit(from("billing", {.target = target.url(), .callback = caller.url()}));
+  reload_as(gateway, allow);
+  EXPECT_THAT(gateway.admin("/api/messages/" + id + "/edit", "POST", Json{{"target", caller.url()}}.dump()),
+              IsRefusal(403, "sender is no longer in the configuration"));
+  gateway.api("/api/components/forward/start", "POST");
+  for (const Event& failure : gateway.await_events(id, "failed", 2)) EXPECT_EQ(failure.cause, "target.denied");
+  EXPECT_EQ(caller.connections(), 0U);
+}
+
 TEST(SenderCredentials, GoOnlyWithTheMessagesOfSendersThatAreListed) {
   Target target, login(answer(200, R"({"access_token": "t", "token_type": "bearer"})"));
   Gateway gateway({.config = "ingress.tokens = ['anonymous-token']\n" + orders_to("'out'") +
@@ -276,6 +324,39 @@ TEST(FlowHeaders, AreCheckedAtBothKindsOfInput) {
   gateway.submit(
       {.target = target.url(), .headers = {flow, {"X-SAFE-Flow-Rate", " 30 / M"}, {"X-SAFE-Flow-Concurrency", "2"}}});
   EXPECT_THAT(target.first().head, Not(HasSubstr("Flow")));
+}
+
+TEST(FlowHeaders, OffLiftsTheRateAlsoAfterAKill) {
+  Target target;
+  Gateway gateway;
+  const auto submit = [&](const char* rate, const char* delay = "0s") {
+    return gateway.submit({.target = target.url(),
+                           .headers = {{"X-SAFE-Flow", "a"}, {"X-SAFE-Flow-Rate", rate}, {"X-SAFE-Delay", delay}}});
+  };
+  gateway.await_state(submit("1/h"), "finished");
+  submit("1/h", "1h");
+  const std::string held = submit("1/h");
+  gateway.await_state(submit("Off"), "finished");
+  gateway.await_state(held, "finished");
+  EXPECT_EQ(gateway.api("/api/flows").at(0).at("rate"), nullptr);
+  gateway.crash_and_restart();
+  for (int i = 0; i < 2; ++i)
+    gateway.await_state(gateway.submit({.target = target.url(), .headers = {{"X-SAFE-Flow", "a"}}}), "finished");
+}
+
+TEST(FlowNotices, SayThatAnActionLeftItsMessageInAPausedFlow) {
+  Target target(answer(500));
+  Gateway gateway({.config = sender_table("billing")});
+  const Submission submission = from("billing", {.target = target.url(), .headers = {{"X-SAFE-Flow", "a"}}});
+  const std::string id = gateway.submit(submission);
+  gateway.submit(submission);
+  gateway.await_count("error", 2);
+  gateway.api("/api/flows/pause", "POST", R"({"sender": "billing", "flow": "a"})");
+  const auto says_so = HasSubstr("of billing is paused");
+  EXPECT_THAT(gateway.admin("/api/messages/" + id + "/reprocess", "POST").body, says_so);
+  const std::string job = ended_job(gateway, {{"action", "reprocess"}, {"filter", {{"queue", "error"}}}}).at("id");
+  gateway.restart();
+  EXPECT_THAT(gateway.admin("/api/jobs/" + job).body, says_so);
 }
 
 TEST(FlowHeaders, GiveWayToTheInputsFlowWhichTakesAnyValue) {

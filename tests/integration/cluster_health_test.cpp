@@ -59,5 +59,20 @@ TEST_F(Cluster, AFlowIsPausedAndListedOnEveryNodeAndAuditedOnTheOneThatIsCalled)
   EXPECT_EQ(read_file(two.folder().path("audit.jsonl")), "");
 }
 
+TEST_F(Cluster, APausedFlowIsStuckThoughItsDestinationTakesOtherMessages) {
+  first.join();
+  one.api("/api/flows/pause", "POST", R"({"flow": "paused"})");
+  const auto send_other = [&] { one.await_state(one.submit({.target = target.url()}), "finished"); };
+  send_other();
+  // Copies move to an overflow queue once they fill a quarter of the window.
+  one.submit_many(2100, {.target = target.url(), .headers = {{"X-SAFE-Flow", "paused"}}});
+  EXPECT_TRUE(eventually([&] {
+    send_other();
+    return std::ranges::any_of(broker.manage("GET", "queues/" + host), [](const Json& queue) {
+      return queue.value("name", "").find(".stuck.") != std::string::npos && queue.value("messages", 0) > 0;
+    });
+  }));
+}
+
 }  // namespace
 }  // namespace safegate::test

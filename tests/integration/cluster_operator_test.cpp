@@ -191,12 +191,19 @@ TEST_F(Cluster, ANodeStillDeliversWhatItStoredBeforeItJoined) {
   one.stop();
 
   configure("");
+  const std::string unaudited = one.options.config;
+  one.options.config.insert(0, "admin.audit = '/dev/full'\n");
   join_both();
   EXPECT_EQ(two.state(retried), "pending");
   EXPECT_THAT(api::ids_found(two, "queue=error"), ElementsAre(failed));
   target.up();
+  EXPECT_THAT(two.admin("/api/messages/" + failed + "/reprocess", "POST"), api::IsRefusal(503, "admin.audit"));
+  reload_with(one, "admin.audit = 'audit.jsonl'\n" + unaudited);
   api::act(two, failed, "reprocess");
   two.await_count("finished", 2);
+  EXPECT_THAT(read_file(one.folder().path("audit.jsonl")),
+              testing::HasSubstr(R"("action":"askNode","filter":null,"ids":[")" + failed +
+                                 R"("],"arguments":{"action":"reprocess","user":"superuser"})"));
 }
 
 TEST_F(Cluster, ANodeThatHasYetToBeReloadedFailsNoMessageForAnOutputThatItLacks) {

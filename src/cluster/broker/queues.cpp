@@ -34,6 +34,12 @@ uint64_t shared_hash(std::string_view first, std::string_view second) {
   return XXH3_64bits_withSeed(second.data(), second.size(), XXH3_64bits(first.data(), first.size()));
 }
 
+// An anonymous sender's key must keep the partition that it had in 0.1.0.
+uint64_t hash_of_key(const Copy& copy) {
+  const std::string& sender = copy.owner.sender;
+  return shared_hash(sender.empty() ? copy.component : copy.component + ' ' + sender, copy.order_key);
+}
+
 QueueArguments stream_arguments(QueueId stream) {
   QueueArguments arguments = {{"x-queue-type", std::string("stream")}};
   // The broker drops whole segments.
@@ -94,7 +100,7 @@ QueueId queue_for(const Copy& copy, Instant now) {
   const bool waits = copy.due > now + kShortestWait;
   // A delayed copy joins an ordered output's partition only when its delay ends, unless it has a key.
   if (!copy.order_key.empty() || (is_at_ordered_output && !waits)) {
-    return kFirstPartition + shared_hash(copy.component, is_at_ordered_output ? "" : copy.order_key) % kPartitions;
+    return kFirstPartition + (is_at_ordered_output ? shared_hash(copy.component, "") : hash_of_key(copy)) % kPartitions;
   }
   if (!waits) return copy.attempts == 0 ? kWork : kDue;
   QueueId wait = kFirstWait;

@@ -1,5 +1,7 @@
 #include "cluster/peers/peer_handler.h"
 
+#include <algorithm>
+
 #include "engine/selection.h"
 
 namespace safegate::cluster {
@@ -44,9 +46,27 @@ std::optional<PartialMessage> own_part(const engine::MessageReader& reader, cons
   return part;
 }
 
+// Every node is asked, and only one that has a message may say anything of it but that it is not found.
+std::vector<engine::ActionResult> apply_for_peer(const PeerHandler& handler, const PeerQuery& query,
+                                                 const admin::Cluster::BeforeAction& before_action) {
+  using Kind = engine::ActionResult::Kind;
+  std::vector<MessageId> own;
+  for (const engine::CopySelection& selection : query.selections) {
+    if (handler.reader.find(selection.id, engine::ReadDepth::without_bodies)) own.push_back(selection.id);
+  }
+  const Status allowed = own.empty() ? Status(Ok{}) : before_action(query.action, own);
+  if (allowed) return handler.apply(query.action, query.selections);
+  std::vector<engine::ActionResult> results;
+  for (const engine::CopySelection& selection : query.selections) {
+    results.push_back({std::ranges::count(own, selection.id) > 0 ? Kind::unavailable : Kind::not_found,
+                       "On " + handler.node + ": " + allowed.error().message});
+  }
+  return results;
+}
+
 }  // namespace
 
-PeerReply PeerHandler::handle(const PeerQuery& query) const {
+PeerReply PeerHandler::handle(const PeerQuery& query, const admin::Cluster::BeforeAction& before_action) const {
   PeerReply reply{node, run};
   switch (query.topic) {
     case PeerQuery::Topic::totals:
@@ -90,7 +110,8 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
       }
       break;
     case PeerQuery::Topic::action:
-      reply.results = apply(query.action, query.selections);
+      reply.results =
+          before_action ? apply_for_peer(*this, query, before_action) : apply(query.action, query.selections);
       break;
   }
   return reply;

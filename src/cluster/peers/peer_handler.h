@@ -11,7 +11,8 @@ namespace safegate::cluster {
 // Answers peers' queries from what this node has, asking nobody else. The Node owns it, and any thread but a shard's
 // may call.
 struct PeerHandler {
-  PeerReply handle(const PeerQuery& query) const;
+  // The node's own queries have no `before_action`.
+  PeerReply handle(const PeerQuery& query, const admin::Cluster::BeforeAction& before_action = {}) const;
 
   std::string node;
   uint64_t run;

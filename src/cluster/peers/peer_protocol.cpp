@@ -90,7 +90,7 @@ void fields(auto& io, engine::Action& action) {
 
 void fields(auto& io, engine::ActionResult& result) {
   io.choice(result.kind, up_to(engine::ActionResult::Kind::partial));
-  io(result.reason, result.copies, result.queued);
+  io(result.reason, result.copies, result.queued, result.queued_flow);
 }
 
 void fields(auto& io, PeerQuery& query) {
