@@ -94,7 +94,7 @@ void LoadGenerator::submit(Sender& sender, Instant deadline) {
   request.origin = gateway_;
   request.method = workload_.method;
   request.target = workload_.path;
-  request.headers = headers_.of(sender.stamp);
+  request.headers = headers_.of(sender.stamp, sender.body);
   request.body = sender.body;
   request.deadline = deadline;
   request.keep_headers = workload_.repeats;
@@ -105,7 +105,8 @@ void LoadGenerator::submit(Sender& sender, Instant deadline) {
 void LoadGenerator::answered(Sender& sender, const http::Outcome& outcome) {
   --in_flight_;
   const bool accepted =
-      outcome && (workload_.protocol == Protocol::proxy ? outcome->status / 100 == 2 : outcome->status == 204);
+      outcome && (workload_.protocol == Protocol::proxy ? outcome->status / 100 == 2
+                                                        : outcome->status == (workload_.signing ? 200 : 204));
   if (!accepted) {
     note_refusal(outcome);
     loop_.timers().set(sender.rest, loop_.now() + kRestAfterRefusal);

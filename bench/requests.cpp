@@ -15,7 +15,8 @@ RequestHeaders::RequestHeaders(const Workload& workload, const RestartableServer
       destinations_(workload.destinations),
       dedup_keys_(workload.dedup_keys),
       order_keys_(workload.order_keys),
-      flows_(workload.flows) {
+      flows_(workload.flows),
+      signing_(workload.signing) {
   const auto unless_given = [&](std::string_view name, std::string_view value) {
     if (!http::find_header(workload.headers, name)) http::append_header(block_, name, value);
   };
@@ -34,7 +35,7 @@ RequestHeaders::RequestHeaders(const Workload& workload, const RestartableServer
   }
 }
 
-std::string_view RequestHeaders::of(const MessageStamp& stamp) {
+std::string_view RequestHeaders::of(const MessageStamp& stamp, std::string_view body) {
   block_.resize(fixed_size_);
   if (destinations_ > 1) {
     const uint64_t n = stamp.number % destinations_;
@@ -52,6 +53,10 @@ std::string_view RequestHeaders::of(const MessageStamp& stamp) {
     block_ += before_stamp_;
     stamp.append_to(block_);
     block_ += "\r\n";
+  }
+  if (signing_) {
+    http::append_signature(block_, signing_->scheme, body.substr(0, MessageStamp::kSize), wall_now(), body,
+                           {signing_->keys});
   }
   return block_;
 }

@@ -16,7 +16,7 @@ class RequestHeaders {
   RequestHeaders(const Workload& workload, const RestartableServer& target, const RestartableServer* callbacks);
 
   // The result is valid until the next call.
-  std::string_view of(const MessageStamp& stamp);
+  std::string_view of(const MessageStamp& stamp, std::string_view body);
 
  private:
   std::string block_;
@@ -25,6 +25,7 @@ class RequestHeaders {
   bool dedup_keys_;
   uint64_t order_keys_;
   uint64_t flows_;
+  std::optional<http::SigningKeys> signing_;
   std::string after_host_;
   std::string before_stamp_;
 };

@@ -28,6 +28,21 @@ type = "http"
 url = "{working}"
 )";
 
+// The secret is kVerifiedKey in base64.
+constexpr std::string_view kVerifiedKey = "safegate-bench";
+constexpr std::string_view kVerifiedInputs = R"(
+[input.verified]
+type = "http"
+verify = {{ scheme = "standard", secrets = ["whsec_c2FmZWdhdGUtYmVuY2g="] }}
+dedup = false
+to = "working"
+
+[input.verified_once]
+type = "http"
+verify = {{ scheme = "standard", secrets = ["whsec_c2FmZWdhdGUtYmVuY2g="] }}
+to = "working"
+)";
+
 constexpr std::string_view kScriptConfiguration = R"toml(
 [input.direct]
 type = "http"
@@ -106,10 +121,19 @@ Result<Report> routes(const RoutesOptions& options) {
 
   Scorecard card("routes", fmt::format("{}; medians of {} rounds of {}", testbed.setting(), options.rounds,
                                        format_duration(options.testbed.duration)));
-  RouteVariant variants[] = {{"http_safe", "http-safe", testbed.workload(), 0},
-                             {"route", "input to HTTP output", testbed.route_workload("direct"), 0.9},
-                             {"failover", "failing over", testbed.route_workload("failover"), 0.45}};
-  return compare_variants(testbed, kFailoverConfiguration, rejecting.origin(), options.rounds, variants, card);
+  const auto signed_workload = [&](const std::string& input) {
+    Workload workload = testbed.route_workload(input);
+    workload.signing = {http::SignatureScheme::standard(), {std::string(kVerifiedKey)}};
+    return workload;
+  };
+  RouteVariant variants[] = {
+      {"http_safe", "http-safe", testbed.workload(), 0},
+      {"route", "input to HTTP output", testbed.route_workload("direct"), 0.9},
+      {"failover", "failing over", testbed.route_workload("failover"), 0.45},
+      {"verified", "verifying signatures", signed_workload("verified"), 0.85},
+      {"verified_dedup", "verifying, with event ids kept", signed_workload("verified_once"), 0.5}};
+  return compare_variants(testbed, std::string(kFailoverConfiguration).append(kVerifiedInputs), rejecting.origin(),
+                          options.rounds, variants, card);
 }
 
 Result<Report> scripts(const RoutesOptions& options) {

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "bench/body_generator.h"
 #include "bench/certificate.h"
+#include "http/webhook_signature.h"
 #include "net/address.h"
 
 // Plain values that describe the traffic which the harness sends.
@@ -38,7 +39,8 @@ struct Workload {
   bool repeats = false;     // With dedup keys, refused messages are sent again, as are some accepted ones.
   uint64_t order_keys = 0;  // The number of order keys that the messages cycle through.
   uint64_t flows = 0;       // The number of flows that they cycle through. A flow is named by its number, from 0.
-  Duration timeout = 30s;   // The longest wait for an acknowledgement.
+  std::optional<http::SigningKeys> signing;  // If set, each request is signed, with its stamp as the event's id.
+  Duration timeout = 30s;                    // The longest wait for an acknowledgement.
 
   net::Address listen = any_loopback_port();
   net::Address callback_listen = any_loopback_port();

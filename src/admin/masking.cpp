@@ -9,8 +9,10 @@ namespace {
 
 bool is_secret_property(std::string_view name) {
   constexpr std::string_view kPrefix = "http:header:";
-  constexpr std::string_view kHeaders[] = {"authorization", "proxy-authorization", "cookie",
-                                           "set-cookie",    "x-safe-token",        "x-safe-sign-secret"};
+  // The last three are signatures without a time, with which a reader could send the message again.
+  constexpr std::string_view kHeaders[] = {"authorization",   "proxy-authorization", "cookie",
+                                           "set-cookie",      "x-safe-token",        "x-safe-sign-secret",
+                                           "x-hub-signature", "x-hub-signature-256", "x-shopify-hmac-sha256"};
   return starts_with_ignoring_case(name, kPrefix) && std::ranges::any_of(kHeaders, [&](std::string_view header) {
            return equal_ignoring_case(name.substr(kPrefix.size()), header);
          });

@@ -157,7 +157,8 @@ void write_components(PrometheusWriter& out, const engine::Totals& totals, const
 // The other refusals come from the HTTP server, which knows no tokens, or are for the lack of one.
 bool is_counted_by_sender(engine::RefusalReason reason) {
   using enum engine::RefusalReason;
-  return reason != unauthorized && reason != timeout && reason != too_large;
+  return reason != unauthorized && reason != timeout && reason != too_large && reason != bad_signature &&
+         reason != stale_signature;
 }
 
 void write_senders(PrometheusWriter& out, const engine::Totals& totals, const Control& control) {

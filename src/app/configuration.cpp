@@ -12,6 +12,7 @@
 #include "app/sender_reader.h"
 #include "app/shared_settings.h"
 #include "app/tcp_loops.h"
+#include "app/verified_inputs.h"
 #include "base/base64.h"
 #include "config/graph_reader.h"
 #include "inputs/server_tls.h"
@@ -103,7 +104,8 @@ void read_process(config::Document& document, const Options& options, Configurat
   to.shutdown_grace = shutdown["grace"].duration(0s, 24h).value_or(to.shutdown_grace);
 }
 
-void read_listeners(config::Document& document, const Options& options, Configuration& to) {
+// Returns the value that says where intake listens.
+Value read_listeners(config::Document& document, const Options& options, Configuration& to) {
   const Table root = document.root(), ingress = root["ingress"].table(), admin = root["admin"].table();
   to.ingress = read_ingress(ingress);
   to.policy = read_policy(root["targets"].table(), root["callbacks"].table());
@@ -116,18 +118,24 @@ void read_listeners(config::Document& document, const Options& options, Configur
   const Value listen = read_overridable(document, ingress["listen"], options.listen, to.listen, read_address);
   const Value admin_listen =
       read_overridable(document, admin["listen"], options.admin_listen, to.admin.listen, read_address);
-  const bool asks_for_token = ingress["tokens"].present() || !root["sender"].table().entries().empty();
-  if (!to.listen.is_loopback() && !asks_for_token && !to.policy.allow) {
-    listen.report_error(fmt::format(
-        "{} is not a loopback address, so anyone who can reach it could send requests anywhere through the gateway; "
-        "set ingress.tokens or targets.allow in the configuration file, add a [sender], or listen on 127.0.0.1",
-        to.listen.text()));
-  }
   if (to.listen == to.admin.listen && to.listen.port != 0) {
     (admin_listen.present() ? admin_listen : listen)
         .report_error(
             fmt::format("intake and admin would both listen on {}; give each its own port", to.listen.text()));
   }
+  return listen;
+}
+
+void guard_public_intake(const Table& root, const Value& listen, Configuration& to) {
+  const bool asks_for_token = root["ingress"].table()["tokens"].present() || !root["sender"].table().entries().empty();
+  if (to.listen.is_loopback() || asks_for_token || to.policy.allow) return;
+  to.ingress.only_signed = has_only_verified_inputs(*to.graph);
+  if (to.ingress.only_signed) return;
+  listen.report_error(fmt::format(
+      "{} is not a loopback address, so anyone who can reach it could send requests anywhere through the gateway; "
+      "set ingress.tokens or targets.allow in the configuration file, add a [sender], or listen on 127.0.0.1; "
+      "a gateway whose http inputs all have `verify` needs none of these",
+      to.listen.text()));
 }
 
 }  // namespace
@@ -157,7 +165,7 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
   auto configuration = std::make_shared<Configuration>();
   const Table root = document->root();
   read_process(*document, options, *configuration);
-  read_listeners(*document, options, *configuration);
+  const Value listen = read_listeners(*document, options, *configuration);
   configuration->dns_servers = read_name_servers(root["dns"].table());
   configuration->storage = read_storage(root["storage"].table());
   configuration->cluster = read_cluster(root, configuration->ingress);
@@ -165,6 +173,8 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
   configuration->state_limits = read_state_limits(root["TransientStateService"].table());
   configuration->graph =
       std::make_shared<config::Graph>(config::read_graph(root, component_registry(), configuration->state));
+  guard_public_intake(root, listen, *configuration);
+  if (configuration->cluster) fit_dedup_windows_to_cluster(root["input"].table(), *configuration);
   auto credentials = std::make_shared<outputs::CredentialTable>();
   read_destinations(root["destination"].table(), *configuration->graph, running ? running->credentials.get() : nullptr,
                     configuration->destinations, *credentials);

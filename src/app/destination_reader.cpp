@@ -5,8 +5,8 @@
 #include "base/rate.h"
 #include "config/breaker_reader.h"
 #include "http/headers.h"
+#include "http/signature_reader.h"
 #include "http/url.h"
-#include "http/webhook_signature.h"
 #include "outputs/common/client_tls.h"
 #include "outputs/http/http_settings.h"
 #include "outputs/http/token_source.h"
@@ -31,7 +31,7 @@ std::string read_fixed_headers(const Table& table, bool has_oauth2) {
     for (const Value& value : values.list()) {
       const std::optional<config::Secret> secret = value.secret();
       if (!secret || !outputs::check_header_name(name, value)) continue;
-      if (http::is_signature_header(name)) {
+      if (http::SignatureScheme::standard().replaces(name)) {
         value.report_error("this header is written when a message is signed; leave it out, and use `sign`");
       } else if (has_oauth2 && equal_ignoring_case(name, "Authorization")) {
         value.report_error("oauth2 fills this header; remove one of the two");
@@ -42,24 +42,6 @@ std::string read_fixed_headers(const Table& table, bool has_oauth2) {
     }
   }
   return block;
-}
-
-std::vector<std::string> read_signing_keys(const Value& value) {
-  const std::vector<Value> elements = value.list();
-  if (value.present() && (elements.empty() || elements.size() > http::kMaxSigningKeys)) {
-    value.report_error(fmt::format("expected 1 to {} secrets; to sign nothing, remove the key", http::kMaxSigningKeys));
-  }
-  std::vector<std::string> keys;
-  for (const Value& element : elements) {
-    const std::optional<config::Secret> secret = element.secret();
-    if (!secret) continue;
-    if (Result<std::string> key = http::parse_signing_secret(secret->text)) {
-      keys.push_back(std::move(*key));
-    } else {
-      element.report_error(key.error().message);
-    }
-  }
-  return keys;
 }
 
 std::shared_ptr<outputs::TokenSource> read_oauth2(const Value& value,
@@ -156,7 +138,7 @@ void read_destinations(const Table& section, const config::Graph& graph, const o
     outputs::OriginCredentials& own = credentials.by_origin[origin];
     own = {.tls = credentials.others.tls,
            .headers = read_fixed_headers(table["headers"].table(), oauth2.present()),
-           .signing_keys = read_signing_keys(table["sign"]),
+           .signing_keys = http::read_signing_secrets(table["sign"], http::SignatureScheme::Kind::standard),
            .tokens = read_oauth2(oauth2, running ? running->of(origin).tokens : nullptr),
            .tls_without_certificate = credentials.others.tls};
     if (tls.present()) read_origin_tls(tls, default_ca, own);

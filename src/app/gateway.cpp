@@ -6,6 +6,7 @@
 
 #include "admin/token_table.h"
 #include "app/cores.h"
+#include "app/verified_inputs.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/version.h"
@@ -167,7 +168,7 @@ void Gateway::join_cluster() {
   runner.add_store(MessageId::kExternalStore,
                    node_->open_store(
                        runner.sink_of(store::kExternalCopyStore), [this] { return space_->full(); }, runner.resolver(),
-                       at_start_->ingress.dedup_window,
+                       widest_dedup_window(*at_start_),
                        [this](std::string_view stream) { return cluster::read_bookmark(*folder_, stream); }));
   cluster_executor_.emplace(*node_, *executor_, *reader_);
 }

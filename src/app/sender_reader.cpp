@@ -8,7 +8,7 @@
 #include "app/shared_settings.h"
 #include "base/rate.h"
 #include "engine/output.h"
-#include "inputs/http_intake.h"
+#include "inputs/http_input.h"
 #include "inputs/safe_headers.h"
 
 namespace safegate::app {
@@ -43,7 +43,7 @@ std::vector<std::string_view> inputs_for_senders(const config::Graph& graph) {
   std::vector<std::string_view> names;
   for (const auto& [name, component] : graph.components) {
     const bool is_http = component.role == config::Role::input && component.type == inputs::kHttpInputType;
-    if (is_http || name == config::kHttpSafe) names.push_back(name);
+    if ((is_http && !inputs::is_verified_input(component)) || name == config::kHttpSafe) names.push_back(name);
   }
   std::ranges::sort(names);
   return names;
@@ -63,6 +63,8 @@ void read_sender_inputs(const Value& value, const config::Graph& graph, inputs::
     const std::string_view name = trim(*text);
     if (std::ranges::binary_search(names, name)) {
       sender.inputs.emplace(name);
+    } else if (const Component* input = graph.find(name); input != nullptr && inputs::is_verified_input(*input)) {
+      element.report_error(fmt::format("the input {} takes a signature in place of a token; remove it here", name));
     } else {
       element.report_error(fmt::format(R"(there is no http input named "{}"; the nearest right name is "{}")",
                                        printable(name), nearest_name(name, names)));

@@ -2,12 +2,14 @@
 
 #include <endian.h>
 #include <openssl/core_names.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include <memory>
 #include <string>
 
 #include "base/check.h"
+#include "base/text.h"
 
 namespace safegate {
 namespace {
@@ -18,16 +20,36 @@ using OpenSslPointer = std::unique_ptr<T, std::integral_constant<decltype(Free),
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 unsigned char* bytes_of(Digest& digest) { return reinterpret_cast<unsigned char*>(digest.data()); }
 
-OpenSslPointer<EVP_MAC_CTX, EVP_MAC_CTX_free> new_hmac_context() {
-  const OpenSslPointer<EVP_MAC, EVP_MAC_free> hmac(EVP_MAC_fetch(nullptr, "HMAC", nullptr));
-  SAFEGATE_CHECK(hmac);
-  OpenSslPointer<EVP_MAC_CTX, EVP_MAC_CTX_free> context(EVP_MAC_CTX_new(hmac.get()));
-  std::string digest = "SHA256";
-  const OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest.data(), 0),
-                                   OSSL_PARAM_construct_end()};
-  SAFEGATE_CHECK(context && EVP_MAC_CTX_set_params(context.get(), parameters) == 1);
-  return context;
-}
+// An HMAC context that keeps its last key prepared.
+class KeyedContext {
+ public:
+  EVP_MAC_CTX* start(HashAlgorithm hash, std::string_view key) {
+    if (hash == hash_ && key.size() == key_.size() && CRYPTO_memcmp(key.data(), key_.data(), key.size()) == 0) {
+      SAFEGATE_CHECK(EVP_MAC_init(context_.get(), nullptr, 0, nullptr) == 1);
+      return context_.get();
+    }
+    if (!context_ || hash != hash_) open(hash);
+    key_ = key;
+    SAFEGATE_CHECK(EVP_MAC_init(context_.get(), bytes_of(key), key.size(), nullptr) == 1);
+    return context_.get();
+  }
+
+ private:
+  void open(HashAlgorithm hash) {
+    const OpenSslPointer<EVP_MAC, EVP_MAC_free> algorithm(EVP_MAC_fetch(nullptr, "HMAC", nullptr));
+    SAFEGATE_CHECK(algorithm);
+    context_.reset(EVP_MAC_CTX_new(algorithm.get()));
+    hash_ = hash;
+    std::string name = std::array{"SHA1", "SHA256", "SHA512"}[static_cast<size_t>(hash)];
+    const OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, name.data(), 0),
+                                     OSSL_PARAM_construct_end()};
+    SAFEGATE_CHECK(context_ && EVP_MAC_CTX_set_params(context_.get(), parameters) == 1);
+  }
+
+  OpenSslPointer<EVP_MAC_CTX, EVP_MAC_CTX_free> context_;
+  HashAlgorithm hash_ = HashAlgorithm::sha256;
+  std::string key_;
+};
 
 }  // namespace
 
@@ -45,16 +67,21 @@ Digest sha256_of_list(std::initializer_list<std::string_view> parts) {
   return digest;
 }
 
+Mac hmac(HashAlgorithm hash, std::string_view key, std::initializer_list<std::string_view> parts) {
+  // Senders choose some of the keys, so the number of contexts is fixed, and keys may have to share one.
+  thread_local std::array<KeyedContext, 64> contexts;
+  SAFEGATE_CHECK(!key.empty());
+  EVP_MAC_CTX* context = contexts[(TextHash()(key) + static_cast<size_t>(hash)) % contexts.size()].start(hash, key);
+  for (const std::string_view part : parts) SAFEGATE_CHECK(EVP_MAC_update(context, bytes_of(part), part.size()) == 1);
+  Mac mac;
+  auto* out = reinterpret_cast<unsigned char*>(mac.bytes.data());
+  SAFEGATE_CHECK(EVP_MAC_final(context, out, &mac.size, mac.bytes.size()) == 1);
+  return mac;
+}
+
 Digest hmac_sha256(std::string_view key, std::initializer_list<std::string_view> parts) {
-  thread_local const auto context = new_hmac_context();
-  // Given an empty key, OpenSSL would reuse the key of the previous call.
-  SAFEGATE_CHECK(!key.empty() && EVP_MAC_init(context.get(), bytes_of(key), key.size(), nullptr) == 1);
-  for (const std::string_view part : parts) {
-    SAFEGATE_CHECK(EVP_MAC_update(context.get(), bytes_of(part), part.size()) == 1);
-  }
   Digest digest{};
-  size_t size = 0;
-  SAFEGATE_CHECK(EVP_MAC_final(context.get(), bytes_of(digest), &size, digest.size()) == 1);
+  hmac(HashAlgorithm::sha256, key, parts).view().copy(digest.data(), digest.size());
   return digest;
 }
 

@@ -21,11 +21,13 @@ enum class RefusalReason : uint8_t {
   storage_full,
   unavailable,
   over_rate,
-  over_quota
+  over_quota,
+  bad_signature,
+  stale_signature
 };
-inline constexpr std::array<std::string_view, 11> kRefusalNames = {
-    "bad_request", "unauthorized", "denied",      "not_found", "timeout",   "too_large",
-    "loop",        "storage_full", "unavailable", "over_rate", "over_quota"};
+inline constexpr std::array<std::string_view, 13> kRefusalNames = {
+    "bad_request",  "unauthorized", "denied",    "not_found",  "timeout",       "too_large",      "loop",
+    "storage_full", "unavailable",  "over_rate", "over_quota", "bad_signature", "stale_signature"};
 
 // One named sender's refusals, by reason. The configuration owns them and keeps them over a reload. Every shard adds to
 // them.

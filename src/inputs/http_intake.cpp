@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "base/digest.h"
 #include "http/headers.h"
 #include "inputs/control_headers.h"
 #include "inputs/safe_headers.h"
@@ -24,6 +28,13 @@ std::string_view route_of(std::string_view target) {
 bool is_probe(std::string_view route) { return route == "/healthz" || route == "/readyz"; }
 
 bool is_for_input(std::string_view route) { return route == kHttpSafePath || route.starts_with(kInputPrefix); }
+
+// The answer is the same for every path, so that it tells nothing of the inputs.
+http::Refusal refuse_stranger() {
+  return {401, "WWW-Authenticate: X-SAFE-Token\r\n",
+          "X-SAFE-Token is missing, or is not one of the gateway's ingress.tokens or a sender's token. An input with "
+          "`verify` needs a signature by one of its secrets instead.\n"};
+}
 
 std::optional<http::Refusal> refuse_past_rate(const NamedSender& sender) {
   const std::chrono::nanoseconds wait = sender.rate->take(now());
@@ -76,7 +87,9 @@ void HttpIntake::configure(const Settings& settings, std::shared_ptr<const confi
     for (const std::string& token : sender->tokens) callers_[token] = &caller;
   }
   anonymous_.policy = std::move(policy);
+  asks_for_token_ = settings.asks_for_token();
   dedup_window_ = settings.dedup_window;
+  longest_dedup_window_ = settings.longest_dedup_window;
   store_ = settings.store;
   graph_ = std::move(graph);
   http_safe_ = graph_->find(config::kHttpSafe);
@@ -86,10 +99,20 @@ void HttpIntake::configure(const Settings& settings, std::shared_ptr<const confi
 std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return std::nullopt;
+  const config::Component* input = input_at(route);
+  if (input != nullptr && is_verified_input(*input)) {
+    const http::SignatureScheme& scheme = http_input_settings(*input)->verify->scheme;
+    // Slack's test of the certificate has no signature, and only its body tells it from an event.
+    if (scheme.kind == http::SignatureScheme::Kind::slack ||
+        !http::ShownSignature::read(scheme, request.headers).signatures.empty()) {
+      return std::nullopt;
+    }
+    return refuse_signature(request, scheme);
+  }
   const Caller* caller = identify(request);
   std::optional<http::Refusal> refusal;
-  if (const auto input = find_open_input(caller, route); !input) {
-    refusal = input.error();
+  if (const auto open = find_open_input(caller, input, route); !open) {
+    refusal = open.error();
   } else if (caller->sender && caller->sender->rate) {
     refusal = refuse_past_rate(*caller->sender);
   }
@@ -98,30 +121,29 @@ std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
 }
 
 HttpIntake::Caller* HttpIntake::identify(const http::Request& request) {
-  if (callers_.empty()) return &anonymous_;
+  if (!asks_for_token_) return &anonymous_;
   const std::string_view shown = http::find_header(request.headers, kTokenHeader).value_or("");
   const auto found = callers_.find(shown);
   return found == callers_.end() || shown.empty() ? nullptr : found->second;
 }
 
+const config::Component* HttpIntake::input_at(std::string_view route) const {
+  if (route == kHttpSafePath) return http_safe_;
+  if (!route.starts_with(kInputPrefix)) return nullptr;
+  route.remove_prefix(kInputPrefix.size());
+  const config::Component* input =
+      route.find('%') == route.npos ? graph_->find(route) : graph_->find(http::percent_decode(route));
+  const bool is_http = input && input->role == config::Role::input && input->type == kHttpInputType;
+  return is_http && input != http_safe_ ? input : nullptr;
+}
+
 // The token is checked before the input's name, so that a sender without one learns no names.
 Result<const config::Component*, http::Refusal> HttpIntake::find_open_input(const Caller* caller,
+                                                                            const config::Component* input,
                                                                             std::string_view route) const {
-  const auto not_found = [] {
+  if (caller == nullptr && is_for_input(route)) return refuse_stranger();
+  if (caller == nullptr || input == nullptr) {
     return http::Refusal{404, {}, "Nothing is here. Submit to /http-safe/in, or to /in/NAME for an http input.\n"};
-  };
-  if (!is_for_input(route)) return not_found();
-  if (caller == nullptr) {
-    return http::Refusal{
-        401, "WWW-Authenticate: X-SAFE-Token\r\n",
-        "X-SAFE-Token is missing, or is not one of the gateway's ingress.tokens or a sender's token.\n"};
-  }
-  const config::Component* input = http_safe_;
-  if (route != kHttpSafePath) {
-    route.remove_prefix(kInputPrefix.size());
-    input = route.find('%') == route.npos ? graph_->find(route) : graph_->find(http::percent_decode(route));
-    if (!input || input->role != config::Role::input || input->type != kHttpInputType || input == http_safe_)
-      return not_found();
   }
   if (caller->sender && !caller->sender->inputs.contains(input->name)) {
     return http::Refusal{
@@ -136,26 +158,88 @@ Result<const config::Component*, http::Refusal> HttpIntake::find_open_input(cons
 void HttpIntake::on_request(http::Request&& request, http::RequestId request_id) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return answer_probe(route, request.method, request_id);
-  Caller* caller = identify(request);
+  // The token or the input may have been removed, or the input stopped, while the body arrived.
+  const config::Component* input = input_at(route);
+  const bool is_signed = input != nullptr && is_verified_input(*input);
+  http::ShownSignature shown;
+  if (is_signed && !admit_signed(*http_input_settings(*input), request, request_id, shown)) return;
+  Caller* caller = is_signed ? &signing_ : identify(request);
+  const auto refuse = [&](const http::Refusal& refusal) {
+    count_refusal(caller, reason_for(refusal.status));
+    server_.respond(request_id, refusal.status, refusal.headers, refusal.body);
+  };
+  const Result<const config::Component*, http::Refusal> open = find_open_input(caller, input, route);
+  if (!open) return refuse(open.error());
   SubmitOptions submit_options;
-  Result<std::shared_ptr<Content>, http::Refusal> content = read_message(caller, std::move(request), submit_options);
-  if (content)
-    return deps_.intake.accept(std::move(*content), std::move(submit_options.enqueue_options), *caller,
-                               static_cast<uint64_t>(request_id));
-  const http::Refusal& refusal = content.error();
-  count_refusal(caller, reason_for(refusal.status));
-  server_.respond(request_id, refusal.status, refusal.headers, refusal.body);
+  Result<std::shared_ptr<Content>, http::Refusal> content =
+      read_message(*caller, **open, std::move(request), shown, submit_options);
+  if (!content) return refuse(content.error());
+  deps_.intake.accept(std::move(*content), std::move(submit_options.enqueue_options), *caller,
+                      static_cast<uint64_t>(request_id));
 }
 
-Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const Caller* caller, http::Request&& request,
+bool HttpIntake::admit_signed(const HttpInputSettings& settings, const http::Request& request,
+                              http::RequestId request_id, http::ShownSignature& shown) {
+  const http::SignatureScheme& scheme = settings.verify->scheme;
+  shown = http::ShownSignature::read(scheme, request.headers);
+  if (is_certificate_check(scheme, request.body)) {
+    server_.respond(request_id, 200);
+  } else if (!shown.is_made_with(*settings.verify, request.body)) {
+    const http::Refusal refusal = refuse_signature(request, scheme);
+    server_.respond(request_id, refusal.status, refusal.headers, refusal.body);
+  } else if (scheme.has_timestamp() && !shown.is_within(settings.tolerance, wall_now())) {
+    count_refusal(nullptr, Reason::stale_signature);
+    server_.respond(request_id, 401, {},
+                    fmt::format("The signature's time is more than verify.tolerance ({}) from the gateway's clock.\n",
+                                format_duration(settings.tolerance)));
+  } else if (const std::optional<std::string> answer = answer_to_url_check(scheme, request.body)) {
+    server_.respond(request_id, 200, {}, *answer);
+  } else {
+    return true;
+  }
+  return false;
+}
+
+http::Refusal HttpIntake::refuse_signature(const http::Request& request, const http::SignatureScheme& scheme) {
+  count_refusal(nullptr, Reason::bad_signature);
+  if (identify(request) == nullptr) return refuse_stranger();
+  return {
+      401,
+      {},
+      fmt::format("{} is missing, or was not made for this request with one of the input's secrets.\n", scheme.header)};
+}
+
+// The claim has no digest of the request, so a repeat whose bytes differ is still a repeat.
+std::optional<engine::DedupClaim> HttpIntake::claim_event(const config::Component& input, const http::Request& request,
+                                                          const http::ShownSignature& shown,
+                                                          const engine::EnqueueOptions& options) const {
+  const HttpInputSettings* settings = http_input_settings(input);
+  if (settings == nullptr || !settings->dedups) return std::nullopt;
+  const std::string id = settings->event_id ? settings->event_id->find_in(request) : std::string(shown.id);
+  if (id.empty() && !settings->verify) return std::nullopt;
+  const bool is_scoped_by_token = !settings->verify && options.owner.sender.empty();
+  const std::string_view token =
+      is_scoped_by_token ? http::find_header(request.headers, kTokenHeader).value_or("") : "";
+  // What was signed stands in for a missing id, so a request cannot be replayed by removing its id. These lists differ
+  // in length from each other, and from those of claim_for().
+  const Digest key = id.empty()
+                         ? sha256_of_list({input.name, std::string(shown.timestamp).append(".").append(request.body)})
+                         : sha256_of_list({input.name, options.owner.sender, token, options.order_key, id});
+  engine::DedupClaim claim{.window = std::min(settings->dedup_window.value_or(dedup_window_), longest_dedup_window_)};
+  std::memcpy(claim.key.data(), key.data(), sizeof claim.key);
+  return claim;
+}
+
+Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const Caller& caller,
+                                                                         const config::Component& input,
+                                                                         http::Request&& request,
+                                                                         const http::ShownSignature& shown,
                                                                          SubmitOptions& submit_options) {
-  // The token or the input may have been removed, or the input stopped, while the body arrived.
-  const Result<const config::Component*, http::Refusal> found = find_open_input(caller, route_of(request.target));
-  if (!found) return found.error();
-  const config::Component& input = **found;
-  const IntakeKind intake_kind = &input == http_safe_ ? IntakeKind::http_safe : IntakeKind::named_input;
+  const IntakeKind intake_kind = &input == http_safe_   ? IntakeKind::http_safe
+                                 : &caller == &signing_ ? IntakeKind::verified_input
+                                                        : IntakeKind::named_input;
   submit_options.input_names_flow = input.flow != nullptr;
-  const NamedSender* sender = caller->sender.get();
+  const NamedSender* sender = caller.sender.get();
   if (sender != nullptr) {
     submit_options.enqueue_options.owner.sender = sender->name;
     submit_options.enqueue_options.max_stored = sender->max_stored;
@@ -174,19 +258,22 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const C
         508, {}, fmt::format("X-SAFE-Hops is past routing.max_sends ({}): this is a loop.\n", graph_->max_sends)};
   }
   if (origins->target) {
-    if (const net::Denial denial = judge_origin(*caller->policy, *origins->target, net::Purpose::target)) {
+    if (const net::Denial denial = judge_origin(*caller.policy, *origins->target, net::Purpose::target)) {
       return http::Refusal{403, {}, fmt::format("X-SAFE-Target-URI is not allowed: {}.\n", *denial)};
     }
   }
   if (origins->callback) {
-    if (const net::Denial denial = judge_origin(*caller->policy, *origins->callback, net::Purpose::callback)) {
+    if (const net::Denial denial = judge_origin(*caller.policy, *origins->callback, net::Purpose::callback)) {
       return http::Refusal{403, {}, fmt::format("X-SAFE-Callback-URI is not allowed: {}.\n", *denial)};
     }
+  }
+  if (submit_options.dedup_key.empty()) {
+    submit_options.enqueue_options.dedup = claim_event(input, request, shown, submit_options.enqueue_options);
   }
   content->arrival.input = input.name;
   content->method = std::move(request.method);
   content->body = std::move(request.body);
-  if (intake_kind == IntakeKind::named_input) content->path = std::move(request.target);
+  if (intake_kind != IntakeKind::http_safe) content->path = std::move(request.target);
   if (sender != nullptr && sender->max_stored != 0 && content->size() > sender->max_stored && store_.enforces_quotas) {
     return http::Refusal{
         413, {}, fmt::format("The request is larger than all of sender.{}.max_stored.\n", sender->name)};
@@ -240,7 +327,8 @@ void HttpIntake::answer_commit(const Caller& caller, http::RequestId request_id,
   }
   if (commit_result == engine::CommitResult::stored) deps_.metrics.accepted.add();
   id.append_to(id_header_.assign("X-SAFE-Correlation-Id: "));
-  server_.respond(request_id, 204, id_header_.append("\r\n"));
+  // Slack and Shopify ask for 200, and every provider takes it.
+  server_.respond(request_id, &caller == &signing_ ? 200 : 204, id_header_.append("\r\n"));
 }
 
 }  // namespace safegate::inputs

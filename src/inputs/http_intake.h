@@ -10,14 +10,13 @@
 #include "engine/metrics.h"
 #include "engine/readiness.h"
 #include "http/server.h"
+#include "inputs/http_input.h"
 #include "inputs/settings.h"
 #include "inputs/submission.h"
 #include "inputs/token_map.h"
 #include "net/address_policy.h"
 
 namespace safegate::inputs {
-
-inline constexpr std::string_view kHttpInputType = "http";
 
 // One shard's HTTP intake: /http-safe/in, /in/NAME, /healthz and /readyz. The Shard owns it, and only that shard's
 // thread may call it. It must outlive every commit of a message that it has handed over, unless the loop has stopped
@@ -44,8 +43,8 @@ class HttpIntake final : private http::Handler {
   http::Server& server() { return server_; }
 
  private:
-  // One named sender, or all the anonymous ones. It gets the results of its commits, so it stays even if a reload
-  // removes the sender.
+  // One named sender, all the anonymous ones, or all that sign. It gets the results of its commits, so it stays even if
+  // a reload removes the sender.
   struct Caller final : engine::CommitListener {
     explicit Caller(HttpIntake& owner) : intake(owner) {}
     void on_commit_result(uint64_t request_id, engine::CommitResult commit_result, const MessageId& id) override {
@@ -64,9 +63,21 @@ class HttpIntake final : private http::Handler {
 
   // Returns null if the request needs a token, and has none that is known.
   Caller* identify(const http::Request& request);
-  // Returns the input at that path, or a refusal if there is none, the caller may not use it or it is stopped.
-  Result<const config::Component*, http::Refusal> find_open_input(const Caller* caller, std::string_view route) const;
-  Result<std::shared_ptr<Content>, http::Refusal> read_message(const Caller* caller, http::Request&& request,
+  // Returns null if the path is not that of an http input, or of http-safe.
+  const config::Component* input_at(std::string_view route) const;
+  // Returns the input, or a refusal if there is none, the caller may not use it or it is stopped.
+  Result<const config::Component*, http::Refusal> find_open_input(const Caller* caller, const config::Component* input,
+                                                                  std::string_view route) const;
+  // Answers the request itself, and returns false, unless it is a signed event. Otherwise it sets `shown`.
+  bool admit_signed(const HttpInputSettings& settings, const http::Request& request, http::RequestId request_id,
+                    http::ShownSignature& shown);
+  http::Refusal refuse_signature(const http::Request& request, const http::SignatureScheme& scheme);
+  std::optional<engine::DedupClaim> claim_event(const config::Component& input, const http::Request& request,
+                                                const http::ShownSignature& shown,
+                                                const engine::EnqueueOptions& options) const;
+  Result<std::shared_ptr<Content>, http::Refusal> read_message(const Caller& caller, const config::Component& input,
+                                                               http::Request&& request,
+                                                               const http::ShownSignature& shown,
                                                                SubmitOptions& submit_options);
   void answer_probe(std::string_view route, std::string_view method, http::RequestId request_id);
   void answer_commit(const Caller& caller, http::RequestId request_id, engine::CommitResult commit_result,
@@ -75,15 +86,17 @@ class HttpIntake final : private http::Handler {
 
   Dependencies deps_;
   Caller anonymous_{*this};
+  Caller signing_{*this};
   TextMap<Caller> named_;
-  // It is empty if no token is asked for.
   TokenMap<Caller*> callers_;
+  bool asks_for_token_ = false;
   Duration dedup_window_{};
+  Duration longest_dedup_window_{};
   StoreRefusalSettings store_;
   std::shared_ptr<const config::Graph> graph_;
   const config::Component* http_safe_ = nullptr;
   SubmissionReader reader_;
-  std::string id_header_;  // Reused for each 204, to save an allocation.
+  std::string id_header_;  // Reused for each answer, to save an allocation.
   http::Server server_;
 };
 

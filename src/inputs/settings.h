@@ -41,13 +41,17 @@ struct NamedSender {
 
 // The [ingress] table and the senders, as one shard's intake needs them. It is a plain value that any thread may use.
 struct Settings {
-  bool asks_for_token() const { return !tokens.empty() || !senders.empty(); }
+  bool asks_for_token() const { return !tokens.empty() || !senders.empty() || only_signed; }
 
   // The tokens of anonymous senders.
   std::vector<std::string> tokens;
   TextMap<std::shared_ptr<const NamedSender>> senders;
+  // Only verified inputs take requests, since the listener is public and no token or address list guards the rest.
+  bool only_signed = false;
   http::ServerSettings server;
   Duration dedup_window = 1h;
+  // An input's own window is cut to this.
+  Duration longest_dedup_window = Duration::max();
   StoreRefusalSettings store;
 };
 

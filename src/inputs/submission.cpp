@@ -71,10 +71,13 @@ void drop_headers_named_by_connection(std::string_view block, std::string& kept)
 Status sort_headers(IntakeKind intake_kind, std::string_view block, GivenHeaders& given, std::string& kept) {
   bool connection_names_some = false;
   for (const http::Header& header : http::Headers(block)) {
-    bool keep = intake_kind == IntakeKind::named_input;
+    bool keep = intake_kind != IntakeKind::http_safe;
     if (!starts_with_ignoring_case(header.name, kSafePrefix)) {
       keep = (keep || !is_rebuilt(header.name)) && !http::is_hop_by_hop(header.name);
       connection_names_some = connection_names_some || names_other_headers(header);
+    } else if (intake_kind == IntakeKind::verified_input && !equal_ignoring_case(header.name, "X-SAFE-Hops")) {
+      // No signature covers these headers. The count of hops stays, since it can only have a request refused.
+      continue;
     } else if (const SafeHeader* row = row_named(header.name)) {
       if (!takes(intake_kind, *row)) return invalid_value(*row, "only /http-safe/in takes it; here the routes decide");
       GivenHeader& slot = given[row - safe_headers().data()];

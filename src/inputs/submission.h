@@ -16,7 +16,7 @@
 // that shard's thread may call it.
 namespace safegate::inputs {
 
-enum class IntakeKind : uint8_t { http_safe, named_input };
+enum class IntakeKind : uint8_t { http_safe, named_input, verified_input };
 
 // The origins that a sender chose, for the address policy to check. Either may be null.
 struct ChosenOrigins {

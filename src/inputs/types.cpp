@@ -1,6 +1,6 @@
 #include "inputs/types.h"
 
-#include "inputs/http_intake.h"
+#include "inputs/http_input.h"
 #include "inputs/tcp_settings.h"
 
 namespace safegate::inputs {
@@ -8,7 +8,7 @@ namespace safegate::inputs {
 void register_types(config::Registry& registry) {
   constexpr config::Role kInput = config::Role::input;
   registry.http_safe = {.role = kInput, .name = config::kHttpSafe};
-  registry.types.push_back({.role = kInput, .name = kHttpInputType});
+  registry.types.push_back(http_input_type());
   registry.types.push_back(tcp_input_type());
   registry.types.push_back({.role = kInput, .name = "router", .fed_by_routers = true});
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/charset.h"
+#include "base/json_fields.h"
 #include "base/log_quota.h"
 #include "config/template.h"
 #include "http/headers.h"
@@ -14,7 +15,6 @@
 #include "message/hl7_charset.h"
 #include "message/properties.h"
 #include "script/js_text.h"
-#include "script/json_fields.h"
 
 namespace safegate::script {
 namespace {

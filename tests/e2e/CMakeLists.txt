@@ -29,7 +29,8 @@ set(left_out "")
 if(SAFEGATE_SANITIZE STREQUAL "thread")
   foreach(suite AddressLists AdminToken ApiDescription BodyContent BodyHeaders Check Cli CommandLine ConsoleFiles
       ControlHeaders Damage Example FieldCase Hl7Acks HostileSender HttpDialect Install Loop MessageLookup Migration PythonHl7 Rights Secrets
-      FlowHeaders Seeds/SelectionModel SenderRights Settings Signing SoapOutput Tokens Tracking Verify)
+      FlowHeaders Seeds/SelectionModel SenderRights Settings Signing SoapOutput Tokens Tracking Verify
+      Schemes/ProviderScheme)
     string(APPEND left_out :${suite}.*)
   endforeach()
 endif()

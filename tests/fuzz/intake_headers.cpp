@@ -1,9 +1,11 @@
-// Any header block is either refused with a reason, or gives a message that can be sent on and holds no token.
+// Any header block is either refused with a reason, or gives a message that can be sent on and holds no token. None
+// passes for a signature.
 #include <string>
 
 #include "base/check.h"
 #include "base/regex.h"
 #include "http/headers.h"
+#include "http/webhook_signature.h"
 #include "inputs/submission.h"
 
 namespace {
@@ -34,6 +36,11 @@ void check_intake_kind(inputs::IntakeKind intake_kind, const std::string& block)
                  submit_options.enqueue_options.delay < submit_options.enqueue_options.expires_in.value_or(366 * 24h));
   const bool http_safe = intake_kind == inputs::IntakeKind::http_safe;
   SAFEGATE_CHECK(content.delivery.has_value() == http_safe);
+  if (intake_kind == inputs::IntakeKind::verified_input) {
+    const engine::EnqueueOptions& options = submit_options.enqueue_options;
+    SAFEGATE_CHECK(options.delay == 0s && !options.expires_in && options.order_key.empty());
+    SAFEGATE_CHECK(options.owner.flow.empty() && submit_options.dedup_key.empty());
+  }
   if (http_safe) check_delivery(*content.delivery, *origins);
   const http::HopHeaders hop(block);
   for (const http::Header& header : http::Headers(content.headers)) {
@@ -44,11 +51,21 @@ void check_intake_kind(inputs::IntakeKind intake_kind, const std::string& block)
   }
 }
 
+void check_signatures(const std::string& block) {
+  using enum http::SignatureScheme::Kind;
+  for (const auto kind : {standard, stripe, github, shopify, slack}) {
+    const http::SigningKeys signing{http::SignatureScheme::of(kind), {"a key that no input knows"}};
+    SAFEGATE_CHECK(!http::ShownSignature::read(signing.scheme, block).is_made_with(signing, "body"));
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string block = std::string(data, data + size) + "\r\n";
   check_intake_kind(inputs::IntakeKind::http_safe, block);
   check_intake_kind(inputs::IntakeKind::named_input, block);
+  check_intake_kind(inputs::IntakeKind::verified_input, block);
+  check_signatures(block);
   return 0;
 }

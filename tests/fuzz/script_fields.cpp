@@ -1,9 +1,9 @@
 // What scripts read from bodies: HL7 fields, JSON fields and text. The input is a path, a line end and a body.
 
 #include "base/check.h"
+#include "base/json_fields.h"
 #include "message/hl7.h"
 #include "script/js_text.h"
-#include "script/json_fields.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace safegate;
@@ -22,9 +22,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const Result<std::string> changed = hl7::set_field(body, path, kValue)) {
     SAFEGATE_CHECK(hl7::get_field(*changed, path)->text == kValue);
   }
-  const bool is_json = static_cast<bool>(script::get_json_field(body, path));
-  if (const Result<std::string> changed = script::set_json_field(body, path, script::json_string(kValue))) {
-    const auto read = script::get_json_field(*changed, path);
+  if (const Result<JsonPointer> pointer = parse_json_pointer(path)) {
+    SAFEGATE_CHECK(peek_json_field(body, *pointer).value_or("").size() <= body.size());
+  }
+  const bool is_json = static_cast<bool>(get_json_field(body, path));
+  if (const Result<std::string> changed = set_json_field(body, path, json_string(kValue))) {
+    const auto read = get_json_field(*changed, path);
     SAFEGATE_CHECK(is_json && read && (*read == kValue || path.ends_with("/-")));
   }
   return 0;

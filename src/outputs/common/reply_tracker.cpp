@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "base/json_fields.h"
 #include "engine/decisions.h"
 #include "message/hl7_ack.h"
 #include "message/properties.h"
 #include "outputs/common/outcomes.h"
-#include "script/json_fields.h"
 
 namespace safegate::outputs {
 namespace {
@@ -34,7 +34,7 @@ Result<std::string> tracked_value(const TrackingScheme::Field& field, std::strin
 Result<std::string> tracked_field(const TrackingScheme::Field& field, std::string_view text) {
   using Found = Result<std::optional<std::string>>;
   const Found found = field.pattern ? Found(std::optional<std::string>(field.pattern->capture_in(text)))
-                                    : script::get_json_field(text, field.path);
+                                    : get_json_field(text, field.path);
   if (!found) return found.error();
   return tracked_value(field, found->value_or(""));
 }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/base64.h"
-#include "script/json_fields.h"
+#include "base/json_fields.h"
 
 namespace safegate::outputs {
 
@@ -15,11 +15,11 @@ void JsonRows::begin_row() {
 void JsonRows::add_json(std::string_view column, std::string_view json) {
   if (is_too_large()) return;
   if (!std::exchange(row_is_empty_, false)) text_ += ',';
-  text_.append(script::json_string(column)).append(":").append(json.substr(0, max_bytes_));
+  text_.append(json_string(column)).append(":").append(json.substr(0, max_bytes_));
 }
 
 void JsonRows::add_text(std::string_view column, std::string_view text) {
-  if (!is_too_large()) add_json(column, script::json_string(text.substr(0, max_bytes_)));
+  if (!is_too_large()) add_json(column, json_string(text.substr(0, max_bytes_)));
 }
 
 // Both databases write a finite number as JSON does, and end no other with a digit.

@@ -118,7 +118,8 @@ AuthenticatedClient::AuthenticatedClient(Context& context)
 
 AuthenticatedClient::~AuthenticatedClient() = default;
 
-void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion) {
+void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion,
+                               const http::SigningKeys* output_keys) {
   request.policy = context_.policy(copy);
   const OriginCredentials& of_origin = credentials_->of(request.origin->text);
   const bool is_entitled = of_origin.are_for(copy.owner.sender);
@@ -126,8 +127,9 @@ void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, 
   // The entry for other origins holds no credential.
   const OriginCredentials& credentials =
       is_entitled && of_origin.has_headers() && !asks_for_echo(request) ? of_origin : credentials_->others;
-  if (credentials.has_headers() || !own_signing_keys(copy, request.purpose).empty()) {
-    write_headers(request, copy, credentials);
+  if (output_keys != nullptr && asks_for_echo(request)) output_keys = nullptr;
+  if (credentials.has_headers() || output_keys != nullptr || !own_signing_keys(copy, request.purpose).empty()) {
+    write_headers(request, copy, credentials, output_keys);
     request.headers = headers_;
   }
   if (!credentials.tokens) return hand_over(std::move(request), completion);
@@ -139,22 +141,36 @@ void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, 
 }
 
 void AuthenticatedClient::write_headers(const http::ClientRequest& request, const Copy& copy,
-                                        const OriginCredentials& credentials) {
+                                        const OriginCredentials& credentials, const http::SigningKeys* output_keys) {
   const std::span<const std::string> own_keys = own_signing_keys(copy, request.purpose);
-  const bool signs = !own_keys.empty() || !credentials.signing_keys.empty();
+  const http::SignatureScheme& standard = http::SignatureScheme::standard();
+  // All the signatures of the standard scheme share one header.
+  std::span<const std::string> standard_output_keys;
+  if (output_keys != nullptr && output_keys->scheme.kind == standard.kind) {
+    standard_output_keys = std::exchange(output_keys, nullptr)->keys;
+  }
+  const bool signs = !own_keys.empty() || !standard_output_keys.empty() || !credentials.signing_keys.empty();
   headers_.clear();
   for (const http::Header& header : http::Headers(request.headers)) {
-    const bool replaced = (signs && http::is_signature_header(header.name)) ||
+    const bool replaced = (signs && standard.replaces(header.name)) ||
+                          (output_keys != nullptr && output_keys->scheme.replaces(header.name)) ||
                           (credentials.tokens && equal_ignoring_case(header.name, "Authorization")) ||
                           (!credentials.headers.empty() && http::find_header(credentials.headers, header.name));
     if (!replaced) headers_ += header.line;
   }
   headers_ += credentials.headers;
-  if (!signs) return;
+  if (!signs && output_keys == nullptr) return;
   id_.clear();
   copy.id.append_to(id_);
-  http::append_signature(headers_, id_.append(copy.suffix), wall_now(), request.body,
-                         {own_keys, credentials.signing_keys});
+  id_ += copy.suffix;
+  const WallTime time = wall_now();
+  if (signs) {
+    http::append_signature(headers_, standard, id_, time, request.body,
+                           {own_keys, standard_output_keys, credentials.signing_keys});
+  }
+  if (output_keys != nullptr) {
+    http::append_signature(headers_, output_keys->scheme, id_, time, request.body, {output_keys->keys});
+  }
 }
 
 void AuthenticatedClient::hand_over(http::ClientRequest&& request, http::Completion& completion) {

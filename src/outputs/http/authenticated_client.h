@@ -8,6 +8,10 @@
 #include "message/copy.h"
 #include "outputs/http/credentials.h"
 
+namespace safegate::http {
+struct SigningKeys;
+}
+
 namespace safegate::outputs {
 
 class Context;
@@ -24,14 +28,16 @@ class AuthenticatedClient {
   void configure(std::shared_ptr<const CredentialTable> credentials) { credentials_ = std::move(credentials); }
 
   // Has the contract of http::Client::send. A request whose purpose is a callback goes by the callback sender, which
-  // must have started.
-  void send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion);
+  // must have started. `output_keys` is the `sign` of the output, or null.
+  void send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion,
+            const http::SigningKeys* output_keys = nullptr);
 
  private:
   struct AuthenticatedRequest;
   struct TokenFetch;
 
-  void write_headers(const http::ClientRequest& request, const Copy& copy, const OriginCredentials& credentials);
+  void write_headers(const http::ClientRequest& request, const Copy& copy, const OriginCredentials& credentials,
+                     const http::SigningKeys* output_keys);
   void hand_over(http::ClientRequest&& request, http::Completion& completion);
   void fetch_token(const std::shared_ptr<TokenSource>& source);
   void wake_pending_requests();

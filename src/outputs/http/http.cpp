@@ -110,7 +110,8 @@ class ConfiguredHttpOutput final : public HttpOutput {
     if (factory_.awaits_reply) request.answer_timeout = *response_timeout;
     request.keep_headers = factory_.awaits_reply || factory_.scripts.response || settings_.soap;
     request.keep_body = std::max<uint64_t>(kBodyExcerpt, request.keep_headers ? context_.max_reply() : 0);
-    context_.authenticated_client().send(std::move(request), attempt.copy(), http_attempt);
+    context_.authenticated_client().send(std::move(request), attempt.copy(), http_attempt,
+                                         settings_.sign ? &*settings_.sign : nullptr);
     return Ok{};
   }
 
@@ -142,6 +143,7 @@ class ConfiguredHttpOutput final : public HttpOutput {
       if (const Status added = settings_.soap->append_headers(headers_, lookup); !added) return added;
     }
     if (const Status added = append_body_headers(headers_, settings_, copy); !added) return added;
+    if (const Status added = settings_.passed_headers.append_to(headers_, copy); !added) return added;
     append_user_agent(headers_);
     append_trace_context(headers_, copy.content->headers);
     append_authorization(headers_, url);

@@ -6,6 +6,7 @@
 
 #include "config/retry_defaults.h"
 #include "http/headers.h"
+#include "http/signature_reader.h"
 #include "outputs/common/dynamic_setting.h"
 #include "outputs/common/error_kind.h"
 
@@ -17,6 +18,9 @@ constexpr size_t kLongestHeaderValue = 64 * kKiB;
 void read_header(const std::string& name, const config::Value& value, HttpSettings& settings) {
   std::optional<config::Template> text = config::read_secret_template(value);
   if (!text || !check_header_name(name, value)) return;
+  if (settings.sign && settings.sign->scheme.replaces(name)) {
+    return value.report_error("`sign` writes this header; leave it out");
+  }
   if (!std::ranges::all_of(text->parts(), http::is_header_value, &config::Template::Part::text)) {
     return value.report_error("it has a line end or another control character; a header's value is one line");
   }
@@ -65,6 +69,8 @@ HttpSettings HttpSettings::read(const config::Table& table, const config::Compon
     }
   }
   settings.method = read_dynamic<std::string>(table["method"], parse_method, "POST");
+  settings.sign = http::read_signing_keys(table["sign"]);
+  settings.passed_headers = PassedHeaders::read(table["pass_headers"], settings.sign.has_value());
   for (const auto& [name, values] : table["headers"].table().entries()) {
     for (const config::Value& value : values.list()) read_header(name, value, settings);
   }

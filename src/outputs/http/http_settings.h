@@ -6,8 +6,10 @@
 
 #include "config/table.h"
 #include "config/template.h"
+#include "http/webhook_signature.h"
 #include "outputs/common/outcomes.h"
 #include "outputs/common/timeouts.h"
+#include "outputs/http/passed_headers.h"
 #include "outputs/http/soap.h"
 #include "outputs/http/url_template.h"
 
@@ -33,6 +35,8 @@ struct HttpSettings {
   config::DynamicValue<std::string> method;
   std::string constant_headers;  // A header block.
   std::vector<Header> message_headers;
+  PassedHeaders passed_headers;
+  std::optional<http::SigningKeys> sign;
   std::optional<config::Template> body;  // Empty if the message's own body is sent.
   std::optional<Soap> soap;
   std::optional<Regex> accept;

@@ -3,16 +3,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 
 // Reads and changes values in a JSON text, by JSON Pointer (RFC 6901). These work on the text itself, so that a change
 // leaves all other bytes as they were: long numbers, the order of names, and white space. Of a repeated name, the last
 // counts. Any thread may call.
-namespace safegate::script {
+namespace safegate {
 
 // Returns a string's text, or any other value as it is written. Returns nothing if the value is missing or null.
 Result<std::optional<std::string>> get_json_field(std::string_view document, std::string_view pointer);
+
+// The steps of a pointer, without their escapes.
+using JsonPointer = std::vector<std::string>;
+Result<JsonPointer> parse_json_pointer(std::string_view pointer);
+
+// As get_json_field(), but reads only as far as the value. It does not check that the document is JSON, and of a
+// repeated name the first counts.
+std::optional<std::string> peek_json_field(std::string_view document, const JsonPointer& pointer);
 
 // `value` is JSON. The pointer's last step may add a member, or with - or the next index, an element.
 Result<std::string> set_json_field(std::string_view document, std::string_view pointer, std::string_view value);
@@ -20,4 +29,4 @@ Result<std::string> set_json_field(std::string_view document, std::string_view p
 // Returns the text quoted and escaped. A byte that is not UTF-8 becomes U+FFFD.
 std::string json_string(std::string_view text);
 
-}  // namespace safegate::script
+}  // namespace safegate

@@ -1,22 +1,30 @@
-#include "script/json_fields.h"
+#include "base/json_fields.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "base/units.h"
 
-namespace safegate::script {
+namespace safegate {
 namespace {
 
 // Each step of a pointer may take a pass over the document.
 constexpr size_t kMaxSteps = 64;
 
-// The functions below assume valid JSON.
+// The functions below tell values apart only in valid JSON, but stay within any text.
 
-std::string_view past_filler(std::string_view text) { return text.substr(text.find_first_not_of(" \t\r\n,:")); }
+std::string_view past_filler(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n,:"), text.size()));
+}
 
-// The value that the text begins with.
+std::string_view past_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+// The value that the text begins with. It is empty if there is none, or its end is missing.
 std::string_view first_value(std::string_view text) {
+  if (text.empty()) return text;
   if (text[0] != '"' && text[0] != '[' && text[0] != '{') return text.substr(0, text.find_first_of(" \t\r\n,]}"));
   size_t end = 0, depth = 0;
   do {
@@ -24,10 +32,10 @@ std::string_view first_value(std::string_view text) {
     if (c == '[' || c == '{') ++depth;
     if (c == ']' || c == '}') --depth;
     if (c != '"') continue;
-    while (text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+    while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
     ++end;
-  } while (depth > 0);
-  return text.substr(0, end);
+  } while (depth > 0 && end < text.size());
+  return text.substr(0, depth > 0 || end > text.size() ? 0 : end);
 }
 
 std::string_view take_value(std::string_view& rest) {
@@ -38,23 +46,31 @@ std::string_view take_value(std::string_view& rest) {
 
 std::string text_of_string(std::string_view string) {
   if (string.find('\\') == string.npos) return std::string(string.substr(1, string.size() - 2));
-  return nlohmann::json::parse(string).get<std::string>();
+  const nlohmann::json parsed = nlohmann::json::parse(string, nullptr, false);
+  return parsed.is_string() ? parsed.get<std::string>() : std::string(string);
 }
 
-Result<std::vector<std::string>> parse_pointer(std::string_view pointer) {
-  const Error wrong{"expected a JSON Pointer of at most 64 steps, such as /items/0/name, with ~0 for ~ and ~1 for /"};
-  std::vector<std::string> steps;
-  for (size_t i = 0; i < pointer.size(); ++i) {
-    const std::string_view pair = pointer.substr(i, 2);
-    if (pointer[i] == '/' && steps.size() < kMaxSteps) {
-      steps.emplace_back();
-    } else if (steps.empty() || pointer[i] == '/' || (pointer[i] == '~' && pair != "~0" && pair != "~1")) {
-      return wrong;
-    } else {
-      steps.back() += pointer[i] != '~' ? pointer[i] : pointer[++i] == '0' ? '~' : '/';
+std::optional<std::string> text_of_value(std::string_view value) {
+  if (value.empty() || value == "null") return std::nullopt;
+  return value[0] == '"' ? text_of_string(value) : std::string(value);
+}
+
+// Takes one step into the object or array that the text begins with. Returns the text from the start of the value
+// there, or an empty text if there is none.
+std::string_view skip_to_step(std::string_view text, const std::string& step) {
+  const bool is_object = text.starts_with('{');
+  if (!is_object && !text.starts_with('[')) return {};
+  const std::optional<uint64_t> index = is_object ? std::nullopt : parse_unsigned(step);
+  std::string_view rest = past_filler(text.substr(1));
+  for (uint64_t position = 0; index != position; ++position) {
+    if (is_object) {
+      const std::string_view name = take_value(rest);
+      if (!name.starts_with('"')) return {};
+      if (text_of_string(name) == step) break;
     }
+    if (take_value(rest).empty()) return {};
   }
-  return steps;
+  return rest;
 }
 
 // Where a pointer leads.
@@ -81,27 +97,47 @@ PointerMatch step_into(std::string_view parent, std::string step) {
 }
 
 Result<PointerMatch> follow_pointer(std::string_view document, std::string_view pointer) {
-  Result<std::vector<std::string>> steps = parse_pointer(pointer);
+  Result<JsonPointer> steps = parse_json_pointer(pointer);
   if (!steps) return steps.error();
   // The library takes a zero byte for the end of the text.
   if (document.find('\0') != document.npos || !nlohmann::json::accept(document)) return Error{"the body is not JSON"};
-  PointerMatch found{trim(document.substr(document.starts_with("\xEF\xBB\xBF") ? 3 : 0))};
+  PointerMatch found{trim(past_byte_order_mark(document))};
   for (std::string& step : *steps) found = step_into(found.value, std::move(step));
   return found;
 }
 
 }  // namespace
 
+Result<JsonPointer> parse_json_pointer(std::string_view pointer) {
+  const Error wrong{"expected a JSON Pointer of at most 64 steps, such as /items/0/name, with ~0 for ~ and ~1 for /"};
+  JsonPointer steps;
+  for (size_t i = 0; i < pointer.size(); ++i) {
+    const std::string_view pair = pointer.substr(i, 2);
+    if (pointer[i] == '/' && steps.size() < kMaxSteps) {
+      steps.emplace_back();
+    } else if (steps.empty() || pointer[i] == '/' || (pointer[i] == '~' && pair != "~0" && pair != "~1")) {
+      return wrong;
+    } else {
+      steps.back() += pointer[i] != '~' ? pointer[i] : pointer[++i] == '0' ? '~' : '/';
+    }
+  }
+  return steps;
+}
+
+std::optional<std::string> peek_json_field(std::string_view document, const JsonPointer& pointer) {
+  std::string_view rest = past_filler(past_byte_order_mark(document));
+  for (const std::string& step : pointer) rest = skip_to_step(rest, step);
+  return text_of_value(first_value(rest));
+}
+
 std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 Result<std::optional<std::string>> get_json_field(std::string_view document, std::string_view pointer) {
-  using Text = std::optional<std::string>;
   const Result<PointerMatch> found = follow_pointer(document, pointer);
   if (!found) return found.error();
-  if (found->value.empty() || found->value == "null") return Text();
-  return found->value[0] == '"' ? Text(text_of_string(found->value)) : Text(found->value);
+  return text_of_value(found->value);
 }
 
 Result<std::string> set_json_field(std::string_view document, std::string_view pointer, std::string_view value) {
@@ -122,4 +158,4 @@ Result<std::string> set_json_field(std::string_view document, std::string_view p
   return std::string(document).insert(&found->parent.back() - document.data(), added.append(value));
 }
 
-}  // namespace safegate::script
+}  // namespace safegate
