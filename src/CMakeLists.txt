@@ -20,7 +20,7 @@ layer(base dep::fmt dep::openssl dep::pcre2 dep::spdlog dep::xxhash nlohmann_jso
 
 layer(state base)
 
-layer(config state dep::toml)
+layer(config state dep::cctz dep::toml)
 layer(message base dep::zlib)
 layer(net base dep::cares dep::curl dep::event dep::rabbitmq)
 

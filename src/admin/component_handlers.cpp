@@ -5,6 +5,7 @@
 #include "admin/handlers.h"
 #include "admin/health.h"
 #include "base/log.h"
+#include "config/schedule.h"
 
 namespace safegate::admin {
 namespace {
@@ -60,6 +61,16 @@ Json rights_json(const User& user, const state::Locker& locker) {
   return names;
 }
 
+Json schedule_json(const Services& services, const config::Component& component) {
+  const std::shared_ptr<const config::Schedule> schedule = config::Schedule::of(component);
+  if (!schedule) return nullptr;
+  const WallTime next = schedule->next_after(std::chrono::floor<std::chrono::seconds>(wall_now()));
+  return {{"cron", schedule->cron.text()},
+          {"timezone", schedule->zone.name()},
+          {"missed", config::Schedule::kMissedNames[static_cast<size_t>(schedule->missed)]},
+          {"next_tick_at", services.control.stopped(component.name) ? Json() : Json(format_rfc3339(next))}};
+}
+
 Json component_json(const Services& services, const config::Component& component, ComponentStats& figures) {
   constexpr std::string_view kWhenExhausted[] = {"error", "stop", "discard"};
   const engine::Totals& totals = figures.totals;
@@ -95,6 +106,7 @@ Json component_json(const Services& services, const config::Component& component
       {"continues_on_success", is_output && !component.onward.empty()},
       {"continues_on_failure", !component.on_failure.empty()},
       {"retries_exceeded", is_output ? Json(kWhenExhausted[static_cast<size_t>(component.retries_exceeded)]) : Json()},
+      {"schedule", schedule_json(services, component)},
       {"throughput", {{"hour", period_json(throughput, 60, 1)}, {"day", period_json(throughput, 96, 15)}}}};
 }
 

@@ -237,6 +237,11 @@ std::string schemas_text() {
     "last_error_at": {"type": "string", "nullable": true, "format": "date-time"},
     "rights": {"type": "array", "items": {"type": "string"}, "description": "The user's, in its locker."},
     "retries_exceeded": {"type": "string", "nullable": true, "description": "An output's: error, stop or discard."},
+    "schedule": {"type": "object", "nullable": true, "description": "A schedule input's.", "properties": {
+      "cron": {"type": "string"},
+      "timezone": {"type": "string"},
+      "missed": {"type": "string", "enum": ["last", "all", "skip"]},
+      "next_tick_at": {"type": "string", "nullable": true, "format": "date-time"}}},
     "received": {"type": "integer", "description": "Messages that an input has ever accepted."},
     "queued": {"type": "integer"},
     "sent": {"type": "integer"},

@@ -114,6 +114,7 @@ Status Gateway::open() {
   alert_monitor_.emplace(AlertMonitor::Dependencies{*folder_, *space_, *reader_, *this, *executor_,
                                                     [this] { return configuration(); },
                                                     [this] { learn_of_recoveries(); }});
+  schedules_.emplace(ScheduleRunner::Dependencies{*folder_, *this, *executor_});
 
   // An early reload waits here until the shards run.
   const std::lock_guard lock(reload_mutex_);
@@ -125,6 +126,7 @@ Status Gateway::open() {
   if (node_) placement.only_store = MessageId::kExternalStore;
   for (size_t i = 0; i < shards_.size(); ++i) shards_[i]->start(std::move(intake->sockets[i]), shards_, placement);
   alert_monitor_->start();
+  schedules_->start(given.graph);
   address_file_.emplace(folder_->path());
   publish_addresses(given);
   log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
@@ -278,8 +280,10 @@ Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
   log::configure(wanted.log_level, wanted.log_format);
   space_->configure(wanted.storage);
   wanted.state->configure(wanted.state_limits, wall_now());
-  shared_limits_.configure(*wanted.graph, wanted.destinations);
-  for (const auto& shard : shards_) shard->configure(settings);
+  schedules_->reload(wanted.graph, [&] {
+    shared_limits_.configure(*wanted.graph, wanted.destinations);
+    for (const auto& shard : shards_) shard->configure(settings);
+  });
   publish_addresses(wanted);
   {
     const std::lock_guard swapping(configuration_mutex_);
@@ -322,7 +326,8 @@ void Gateway::stop_threads() {
     const std::lock_guard no_reload_is_under_way(reload_mutex_);
     stopping_ = true;
   }
-  // The alert monitor and the admin server wait for the shards, so they stop first.
+  // The schedules, the alert monitor and the admin server wait for the shards, so they stop first.
+  if (schedules_) schedules_->stop();
   if (alert_monitor_) alert_monitor_->stop();
   admin_.reset();
   if (!shards_.empty()) shards_.front()->stop_tcp_outputs();

@@ -15,6 +15,7 @@
 #include "app/cluster_action_executor.h"
 #include "app/configuration.h"
 #include "app/late_failure_writer.h"
+#include "app/schedules/runner.h"
 #include "shard/shard.h"
 #include "store/local_message_reader.h"
 #include "store/space_allocator.h"
@@ -99,6 +100,7 @@ class Gateway final : public admin::Control {
   std::optional<ClusterActionExecutor> cluster_executor_;
   std::optional<LateFailureWriter> late_failures_;
   std::optional<AlertMonitor> alert_monitor_;
+  std::optional<ScheduleRunner> schedules_;
   std::unique_ptr<admin::Server> admin_;
 };
 

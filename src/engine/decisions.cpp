@@ -200,10 +200,11 @@ uint32_t resends_used(const Copy& copy) {
 }
 
 Mutation admit(const Graph& graph, std::shared_ptr<const Content> content, EnqueueOptions enqueue_options,
-               ClockReading now) {
+               ClockReading now, Properties properties) {
   Mutation mutation{.kind = Mutation::Kind::accept, .copy = std::make_unique<Copy>(), .dedup = enqueue_options.dedup};
   Copy& copy = *mutation.copy;
   copy.content = std::move(content);
+  copy.properties = std::move(properties);
   copy.order_key = std::move(enqueue_options.order_key);
   copy.owner = std::move(enqueue_options.owner);
   copy.flow_limits = enqueue_options.flow_limits;

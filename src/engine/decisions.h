@@ -11,9 +11,9 @@
 // mutation. Any thread may call.
 namespace safegate::engine {
 
-// Routes a new message from its input.
+// Routes a new message from its input. The properties are those that do not follow from the content.
 Mutation admit(const config::Graph& graph, std::shared_ptr<const Content> content, EnqueueOptions enqueue_options,
-               ClockReading now);
+               ClockReading now, Properties properties = {});
 
 // Decides what follows an attempt that was not postponed. The copy's output must be in the graph.
 Mutation apply_outcome(const config::Graph& graph, std::unique_ptr<Copy> copy, Outcome&& outcome, ClockReading now);

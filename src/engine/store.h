@@ -47,7 +47,8 @@ struct Mutation {
   // A child whose content is the very object that `copy` has shares the stored one.
   std::vector<std::unique_ptr<Copy>> children;
 
-  // Only an accept may have a dedup claim or a quota, and only a custom mutation has an operation.
+  // Only an accept may have a dedup claim or a quota. A custom mutation has an operation, and an accept may have one
+  // that is stored with it.
   std::optional<DedupClaim> dedup;
   uint64_t max_stored = 0;
   std::unique_ptr<const StoreOperation> operation;

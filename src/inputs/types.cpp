@@ -1,5 +1,6 @@
 #include "inputs/types.h"
 
+#include "config/schedule.h"
 #include "inputs/http_input.h"
 #include "inputs/tcp_settings.h"
 
@@ -11,6 +12,7 @@ void register_types(config::Registry& registry) {
   registry.types.push_back(http_input_type());
   registry.types.push_back(tcp_input_type());
   registry.types.push_back({.role = kInput, .name = "router", .fed_by_routers = true});
+  registry.types.push_back(config::schedule_input_type());
 }
 
 }  // namespace safegate::inputs

@@ -6,11 +6,11 @@ namespace safegate::store {
 
 class WriteTransaction;
 
-// The local store's extension point: what a custom mutation does inside the write transaction. The mutation owns it,
-// and the store's committer thread calls it.
+// The local store's extension point: what a custom mutation does inside the write transaction, or an accept besides
+// storing its message. The mutation owns it, and the store's committer thread calls it.
 class LocalStoreOperation : public engine::StoreOperation {
  public:
-  // The result and the copy's id go to the mutation's listener. It runs again if the transaction is retried.
+  // A custom mutation's listener gets the result and the copy's id. It runs again if the transaction is retried.
   virtual engine::CommitResult apply(WriteTransaction& write_txn, Copy& copy) const = 0;
 
   // Whether the copy counts against storage.max_size as a new message does. If it does not fit, the operation is
@@ -18,7 +18,7 @@ class LocalStoreOperation : public engine::StoreOperation {
   virtual bool takes_room(const Copy& /*copy*/) const { return false; }
 };
 
-// The mutation must be a custom one.
+// The mutation must have an operation.
 inline const LocalStoreOperation& operation_of(const engine::Mutation& mutation) {
   return static_cast<const LocalStoreOperation&>(*mutation.operation);
 }

@@ -8,6 +8,7 @@
 #include "store/pauses.h"
 #include "store/records.h"
 #include "store/runs.h"
+#include "store/schedule_positions.h"
 #include "store/snapshot.h"
 #include "store/state_label.h"
 
@@ -52,6 +53,7 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
     if (const auto& claim = mutation.dedup) {
       writer_state_.dedup.add(txn_, claim->key, {claim->request_digest, run_, root, now_.instant + claim->window});
     }
+    if (mutation.operation) operation_of(mutation).apply(*this, *mutation.copy);
   } else {
     const Slot& before = slots_.get(sequence);
     if (!before.exists() || before.version != mutation.copy->handle.version) return CommitResult::conflict;
@@ -371,6 +373,7 @@ std::vector<engine::WaitingLane> WriteTransaction::commit() {
     if (records_.offset() == 0) {
       counters.touch_rows();
       writer_state_.next_pause = rewrite_pauses(txn_, writer_state_.next_pause);
+      rewrite_schedule_positions(txn_);
       writer_state_.usage.edit(segment);
       writer_state_.usage.save(txn_);
     }

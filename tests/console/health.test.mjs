@@ -193,3 +193,15 @@ consoleTest("routes follow a router, long names are whole, and inputs count", as
       ),
   );
 });
+
+consoleTest("a schedule's page shows its expression, zone and next tick", async ({ tab, gateway, receiver }) => {
+  await gateway.reload(
+    routes(receiver.origin) +
+      `[input.leap]\ntype = "schedule"\ncron = "0 6 29 feb *"\ntimezone = "Asia/Tokyo"\nto = "done"\n` +
+      `[output.done]\ntype = "sink"\n`,
+  );
+  await tab.open("components/leap");
+  const details = tab.card("Details");
+  for (const text of ["0 6 29 feb *", "Asia/Tokyo", "The last missed tick"]) await tab.sees(text, details);
+  assert.match((await details.locator("time").getAttribute("datetime")) ?? "", /-02-28T21:00:00/);
+});

@@ -1,5 +1,6 @@
 // Runs each file of examples/, with the test's own servers in place of the hosts that it names.
 #include "e2e/routing_support.h"
+#include "support/fault_injector.h"
 #include "support/paths.h"
 
 namespace safegate::test {
@@ -82,6 +83,18 @@ TEST(Example, Ordered) {
   for (const char* body : {"a", "b", "c"}) gateway.post("/in/ledger", body);
   gateway.await_count("finished", 3);
   EXPECT_THAT(bodies_at(books), ElementsAre("a", "a", "b", "c"));
+}
+
+TEST(Example, Schedule) {
+  Target reports;
+  const FaultInjector faults;
+  faults.set_wall_clock("2030-07-01T04:00:00Z");
+  Gateway gateway(
+      {.config = filled(read_file(example_path("schedule")), {{"https://reports.example.com", reports.origin()}}),
+       .environment = faults.environment()});
+  faults.set_wall_clock("2030-07-01T04:30:00Z");
+  EXPECT_EQ(reports.first().body, R"({"report": "sales", "due": "2030-07-01T06:30:00+02:00"})");
+  EXPECT_EQ(reports.first().header("Content-Type"), "application/json");
 }
 
 }  // namespace

@@ -117,6 +117,26 @@ TEST_F(Cluster, ADedupKeyHoldsWhenNodesRaceAndWhenTheyLoseTheirDisks) {
   EXPECT_EQ(one.exchange(request(7, "other")).status, 422);
 }
 
+TEST_F(Cluster, ATickMakesOneMessageWhicheverNodesRun) {
+  configure(
+      "[input.tick]\ntype = 'schedule'\ncron = '* * * * * *'\nmissed = 'all'\nbody = '${schedule:time}'\n"
+      "to = 'job'\n[output.job]\ntype = 'http'\nurl = '" +
+      target.url() + "'\n");
+  join_both();
+  target.await(target.count() + 3);
+  one.stop();
+  target.await(target.count() + 2);
+  two.stop();
+  // The first node catches up on ticks that the second has made meanwhile.
+  first.join();
+  target.await(target.count() + 3);
+  const std::vector<std::string> ticks = bodies_at(target);
+  const auto second_of = [](const std::string& time) { return std::stoi(time.substr(17, 2)); };
+  for (size_t i = 1; i < ticks.size(); ++i) {
+    EXPECT_EQ(second_of(ticks[i]), (second_of(ticks[i - 1]) + 1) % 60) << testing::PrintToString(ticks);
+  }
+}
+
 TEST_F(Cluster, NodesThatDisagreeAboutADedupKeyDoNotDropBothMessages) {
   const auto submit = [&](const Gateway& node, const std::string& body, Headers headers = {}) {
     headers.push_back({"X-SAFE-Order-Key", "k"});

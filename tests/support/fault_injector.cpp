@@ -27,4 +27,11 @@ Environment FaultInjector::environment() const {
           {"ASAN_OPTIONS", std::string(asan ? asan : "") + ":verify_asan_link_order=0"}};
 }
 
+void FaultInjector::set_wall_clock(const std::string& time) const {
+  std::tm fields{};
+  require(::strptime(time.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields) != nullptr, "not a time: " + time);
+  controls_->wall_clock_lead_seconds =
+      ::timegm(&fields) - std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+}
+
 }  // namespace safegate::test

@@ -19,6 +19,8 @@ class FaultInjector {
   FaultControls& operator*() const { return *controls_; }
   FaultControls* operator->() const { return controls_; }
   void step_wall_clock(std::chrono::seconds step) const { controls_->wall_clock_lead_seconds += step.count(); }
+  // Steps the wall clock into the second that is given as in 2030-01-31T09:30:00Z. It runs on from there.
+  void set_wall_clock(const std::string& time) const;
 
  private:
   ScratchFolder folder_;

@@ -23,8 +23,8 @@ calls back with the outcome, and routes failures onward by your rules.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Beyond the libraries: the authorities that HTTPS targets are checked against, and useradd.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, passwd")
+# Beyond the libraries: the authorities that HTTPS targets are checked against, useradd, and schedules' zones.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, passwd, tzdata")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS curl)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)

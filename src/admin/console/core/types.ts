@@ -75,6 +75,7 @@ export interface RouteComponent {
   last_error: string | null;
   last_error_at: string | null;
   retries_exceeded: "error" | "stop" | "discard" | null;
+  schedule: { cron: string; timezone: string; missed: "last" | "all" | "skip"; next_tick_at: string | null } | null;
   breaker: Breaker;
   received: number;
   queued: number;

@@ -18,10 +18,11 @@ export function HealthBadge({ of: { health, breaker } }: { of: RouteComponent | 
   return <Badge tone={toneOf(health)}>{isTripped ? `${health}, breaker ${breaker}` : health}</Badge>;
 }
 
-export function StartStopButton({ component: { name, kind, state, locker } }: { component: RouteComponent }) {
+export function StartStopButton({ component: { name, kind, type, state, locker } }: { component: RouteComponent }) {
   if (!may("control", locker.name)) return null;
   const start = () => reportFailure(confirmChange(post(path`components/${name}/start`), `Started ${name}.`));
-  const effect = kind === "input" ? "It refuses new messages" : "It makes no more attempts, and its queue grows,";
+  const onInput = type === "schedule" ? "It misses its ticks" : "It refuses new messages";
+  const effect = kind === "input" ? onInput : "It makes no more attempts, and its queue grows,";
   const stop = () =>
     ask({
       title: `Stop ${name}`,

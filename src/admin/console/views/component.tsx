@@ -41,9 +41,15 @@ const PAST_RETRIES = {
   discard: "The message is discarded",
 };
 
+const AFTER_A_STOP = {
+  last: "The last missed tick makes a message",
+  all: "Missed ticks make messages, in order",
+  skip: "Missed ticks make no message",
+};
+
 function Details({ component }: { component: RouteComponent }) {
   const traffic = ({ sent, failed }: Period) => `${count(sent)} sent, ${count(failed)} failed`;
-  const { kind, retries_exceeded: setting, last_error, last_error_at } = component;
+  const { kind, retries_exceeded: setting, last_error, last_error_at, schedule } = component;
   const sends = kind !== "input";
   const onFailure = component.continues_on_failure ? "It takes on_failure" : "It goes to the Error Queue";
   const pastRetries = setting && setting !== "error" && PAST_RETRIES[setting];
@@ -51,6 +57,10 @@ function Details({ component }: { component: RouteComponent }) {
     <Card title="Details">
       <Facts
         rows={[
+          ["Schedule", schedule && <code>{schedule.cron}</code>],
+          ["Time zone", schedule?.timezone],
+          ["Next tick", schedule && <When time={schedule.next_tick_at} />],
+          ["After a stop", schedule && AFTER_A_STOP[schedule.missed]],
           ["Received", !sends && count(component.received)],
           ["Last hour", sends && traffic(component.throughput.hour)],
           ["Last day", sends && traffic(component.throughput.day)],

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "config/graph.h"
+#include "config/schedule.h"
+#include "engine/store.h"
+
+// Makes the message of a schedule's tick. Any thread may call.
+namespace safegate::app {
+
+struct Tick {
+  config::Cron::Time time;
+  bool was_missed = false;
+};
+
+// Returns the accept that routes the tick's message from the input, which must be one of the graph's schedules.
+engine::Mutation tick_message(const config::Graph& graph, const config::Component& input, Tick tick, ClockReading now);
+
+// Returns the claim that every node of a cluster makes for this tick.
+engine::DedupClaim tick_claim(const config::Component& input, Tick tick, Duration window);
+
+}  // namespace safegate::app
