@@ -94,7 +94,7 @@ class NeighbourCase {
     BENCH_TRY(start("", neighbours_workload(kMiB)));
     const net::Address intake{*gateway_->intake()->ip, gateway_->intake()->port};
     RequestHeaders headers(neighbour_->workload(), neighbour_->target().endpoint(), nullptr);
-    StalledUploads uploads(loop(), intake, Workload::kHttpSafePath, headers.of({}));
+    StalledUploads uploads(loop(), intake, Workload::kHttpSafePath, headers.of({}, {}));
 
     const PeakMemory memory(loop(), gateway_->process());
     step("starting the uploads");
