@@ -10,7 +10,8 @@ namespace {
 using engine::LaneName;
 
 bool share_order_queue(const Copy& one, const Copy& other) {
-  return one.id.store == other.id.store && one.component == other.component && one.destination == other.destination &&
+  return one.id.store == other.id.store && one.component == other.component &&
+         (one.destination == other.destination || one.component != config::kForward) &&
          one.order_key == other.order_key && one.owner.sender == other.owner.sender;
 }
 
