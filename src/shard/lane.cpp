@@ -32,7 +32,7 @@ void Lane::bind(const config::Component* component, engine::Output* output) {
   is_ordered_ = output != nullptr && component->ordered;
   has_fallback_ = output != nullptr && !component->on_failure.empty();
   limits.bind(engine::has_receiver(component), is_ordered_);
-  if (is_ordered_ && !order) order = std::make_unique<LaneOrder>(limits.component().merger, waker);
+  if (is_ordered_ && !order) order = std::make_unique<LaneOrder>(limits.component().merger, waker, limits.flow());
 }
 
 bool Lane::try_reserve_memory(uint64_t bytes, Instant now) {
@@ -89,10 +89,12 @@ bool Lane::is_next(Instant rank) {
 
 // A paused flow lets the others pass, since whoever may pause it need have no say over them.
 void Lane::publish_lowest_rank() {
+  const bool is_paused = limits.watch_flow_pause();
+  if (!is_ordered_) return order->participant.show(kNever);
   const Instant in_memory = queue.empty() ? kNever : queue.front().queue_time();
-  const Instant to_come =
-      limits.watch_flow_pause() ? kNever : std::min({in_memory, queue.stored_from(), lowest(order->arriving)});
-  order->participant.show(is_ordered_ ? std::min(to_come, lowest(order->leaving)) : kNever);
+  const Instant to_come = std::min({in_memory, queue.stored_from(), lowest(order->arriving)});
+  const Instant leaving = lowest(order->leaving);
+  is_paused ? order->participant.show(leaving, to_come) : order->participant.show(std::min(to_come, leaving));
 }
 
 }  // namespace safegate::shard

@@ -16,7 +16,7 @@ namespace safegate::shard {
 
 // The extra state of an ordered output's lane. Its copies always go through the store, which returns them in order.
 struct LaneOrder {
-  LaneOrder(OrderMerger& merger, LaneWaker waker) : participant(merger, waker) {}
+  LaneOrder(OrderMerger& merger, LaneWaker waker, const SharedFlow* flow) : participant(merger, waker, flow) {}
 
   OrderMerger::Participant participant;
   // Ranks on their way into the store, which nothing may overtake.

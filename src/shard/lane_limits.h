@@ -29,6 +29,7 @@ class LaneLimits {
 
   SharedComponent& component() const { return component_; }
   SharedDestination& destination() const { return *records_.destination; }
+  const SharedFlow* flow() const { return records_.flow.get(); }
   LaneMonitor& monitor() const { return monitor_; }
 
   // Whether the last attempt at the destination succeeded, and the lane is not that of a new flow.

@@ -116,6 +116,24 @@ TEST_P(FlowBreaker, StopsNoOtherFlowOrSenderAtTheSameOrigin) {
   EXPECT_EQ(target.count(), 16U);
 }
 
+TEST_P(FlowBreaker, OfANamedSenderWithoutFlowsStopsNoOtherSender) {
+  Target target(only_at("/broken", answer(503)));
+  Gateway gateway(
+      {.config = kSendersAnnAndBob + GetParam() + ".breaker = { failures = 2, cooldown = '1h' }", .shards = 3});
+  const auto from = [&](const char* sender, const char* path) {
+    return Submission{.target = target.url(path), .headers = owned_by(sender, "")};
+  };
+  // Bob's one failure would be the third in a row if Ann's two counted for him.
+  for (const char* sender : {"ann", "ann", "bob"}) gateway.await_error(gateway.submit(from(sender, "/broken")));
+  gateway.submit_many(5, from("ann", "/healthy"));
+  gateway.submit_many(5, from("bob", "/healthy"));
+  gateway.await_count("finished", 5);
+
+  // Bob's successes have not closed Ann's breaker.
+  await_markers(gateway, from("bob", "/"));
+  EXPECT_EQ(target.count(), 8U);
+}
+
 // The parameter is the healthy message's delay. With one, the message must be found in the store.
 class BreakerProbe : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Delays, BreakerProbe, testing::Values("0s", "1ms"));
@@ -155,6 +173,28 @@ TEST(FlowOrder, AKeyHoldsAcrossTheFlowsOfItsSenderAndForNoOtherSender) {
   gateway.api("/api/messages/" + first + "/retry-now", "POST");
   gateway.await_count("pending", 0);
   EXPECT_THAT(bodies_at(target), testing::ElementsAre("ann x", "bob x", "ann x", "ann y", "ann z"));
+}
+
+TEST(FlowOrder, AResumedFlowKeepsItsOrderAtAnOrderedOutputOverAllShards) {
+  Target target;
+  Gateway gateway({.config = "input.orders = { type = 'http', to = 'ordered' }\n"
+                             "output.ordered = { type = 'http', ordered = true, url = '" +
+                             target.url() + "' }",
+                   .shards = 3});
+  std::vector<std::string> expected;
+  for (int round = 0; round < 10; ++round) {
+    gateway.api("/api/flows/pause", "POST", R"({"flow": "paused"})");
+    expected.push_back("passes");
+    for (int i = 0; i < 9; ++i) {
+      // Order keys spread the messages over the stores.
+      const std::string body = expected.emplace_back(std::to_string(expected.size()));
+      gateway.post("/in/orders", body, owned_by("", "paused", {{"X-SAFE-Order-Key", body}}));
+    }
+    gateway.await_state(gateway.post("/in/orders", "passes"), "finished");
+    gateway.api("/api/flows/resume", "POST", R"({"flow": "paused"})");
+    gateway.await_count("pending", 0);
+  }
+  EXPECT_EQ(bodies_at(target), expected);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "shard/order_merger.h"
 #include "shard/semaphore.h"
 #include "shard/send_budget.h"
+#include "shard/shared_records.h"
 
 namespace safegate::shard {
 namespace {
@@ -109,6 +110,22 @@ TEST(OrderMerger, LetsTheLowestRankGoAndPagesTheNext) {
   first.show(kNever);
   EXPECT_EQ(woken_by(waker), std::vector{2U});
   EXPECT_TRUE(second.is_first(later));
+}
+
+TEST(OrderMerger, APausedRankHoldsUpOnlyItsOwnFlow) {
+  EventNotifier notifier;
+  Waker waker(notifier);
+  OrderMerger merger;
+  const SharedFlow flow;
+  OrderMerger::Participant paused(merger, {&waker, 1}, &flow), resumed(merger, {&waker, 2}, &flow);
+  OrderMerger::Participant other(merger, {&waker, 3});
+  paused.show(kNever, Instant(1s));
+  EXPECT_TRUE(other.is_first(Instant(3s)));
+  resumed.show(Instant(2s));
+  EXPECT_FALSE(resumed.is_first(Instant(2s)));
+  paused.show(kNever);
+  EXPECT_EQ(woken_by(waker), std::vector{2U});
+  EXPECT_TRUE(resumed.is_first(Instant(2s)));
 }
 
 TEST(SendBudget, NoLaneOrSenderThatHangsFillsIt) {
