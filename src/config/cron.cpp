@@ -112,6 +112,10 @@ Result<std::vector<std::string>> six_cron_fields(std::vector<std::string> words)
     }
     words = cron_words(found->second);
   }
+  if (std::ranges::any_of(words,
+                          [](const std::string& word) { return word.starts_with(',') || word.ends_with(','); })) {
+    return Error{R"(a comma needs a value on each side, with no space between, as in "0,30" or "mon,fri")"};
+  }
   if (words.size() == 5) words.insert(words.begin(), "0");
   if (words.size() == 6) return words;
   return Error{

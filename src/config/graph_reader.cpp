@@ -74,13 +74,31 @@ void declare_senders(const Table& section, Graph& graph) {
   }
 }
 
+constexpr std::string_view kRequestHeader = "http:header:";
+
+// No script has run at an input, so a property of the request that is misspelt would be missing from every message.
+bool is_unknown_request_property(std::string_view name) {
+  if (name.starts_with(kRequestHeader)) return name == kRequestHeader || name.find(' ') != std::string_view::npos;
+  return starts_with_ignoring_case(name, "http:") && name != "http:method" && name != "http:path" &&
+         name != "http:query";
+}
+
 std::shared_ptr<const Template> read_flow(const Value& value) {
   std::optional<Template> flow = read_template(value);
   if (!flow) return nullptr;
   if (flow->is_constant() && trim(flow->constant()).empty()) {
     value.report_error(R"(it names no flow; write a name, or a property such as "${http:header:x-customer}")");
   }
+  if (flow->is_constant() && starts_with_ignoring_case(flow->constant(), kRequestHeader)) {
+    value.report_error(
+        fmt::format(R"(this would put all messages in one flow; write "${{{}}}")", printable(flow->constant())));
+  }
   for (const Template::Part& part : flow->parts()) {
+    if (part.kind == Template::Part::Kind::property && is_unknown_request_property(part.text)) {
+      value.report_error(fmt::format(
+          R"(no request has the property "{}"; write http:header:NAME, http:method, http:path or http:query)",
+          printable(part.text)));
+    }
     if (part.kind != Template::Part::Kind::id && part.kind != Template::Part::Kind::body) continue;
     value.report_error("a flow has many messages, so its name cannot hold ${id} or ${body}; use a property");
     break;

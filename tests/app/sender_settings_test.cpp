@@ -49,6 +49,9 @@ TEST(SenderSettings, EachMistakeIsNamed) {
       {"sender.shop.token = 't'\ndestination.'http://h'.senders = ['shp']", R"("shop")"},
       {"destination.default.senders = []", "holds no credential"},
       {"input.a = { type = 'http', to = 'error_queue', flow = '${id}' }", "use a property"},
+      {"input.a = { type = 'http', to = 'error_queue', flow = 'http:header:x-id' }", "${http:header:x-id}"},
+      {"input.a = { type = 'http', to = 'error_queue', flow = '${http:headers:x-id}' }", "no request has"},
+      {"input.a = { type = 'http', to = 'error_queue', flow = '${http:header:x id}' }", "no request has"},
       {"input.a = { type = 'router', to = 'error_queue', flow = 'f' }", "keeps the flow"}};
   for (const auto& [toml, words] : cases) EXPECT_THAT(load_text(toml).errors, ElementsAre(HasSubstr(words))) << toml;
 }
