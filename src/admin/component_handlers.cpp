@@ -90,7 +90,7 @@ Json component_json(const Services& services, const config::Component& component
       {"rights", rights_json(figures.user, component.state.locker)},
       {"type", component.type},
       {"state", services.control.stopped(component.name) ? "stopped" : "running"},
-      {"breaker", name_of_breaker(services.control.breaker_of(component.name))},
+      {"breaker", name_of_breaker(figures.view.breakers_of(component.name).state)},
       {"health", name_of_health(summary.health)},
       {"troubled", summary.health != Health::healthy},
       {"last_error", HealthView::last_error(summary.last_failed)},

@@ -40,7 +40,7 @@ class Control : public engine::Readiness {
   virtual std::shared_ptr<const config::Graph> graph() const = 0;
   // Whether a component is stopped or, if the name is an origin or a flow's key, whether that is paused.
   virtual bool stopped(std::string_view name) const = 0;
-  virtual engine::BreakerState breaker_of(std::string_view component) const = 0;
+  virtual engine::BreakerSummary breakers_of(std::string_view component) const = 0;
   virtual std::span<const engine::ShardMetrics> shard_metrics() const = 0;
   virtual TextMap<std::shared_ptr<const engine::SenderRefusals>> sender_refusals() const = 0;
   // The most that the stores may use now: storage.max_size, or what the disk allows.

@@ -78,7 +78,7 @@ class DestinationList {
             {"in_flight", summary.in_flight},
             {"troubled", summary.health != Health::healthy},
             {"paused", state.paused},
-            {"breaker", name_of_breaker(state.breaker)},
+            {"breaker", name_of_breaker(state.breakers.state)},
             {"last_error", HealthView::last_error(summary.last_failed)},
             {"last_error_at", HealthView::last_error_time(summary.last_failed)},
             {"may_control", may_control_}};

@@ -29,7 +29,12 @@ Health health_of_lane(const LaneHealth& lane) {
 }
 
 Health health_of_pause_and_breaker(const DestinationState& destination) {
-  return destination.paused ? Health::paused : is_open(destination.breaker) ? Health::failing : Health::healthy;
+  return destination.paused ? Health::paused : is_open(destination.breakers.state) ? Health::failing : Health::healthy;
+}
+
+void keep_breakers_within(const engine::AccessScope& scope, std::string_view output, engine::BreakerSummary& breakers) {
+  std::erase_if(breakers.open_for, [&](const std::string& sender) { return !scope.has(output, sender); });
+  if (breakers.open_for.empty()) breakers.state = std::min(breakers.state, engine::BreakerState::closed);
 }
 
 void add_lane(HealthSummary& summary, const LaneHealth& lane, Health health) {
@@ -70,11 +75,11 @@ HealthView::HealthView(const Services& services, const User& user, std::vector<D
     : services_(services),
       user_(user),
       graph_(services.control.graph()),
+      scope_(scope_of(user, kSeeHealth, *graph_)),
       sees_everything_(may_everywhere(user, kSeeHealth, *graph_)) {
-  const engine::AccessScope scope = scope_of(user, kSeeHealth, *graph_);
   for (DestinationState& destination : destinations) {
     std::erase_if(destination.lanes,
-                  [&](const LaneHealth& lane) { return !is_in_use(*graph_, lane) || !scope.has_any_at(lane.output); });
+                  [&](const LaneHealth& lane) { return !is_in_use(*graph_, lane) || !scope_.has_any_at(lane.output); });
     for (LaneHealth& lane : destination.lanes) {
       // A chooser is hidden, so its work counts as that of its connector's component.
       lane.output = lane.output.substr(0, lane.output.find(config::kChooserMark));
@@ -84,10 +89,13 @@ HealthView::HealthView(const Services& services, const User& user, std::vector<D
     DestinationState& kept = destinations_[destination.origin];
     kept = std::move(destination);
   }
-  if (scope.has_any_at(config::kForward) && !may_see_shared_lanes(services, user, *graph_))
+  if (scope_.has_any_at(config::kForward) && !may_see_shared_lanes(services, user, *graph_))
     replace_shared_lanes(backlogs());
   add_fixed_destinations();
-  for (const auto& [origin, destination] : destinations_) {
+  for (auto& [origin, destination] : destinations_) {
+    // At any output but those of http-safe, the user sees the messages of every sender.
+    if (std::ranges::all_of(destination.lanes, config::carries_http_safe, &LaneHealth::output))
+      keep_breakers_within(scope_, config::kForward, destination.breakers);
     for (const LaneHealth& lane : destination.lanes) {
       add_lane(outputs_[lane.output], lane, std::max(health_of_lane(lane), health_of_pause_and_breaker(destination)));
     }
@@ -190,9 +198,15 @@ HealthSummary HealthView::of_destination(std::string_view origin) const {
 HealthSummary HealthView::of_component(std::string_view name) const {
   const auto found = outputs_.find(name);
   HealthSummary summary = found == outputs_.end() ? HealthSummary() : found->second;
-  if (is_open(services_.control.breaker_of(name))) summary.health = std::max(summary.health, Health::failing);
+  if (is_open(breakers_of(name).state)) summary.health = std::max(summary.health, Health::failing);
   if (services_.control.stopped(name)) summary.health = Health::stopped;
   return summary;
+}
+
+engine::BreakerSummary HealthView::breakers_of(std::string_view component) const {
+  engine::BreakerSummary breakers = services_.control.breakers_of(component);
+  keep_breakers_within(scope_, component, breakers);
+  return breakers;
 }
 
 Json HealthView::last_error(const LaneHealth* lane) {

@@ -63,6 +63,8 @@ class HealthView {
 
   HealthSummary of_destination(std::string_view origin) const;
   HealthSummary of_component(std::string_view name) const;
+  // As at a destination, it has only the breakers of senders whose messages the user may see there.
+  engine::BreakerSummary breakers_of(std::string_view component) const;
 
   // Returns the text of the lane's latest failure, or null if the user may not read it. last_error_time() is null only
   // if the lane is.
@@ -76,6 +78,7 @@ class HealthView {
   const Services& services_;
   const User& user_;
   const std::shared_ptr<const config::Graph> graph_;
+  const engine::AccessScope scope_;
   const bool sees_everything_;
   Destinations destinations_;
   TextMap<HealthSummary> outputs_;

@@ -59,6 +59,16 @@ Json problem_json(const Problem& problem) {
           {"error", problem.error}};
 }
 
+// Returns nothing for a gateway without named senders, where a breaker holds for all messages.
+std::string for_whom(const engine::BreakerSummary& breakers, const config::Graph& graph) {
+  if (graph.senders.empty()) return {};
+  std::string names;
+  for (const std::string& sender : breakers.open_for) {
+    names += (names.empty() ? " for " : ", ") + (sender.empty() ? "anonymous senders" : sender);
+  }
+  return names;
+}
+
 // Finds the problems that one user may see.
 class ProblemFinder {
  public:
@@ -107,17 +117,19 @@ class ProblemFinder {
     if (destination.paused) {
       problems.push_back({Kind::paused, "", origin, fmt::format("Nothing is sent to {}. It is paused.", origin)});
     }
-    if (is_open(destination.breaker)) {
+    if (is_open(destination.breakers.state)) {
       problems.push_back({Kind::breaker_open, "", origin,
-                          fmt::format("The breaker of {} is open, so only probes are sent to it.", origin)});
+                          fmt::format("The breaker of {} is open{}, so only probes are sent to it.", origin,
+                                      for_whom(destination.breakers, view_.graph()))});
     }
   }
 
   void look_at_component(const config::Component& component) {
     const std::string& name = component.name;
-    if (is_open(services_.control.breaker_of(name))) {
-      problems.push_back(
-          {Kind::breaker_open, name, "", fmt::format("The breaker of {} is open, so it sends only probes.", name)});
+    if (const engine::BreakerSummary breakers = view_.breakers_of(name); is_open(breakers.state)) {
+      problems.push_back({Kind::breaker_open, name, "",
+                          fmt::format("The breaker of {} is open{}, so it sends only probes.", name,
+                                      for_whom(breakers, view_.graph()))});
     }
     if (!services_.control.stopped(name)) return;
     if (component.role == config::Role::input) {

@@ -47,8 +47,8 @@ class Gateway final : public admin::Control {
     return shared_limits_.flows(keys);
   }
   TextMap<std::vector<engine::MinuteCounts>> throughput() const override { return reader_->throughput(now()); }
-  engine::BreakerState breaker_of(std::string_view component) const override {
-    return shared_limits_.component(component).breakers.state();
+  engine::BreakerSummary breakers_of(std::string_view component) const override {
+    return shared_limits_.component(component).breakers.summary();
   }
   std::span<const engine::ShardMetrics> shard_metrics() const override { return metrics_; }
   TextMap<std::shared_ptr<const engine::SenderRefusals>> sender_refusals() const override;

@@ -31,14 +31,25 @@ int list_flows(const Arguments& arguments) {
   return 0;
 }
 
+// A forgotten --sender is no mistake to the gateway, since anonymous senders may have a flow of the same name.
+void advise_on_named_flows(ApiClient& api, const std::string& verb, const std::string& flow) {
+  for (const Json& each : api.list("/flows?limit=1000&search=" + http::percent_encode(flow))) {
+    if (each.at("flow") != flow || each.at("sender").is_null()) continue;
+    advise(fmt::format("The flow {0} of {1} is unchanged. To {2} that one, add --sender {1}.", cell(each, "flow"),
+                       cell(each, "sender"), verb));
+  }
+}
+
 Command flow_control_command(const std::string& verb, const char* summary) {
   const auto run = [=](const Arguments& arguments) {
     const Json order = {{"sender", arguments.value("--sender").value_or("")}, {"flow", arguments.operands.front()}};
-    const Json row = ApiClient(arguments).call("POST", "/flows/" + verb, order);
+    ApiClient api(arguments);
+    const Json row = api.call("POST", "/flows/" + verb, order);
     if (!printed_as_json(arguments, row)) {
       fmt::print("The flow {} {} is {}d, with a backlog of {}.\n", cell(row, "flow"),
                  row.at("sender").is_null() ? "without a sender" : "of " + cell(row, "sender"), verb,
                  cell(row, "backlog"));
+      if (!arguments.has("--sender")) advise_on_named_flows(api, verb, row.at("flow"));
     }
     return 0;
   };

@@ -33,6 +33,11 @@ std::string next_step_for(const Json& alert) {
   if (name == "backlog") return "safegate messages list --state pending --output " + component;
   if (name == "failed_queue") return "safegate messages list --queue failed --output " + component;
   if (name == "error_queue") return "safegate messages list --queue error --output " + component;
+  if (name == "quota") {
+    return fmt::format(
+        "safegate messages list --sender {0}   (to see what takes the room; or raise sender.{0}.max_stored and reload)",
+        cell(alert, "sender"));
+  }
   return std::string(kStepForStorage);
 }
 

@@ -35,12 +35,20 @@ struct DestinationSettings {
 
 enum class BreakerState : uint8_t { off, closed, open, probing };
 
+// The breakers that the senders have at one destination or output.
+struct BreakerSummary {
+  // The state that is furthest from closed.
+  BreakerState state = BreakerState::off;
+  // The senders whose breakers are open or probing, sorted. Anonymous senders have the empty name.
+  std::vector<std::string> open_for;
+};
+
 // What the running process knows of a destination.
 struct DestinationState {
   // The origin is empty for the lanes of outputs that have no destination.
   std::string origin;
   bool paused = false;
-  BreakerState breaker = BreakerState::off;
+  BreakerSummary breakers;
   // There is one lane for each output that has had a message for the destination.
   std::vector<LaneHealth> lanes;
 };

@@ -84,11 +84,15 @@ Breaker& SenderBreakers::of(const std::string& sender) {
   return entry->second;
 }
 
-engine::BreakerState SenderBreakers::state() {
+engine::BreakerSummary SenderBreakers::summary() {
   const std::lock_guard lock(mutex_);
-  engine::BreakerState state = settings_ ? engine::BreakerState::closed : engine::BreakerState::off;
-  for (auto& [sender, breaker] : breakers_) state = std::max(state, breaker.state());
-  return state;
+  engine::BreakerSummary summary{settings_ ? engine::BreakerState::closed : engine::BreakerState::off};
+  for (auto& [sender, breaker] : breakers_) {
+    const engine::BreakerState state = breaker.state();
+    summary.state = std::max(summary.state, state);
+    if (state >= engine::BreakerState::open) summary.open_for.push_back(sender);
+  }
+  return summary;
 }
 
 }  // namespace safegate::shard

@@ -52,8 +52,7 @@ class SenderBreakers {
   void configure(const std::optional<config::BreakerSettings>& settings);
   // The breaker lasts as long as this object. Anonymous senders share the one with the empty name.
   Breaker& of(const std::string& sender);
-  // Returns the state that is furthest from closed.
-  engine::BreakerState state();
+  engine::BreakerSummary summary();
 
  private:
   std::mutex mutex_;

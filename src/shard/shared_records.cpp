@@ -23,7 +23,7 @@ LaneMonitor& SharedDestination::monitor(std::string_view output) {
 }
 
 engine::DestinationState SharedDestination::state(const std::string& origin, ClockReading now) {
-  engine::DestinationState state{origin, paused, breakers.state()};
+  engine::DestinationState state{origin, paused, breakers.summary()};
   const std::lock_guard lock(mutex_);
   for (const auto& [output, each] : monitors_) {
     engine::LaneHealth& lane = state.lanes.emplace_back(each.read(now));

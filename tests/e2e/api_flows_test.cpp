@@ -67,6 +67,7 @@ TEST_F(ApiFlows, APauseHoldsOneSendersFlowOverARestartUntilItIsResumed) {
   EXPECT_EQ(paused[0].at("oldest_received_at"), gateway.api("/api/messages/" + held).at("received_at"));
   EXPECT_THAT(output_of(gateway, {"status"}), AllOf(HasSubstr("1 flow is paused."), HasSubstr("flows --paused")));
 
+  EXPECT_THAT(output_of(gateway, {"flows", "resume", flow}), HasSubstr("add --sender billing"));
   output_of(gateway, {"flows", "resume", flow, "--sender", "billing"});
   gateway.await_state(held, "finished");
   EXPECT_THAT(problems_of(gateway), IsEmpty());
@@ -113,6 +114,29 @@ TEST_F(ApiFlows, AUserSeesAndSteersOnlyThoseOfTheirLockers) {
   EXPECT_THAT(listed("paused=true"), ElementsAre("billing/a"));
   EXPECT_THAT(problems_in(data_for(gateway, "billing-ops", "/api/health")), ElementsAre("flows_paused"));
   EXPECT_THAT(problems_in(data_for(gateway, "default-ops", "/api/health")), IsEmpty());
+}
+
+TEST_F(ApiFlows, ASendersOpenBreakerShowsOnlyToThoseWhoSeeItsMessages) {
+  target.behave(answer(503));
+  gateway.write_config(std::string(kFlowsConfig) + R"(
+    [destination.default]
+    breaker = { failures = 1, cooldown = '1h' }
+    [output.forward]
+    breaker = { failures = 1, cooldown = '1h' })");
+  gateway.api("/api/reload", "POST");
+  gateway.await_error(gateway.submit({.target = target.url(), .headers = {{"X-SAFE-Token", "shop"}}}));
+  for (const char* sender : {"billing", "anonymous"}) gateway.submit(delayed(sender, "a"));
+
+  EXPECT_THAT(output_of(gateway, {"status"}),
+              AllOf(HasSubstr(target.origin() + " is open for shop,"), HasSubstr("forward is open for shop,")));
+  for (const char* user : {"billing-ops", "default-ops"}) {
+    EXPECT_THAT(problems_in(data_for(gateway, user, "/api/health")), IsEmpty()) << user;
+    EXPECT_EQ(data_for(gateway, user, "/api/destinations").at(0).at("breaker"), "closed") << user;
+  }
+  EXPECT_EQ(data_for(gateway, "default-ops", "/api/components/forward").at("breaker"), "closed");
+
+  gateway.await_error(gateway.submit({.target = target.url(), .headers = {{"X-SAFE-Token", "billing"}}}));
+  EXPECT_THAT(data_for(gateway, "billing-ops", "/api/health").dump(), HasSubstr("is open for billing, so"));
 }
 
 TEST_F(ApiFlows, AnOrderIsReadAsPeopleWriteItOrRefusedWithTheReason) {

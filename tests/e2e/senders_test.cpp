@@ -112,6 +112,8 @@ TEST(Senders, PastTheirQuotaAreRefusedAndAlertedUntilTheirMessagesHaveGone) {
                                [](const Json& each) { return each["name"] == "quota" && each["sender"] == "billing"; });
   };
   EXPECT_TRUE(eventually(has_alert));
+  EXPECT_THAT(output_of(gateway, {"alerts"}),
+              AllOf(HasSubstr("sender.billing.max_stored"), Not(HasSubstr("max_size"))));
 
   ended_job(gateway, {{"action", "cancel"}, {"filter", {{"sender", "billing"}}}});
   EXPECT_EQ(gateway.count("error"), 1);

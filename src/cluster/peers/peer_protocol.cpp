@@ -55,8 +55,8 @@ void fields(auto& io, engine::LaneHealth& lane) {
 }
 
 void fields(auto& io, engine::DestinationState& state) {
-  io.choice(state.breaker, up_to(engine::BreakerState::probing));
-  io(state.origin, state.paused, state.lanes);
+  io.choice(state.breakers.state, up_to(engine::BreakerState::probing));
+  io(state.origin, state.paused, state.lanes, state.breakers.open_for);
 }
 
 void fields(auto& io, engine::ComponentTotals& totals) {

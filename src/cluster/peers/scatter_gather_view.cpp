@@ -205,7 +205,10 @@ std::vector<engine::DestinationState> ScatterGatherView::destinations(const engi
       [](const auto& row) { return row.origin; },
       [](auto& sum, const auto& row) {
         sum.paused |= row.paused;
-        sum.breaker = std::max(sum.breaker, row.breaker);
+        sum.breakers.state = std::max(sum.breakers.state, row.breakers.state);
+        std::vector<std::string> open_for;
+        std::ranges::set_union(sum.breakers.open_for, row.breakers.open_for, std::back_inserter(open_for));
+        sum.breakers.open_for = std::move(open_for);
         for (const engine::LaneHealth& lane : row.lanes) {
           const auto same = std::ranges::find(sum.lanes, lane.output, &engine::LaneHealth::output);
           if (same == sum.lanes.end()) {
