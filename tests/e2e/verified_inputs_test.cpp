@@ -181,8 +181,8 @@ TEST(VerifiedInput, KeepsEventIdsForEachInputAndTakesThemWhereDedupSays) {
 
 TEST(VerifiedInput, DedupWithoutVerifyIsKeptForEachSender) {
   Target service;
-  Gateway gateway({.config = "sender.a.token = 'a'\nsender.b.token = 'b'\n" + input_to("'main'") +
-                             "dedup = '/events/1/id'\n" + http_output("main", service.url())});
+  Gateway gateway({.config = "sender.a = { token = 'a', inputs = 'in' }\nsender.b = { token = 'b', inputs = 'in' }\n" +
+                             input_to("'main'") + "dedup = '/events/1/id'\n" + http_output("main", service.url())});
   const auto send = [&](const char* token, const char* body) {
     return gateway.post("/in/in", body, {{"X-SAFE-Token", token}});
   };
