@@ -41,10 +41,9 @@ class ActionExecutor {
   // Stores a message of the gateway's own. Returns false if there is no room for it.
   bool admit(engine::Mutation mutation) const { return commit(std::move(mutation)) == engine::CommitResult::stored; }
   engine::CommitResult commit(engine::Mutation mutation) const;
-
- private:
   std::vector<engine::CommitResult> commit(std::vector<engine::Mutation> mutations, bool in_order = false) const;
 
+ private:
   const engine::MessageReader& reader_;
   Shards shards_;
   size_t stores_;

@@ -13,6 +13,7 @@
 #include "app/shared_settings.h"
 #include "app/tcp_loops.h"
 #include "app/verified_inputs.h"
+#include "app/webhook_inputs.h"
 #include "base/base64.h"
 #include "config/graph_reader.h"
 #include "inputs/server_tls.h"
@@ -180,6 +181,7 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
                     configuration->destinations, *credentials);
   configuration->credentials = std::move(credentials);
   read_senders(root["sender"].table(), running, *configuration);
+  check_webhook_inputs(root["input"].table(), *configuration);
   inputs::check_tcp_ports(root["input"].table(), *configuration->graph,
                           {{"ingress.listen", configuration->listen}, {"admin.listen", configuration->admin.listen}});
   check_tcp_loops(root["output"].table(), *configuration->graph);

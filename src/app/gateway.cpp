@@ -53,6 +53,10 @@ admin::Sealing sealing_with(const store::Keyring& keyring) {
           [keyring, kContext](std::string_view sealed) { return store::unseal_value(keyring, sealed, kContext); }};
 }
 
+webhooks::Environment webhook_environment(const Configuration& configuration, const shard::Settings& settings) {
+  return {configuration.graph, settings.policy, configuration.ingress, configuration.storage.history};
+}
+
 inputs::StoreRefusalSettings broker_terms() {
   return {.longest_timeout = cluster::kLongestAttempt,
           .timeout_refusal =
@@ -107,6 +111,8 @@ Status Gateway::open() {
   shared_limits_.restore(reader_->stored_health(), now());
   shard::Settings settings = shard_settings(given);
   settings.tcp_sockets = *tcp_sockets;
+  webhooks_.emplace(webhook_dependencies());
+  webhooks_->configure(webhook_environment(given, settings));
   make_shards(settings);
   executor_.emplace(*reader_, shards_, folder_->stores());
   late_failures_.emplace(*reader_, *this, *executor_);
@@ -127,6 +133,7 @@ Status Gateway::open() {
   for (size_t i = 0; i < shards_.size(); ++i) shards_[i]->start(std::move(intake->sockets[i]), shards_, placement);
   alert_monitor_->start();
   schedules_->start(given.graph);
+  webhooks_->start();
   address_file_.emplace(folder_->path());
   publish_addresses(given);
   log::write(log::Level::info, fmt::format("safegate {} ready: listen={} admin={} shards={} data={}", version(),
@@ -145,15 +152,27 @@ void Gateway::make_shards(const shard::Settings& settings) {
   const http::ClientSettings client{.max_idle = std::min<size_t>(descriptors_per_shard_ / 8, kMaxSocketsPerShard)};
   const auto fail_late = [this](engine::LateFailure failure) { late_failures_->add(std::move(failure)); };
   for (engine::ShardMetrics& metrics : metrics_) {
-    shards_.push_back(
-        std::make_unique<shard::Shard>(shard::Shard::Dependencies{shared_limits_, *this, metrics, fail_late}, settings,
-                                       client, at_start_->dns_servers, sockets));
+    shards_.push_back(std::make_unique<shard::Shard>(
+        shard::Shard::Dependencies{shared_limits_, *this, metrics, fail_late, *webhooks_}, settings, client,
+        at_start_->dns_servers, sockets));
   }
   const uint64_t run = random_number();
   for (uint32_t store = 0; store < folder_->stores(); ++store) {
     shard::Shard& runner = *shards_[engine::shard_of(store, shards_.size())];
     runner.add_store(store, store::open_local_store(*folder_, store, *space_, run, runner.notifier()));
   }
+}
+
+webhooks::Service::Dependencies Gateway::webhook_dependencies() {
+  return {
+      .folder = *folder_,
+      .reader = *reader_,
+      .name_servers = at_start_->dns_servers,
+      .is_full = [this] { return space_->full(); },
+      .commit = [this](std::vector<engine::Mutation> mutations) { return executor_->commit(std::move(mutations)); },
+      .apply = [this](const engine::Action& action, auto selections) { return apply(action, selections); },
+      .limit_flow = [this](const Owner& owner,
+                           const FlowLimits& limits) { shared_limits_.flow(owner, now())->adopt(limits, wall_now()); }};
 }
 
 void Gateway::join_cluster() {
@@ -281,6 +300,7 @@ Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
   space_->configure(wanted.storage);
   wanted.state->configure(wanted.state_limits, wall_now());
   schedules_->reload(wanted.graph, [&] {
+    webhooks_->configure(webhook_environment(wanted, settings));
     shared_limits_.configure(*wanted.graph, wanted.destinations);
     for (const auto& shard : shards_) shard->configure(settings);
   });
@@ -326,7 +346,8 @@ void Gateway::stop_threads() {
     const std::lock_guard no_reload_is_under_way(reload_mutex_);
     stopping_ = true;
   }
-  // The schedules, the alert monitor and the admin server wait for the shards, so they stop first.
+  // All of these wait for the shards, so they stop first.
+  if (webhooks_) webhooks_->stop();
   if (schedules_) schedules_->stop();
   if (alert_monitor_) alert_monitor_->stop();
   admin_.reset();

@@ -19,6 +19,7 @@
 #include "shard/shard.h"
 #include "store/local_message_reader.h"
 #include "store/space_allocator.h"
+#include "webhooks/service.h"
 
 namespace safegate::app {
 
@@ -67,6 +68,7 @@ class Gateway final : public admin::Control {
   Gateway(Options options, std::shared_ptr<const Configuration> configuration);
   Status open();
   void make_shards(const shard::Settings& settings);
+  webhooks::Service::Dependencies webhook_dependencies();
   void join_cluster();
   shard::Settings shard_settings(const Configuration& configuration) const;
   void publish_addresses(const Configuration& configuration);
@@ -94,6 +96,7 @@ class Gateway final : public admin::Control {
   mutable shard::SharedLimits shared_limits_;
   mutable std::once_flag waiting_lanes_read_;
   std::vector<engine::ShardMetrics> metrics_;
+  std::optional<webhooks::Service> webhooks_;
   std::vector<std::unique_ptr<shard::Shard>> shards_;
   std::optional<ActionExecutor> executor_;
   std::optional<cluster::Node> node_;

@@ -2,6 +2,7 @@
 
 #include "inputs/types.h"
 #include "outputs/types.h"
+#include "webhooks/settings.h"
 
 namespace safegate::app {
 
@@ -10,6 +11,7 @@ const config::Registry& component_registry() {
     config::Registry all;
     inputs::register_types(all);
     outputs::register_types(all);
+    all.types.push_back(webhooks::input_type());
     return all;
   }();
   return registry;

@@ -43,7 +43,9 @@ std::vector<std::string_view> inputs_for_senders(const config::Graph& graph) {
   std::vector<std::string_view> names;
   for (const auto& [name, component] : graph.components) {
     const bool is_http = component.role == config::Role::input && component.type == inputs::kHttpInputType;
-    if ((is_http && !inputs::is_verified_input(component)) || name == config::kHttpSafe) names.push_back(name);
+    if ((is_http && !inputs::is_verified_input(component)) || !component.own_output.empty() ||
+        name == config::kHttpSafe)
+      names.push_back(name);
   }
   std::ranges::sort(names);
   return names;

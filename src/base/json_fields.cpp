@@ -124,10 +124,14 @@ Result<JsonPointer> parse_json_pointer(std::string_view pointer) {
   return steps;
 }
 
-std::optional<std::string> peek_json_field(std::string_view document, const JsonPointer& pointer) {
+std::string_view peek_json_value(std::string_view document, const JsonPointer& pointer) {
   std::string_view rest = past_filler(past_byte_order_mark(document));
   for (const std::string& step : pointer) rest = skip_to_step(rest, step);
-  return text_of_value(first_value(rest));
+  return first_value(rest);
+}
+
+std::optional<std::string> peek_json_field(std::string_view document, const JsonPointer& pointer) {
+  return text_of_value(peek_json_value(document, pointer));
 }
 
 std::string json_string(std::string_view text) {

@@ -23,6 +23,9 @@ Result<JsonPointer> parse_json_pointer(std::string_view pointer);
 // repeated name the first counts.
 std::optional<std::string> peek_json_field(std::string_view document, const JsonPointer& pointer);
 
+// As peek_json_field(), but returns the value as it is written, or an empty text.
+std::string_view peek_json_value(std::string_view document, const JsonPointer& pointer);
+
 // `value` is JSON. The pointer's last step may add a member, or with - or the next index, an element.
 Result<std::string> set_json_field(std::string_view document, std::string_view pointer, std::string_view value);
 

@@ -32,6 +32,9 @@ struct ComponentType {
   bool feeds_routers = false;
   // The type is an input that gets messages only from router outputs.
   bool fed_by_routers = false;
+  // The type is an input that has an output of this type to itself, in place of `to`. The output is named after both,
+  // and is read from the input's table, where it takes concurrency, breaker and on_event.
+  const ComponentType* own_output = nullptr;
   // The type belongs in [filter.*], and takes on_failure.
   bool filters = false;
   // The type sends, and takes `tracking`.

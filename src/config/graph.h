@@ -93,7 +93,10 @@ struct Component {
   // An input's, a filter's or a redirector's `to`, or another output's `on_success`.
   Connector onward;
   Connector on_failure;
+  // An output's on_reply or, if the output is an input's own, that input's on_event.
   Connector on_reply;
+  // The output that belongs to this input and gets all its messages, if there is one.
+  std::string own_output;
   // The inputs that a router output's `destination` names. Empty if it is absent or depends on the message.
   std::vector<std::string> feeds;
   // An input's `flow`, or null.

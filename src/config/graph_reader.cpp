@@ -106,6 +106,18 @@ std::shared_ptr<const Template> read_flow(const Value& value) {
   return std::make_shared<const Template>(std::move(*flow));
 }
 
+void declare_own_output(const Value& value, const ComponentType& type, Component& input, Graph& graph) {
+  const std::string name = fmt::format("{}-{}", input.name, type.name);
+  if (graph.find(name) != nullptr) {
+    value.report_error(fmt::format("its output is named {}, as another component is; rename one", name));
+  }
+  Component& output = add_component(graph, name, Role::output, type.name);
+  output.category = OutputCategory::sender;
+  output.state.locker = input.state.locker;
+  input.own_output = name;
+  input.onward = {Rule{.to = {name}}};
+}
+
 void declare_all(const Table& section, Role role, bool filters, const Registry& registry, Graph& graph,
                  std::vector<DeclaredComponent>& all) {
   for (const auto& [name, value] : section.entries()) {
@@ -133,6 +145,7 @@ void declare_all(const Table& section, Role role, bool filters, const Registry& 
                            : type->sends ? OutputCategory::sender
                                          : OutputCategory::other;
       all.push_back({&component, table, type});
+      if (type->own_output != nullptr) declare_own_output(value, *type->own_output, component, graph);
     } else {
       table.ignore_rest();
     }
@@ -219,6 +232,17 @@ void wait_out_missing_replies(const Table& table, Component& output) {
   auto scheme = std::make_shared<TrackingScheme>(*output.tracking);
   scheme->resends_for_ever = true;
   output.tracking = std::move(scheme);
+}
+
+void read_with_own_output(const DeclaredComponent& declared, Component& output, ConnectorReader& connectors) {
+  const auto& [input, table, type] = declared;
+  output.concurrency = table["concurrency"].integer(1, kMaxConcurrency).value_or(0);
+  output.breaker = read_breaker(table["breaker"], BreakerSettings{});
+  output.on_reply = connectors.read(table["on_event"], output);
+  output.settings = type->own_output->read(table, output);
+  input->settings = type->read(table, *input);
+  table.refuse("to", fmt::format("this input sends its messages to its {}; remove it", type->own_output->name));
+  table.refuse("on_failure", "this input tells of failures along on_event; use that");
 }
 
 void read_component(const DeclaredComponent& declared, const TrackingSchemes& schemes, ConnectorReader& connectors) {
@@ -318,7 +342,13 @@ Graph read_graph(const Table& root, const Registry& registry, const std::shared_
 
   ConnectorReader connectors(graph, registry);
   const TrackingSchemes schemes = read_tracking_schemes(root["tracking"].table());
-  for (const DeclaredComponent& declared : all) read_component(declared, schemes, connectors);
+  for (const DeclaredComponent& declared : all) {
+    if (declared.type->own_output != nullptr) {
+      read_with_own_output(declared, graph.components.at(declared.component->own_output), connectors);
+    } else {
+      read_component(declared, schemes, connectors);
+    }
+  }
   if (alert_input) alert_input->onward = connectors.read(alerts["to"], *alert_input);
 
   const Table forward_table = outputs[kForward].table();

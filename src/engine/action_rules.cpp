@@ -84,7 +84,7 @@ Result<std::vector<size_t>, ActionResult> ActionRules::pick_within(std::string_v
   // Callbacks and replies are meant only if the id is their own.
   const auto is_itself = [&](const Copy& copy) {
     const std::string_view rest = std::string_view(copy.suffix).substr(suffix.size());
-    return is_leaf(copy) && !rest.ends_with(kCallbackSuffix) && rest.find(kReplySuffix) == rest.npos;
+    return is_leaf(copy) && !rest.ends_with(kCallbackSuffix) && !has_reply_or_event(rest);
   };
   const auto unless_none = [](std::vector<size_t> copies,
                               std::string_view reason) -> Result<std::vector<size_t>, ActionResult> {
@@ -236,7 +236,7 @@ Objection ActionRules::objection_to_reinjecting(std::span<const size_t> copies) 
     if (tree_.origin(i) != kNoCopy && is_covered[tree_.origin(i)]) is_covered[i] = true;
     if (!tree_.is_current(i) || copy.state == CopyState::continued) continue;
     if (Objection forbidden = unless_allowed_at(copy.component)) return forbidden;
-    is_whole &= is_covered[i] || is_callback(copy) || copy.suffix.find(kReplySuffix) != std::string::npos;
+    is_whole &= is_covered[i] || is_callback(copy) || has_reply_or_event(copy.suffix);
   }
   if (!is_whole) {
     return ActionResult{
@@ -255,6 +255,9 @@ Objection ActionRules::objection_to_reinjecting(std::span<const size_t> copies) 
   const config::Component* input = graph_.find(input_name);
   if (input == nullptr || input->role != config::Role::input) {
     return invalid(fmt::format("The configuration has no input \"{}\": redirect the message instead.", input_name));
+  }
+  if (!input->own_output.empty()) {
+    return invalid("The input chose the message's endpoints as it arrived: use resend or reprocess instead.");
   }
   if (input->name == config::kHttpSafe && !tree_[reinject_source()].content->delivery) {
     return invalid("The message has no target.");

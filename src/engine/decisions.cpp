@@ -50,6 +50,8 @@ class OutcomeHandler {
     attempt.succeeded = sent;
     attempt.status = outcome_.status;
     attempt.answer = std::move(outcome_.answer);
+    attempt.target = std::move(outcome_.target);
+    attempt.took = outcome_.took;
     if (attempt.answer.empty() && outcome_.reply) attempt.answer.assign(outcome_.reply->body, 0, kAnswerKept);
     if (sent) return succeed();
     if (outcome_.kind == Outcome::Kind::message_error) return give_up(outcome_.cause);
@@ -126,6 +128,11 @@ class OutcomeHandler {
     Router::archive_marks(copy_);
     router_.fail(copy_, cause, std::move(outcome_.detail), std::move(outcome_.properties));
     if (!copy_.is_resend) call_back(cause);
+    if (outcome_.event && !copy_.is_resend) pass_event();
+    if (outcome_.discards) {
+      router_.note(copy_, EventType::discarded);
+      return router_.end(copy_, CopyState::discarded);
+    }
     if (may_discard && cause == Cause::retries_exceeded && output_.retries_exceeded == config::WhenExhausted::discard) {
       router_.note(copy_, EventType::discarded, "The output has retries_exceeded = \"discard\".");
       return router_.end(copy_, CopyState::discarded);
@@ -136,6 +143,19 @@ class OutcomeHandler {
     std::erase_if(copy_.marks, [&](const FailureMark& mark) { return mark.output == output_.name; });
     copy_.marks.push_back({output_.name, cause, now_.wall});
     router_.follow(copy_, output_.on_failure, Stage::send);
+  }
+
+  // The event leaves its receiver's flow, whose limits and pauses are not meant for it.
+  void pass_event() {
+    Copy& event = router_.spawn(copy_, kEventSuffix);
+    outcome_.event->arrival = copy_.content->arrival;
+    Router::set_content(event, std::move(outcome_.event));
+    set_properties(event.properties, std::move(outcome_.event_properties));
+    event.owner.flow.clear();
+    event.flow_limits = {};
+    event.listings.clear();
+    event.cause = Cause::none;
+    router_.follow(event, output_.on_reply, Stage::route_reply);
   }
 
   void call_back(Cause cause) {
@@ -218,7 +238,16 @@ Mutation admit(const Graph& graph, std::shared_ptr<const Content> content, Enque
     return mutation;
   }
   copy.component = name;
-  if (const Component* input = graph.find(name); input != nullptr && input->role == config::Role::input) {
+  const Component* input = graph.find(name);
+  const Addressing* addressing = enqueue_options.addressing.get();
+  if (addressing != nullptr) {
+    copy.properties = addressing->properties;
+    copy.listings.reserve(addressing->lists.size() + 1);
+    for (const uint64_t list : addressing->lists) copy.listings.push_back({list, now.wall});
+  }
+  if (input != nullptr && addressing != nullptr && !input->own_output.empty()) {
+    router.fan_out(copy, *graph.find(input->own_output), addressing->recipients);
+  } else if (input != nullptr && addressing == nullptr && input->role == config::Role::input) {
     if (input->flow) name_flow(copy, *input);
     router.go_onward(copy, *input);
   } else {

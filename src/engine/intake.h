@@ -8,6 +8,7 @@
 
 #include "base/message_id.h"
 #include "message/content.h"
+#include "message/copy.h"
 #include "message/flow.h"
 
 // The interface by which inputs hand messages to a shard, and learn whether they are stored. The shard implements
@@ -35,6 +36,23 @@ struct DedupClaim {
   Duration window{};
 };
 
+// One of the receivers behind an input's own output.
+struct Recipient {
+  std::string flow;
+  std::string destination;
+  FlowLimits flow_limits;
+  // The list of this receiver's attempts.
+  uint64_t attempt_list = 0;
+};
+
+// What an input with an output of its own has decided about a message.
+struct Addressing {
+  Properties properties;
+  // The lists that are to have the message, at the time of its arrival.
+  std::vector<uint64_t> lists;
+  std::vector<Recipient> recipients;
+};
+
 // Whose a message is, and what its sender asks of its timing, order and repeats.
 struct EnqueueOptions {
   bool is_keyed() const { return dedup || !order_key.empty(); }
@@ -48,6 +66,7 @@ struct EnqueueOptions {
   FlowLimits flow_limits;
   // The sender's quota in bytes, or zero if it has none.
   uint64_t max_stored = 0;
+  std::shared_ptr<const Addressing> addressing;
 };
 
 // Receives a mutation's result once the mutation is on disk or refused. It must outlive the commit.

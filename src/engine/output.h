@@ -46,6 +46,16 @@ struct Outcome {
   std::shared_ptr<ScriptResult> script;
   // The first kAnswerKept bytes of the receiver's answer, for the attempt's event. Without it, the reply's are kept.
   std::string answer;
+  // These two are for the attempt's event too.
+  std::string target;
+  Duration took{};
+  // With `postponed`, the copy belongs in the lane of this other destination.
+  std::string moved_to;
+  // With `message_error`, the receiver no longer exists, so the copy is discarded.
+  bool discards = false;
+  // If the copy fails for good with this attempt, a copy with this content and these properties goes along on_reply.
+  std::shared_ptr<Content> event;
+  Properties event_properties;
 };
 
 // One try at sending a copy. It and its copy last, unchanged, until finish() is called.

@@ -96,6 +96,22 @@ void Router::hand_to_inputs(Copy& copy, std::vector<std::string> inputs) {
   mutation_.inputs = std::move(inputs);
 }
 
+void Router::fan_out(Copy& copy, const config::Component& output, std::span<const Recipient> recipients) {
+  if (recipients.empty()) return end(copy, CopyState::finished);
+  if (recipients.size() == 1) return address(copy, output, recipients.front());
+  note(copy, EventType::routed, output.name);
+  for (size_t i = 0; i < recipients.size(); ++i) address(spawn_part(copy, i + 1), output, recipients[i]);
+  leave_to_parts(copy);
+}
+
+void Router::address(Copy& copy, const config::Component& output, const Recipient& recipient) {
+  copy.owner.flow = recipient.flow;
+  copy.flow_limits = recipient.flow_limits;
+  copy.listings.push_back({recipient.attempt_list, Listing::kAtEachAttempt});
+  enter(copy, output);
+  copy.destination = recipient.destination;
+}
+
 void Router::arrive(Copy& copy, const std::string& name) {
   if (name == config::kErrorQueue) return put_in_error_queue(copy);
   // Every loop passes through an output, so inputs need no count.
@@ -164,6 +180,7 @@ Copy& Router::spawn(const Copy& parent, std::string_view more_suffix) {
   child->suffix += more_suffix;
   child->events.clear();
   child->marks.clear();
+  std::erase_if(child->listings, [](const Listing& listing) { return listing.time != Listing::kAtEachAttempt; });
   child->handle = {.content_owner = parent.handle.content_owner};
   return *mutation_.children.emplace_back(std::move(child));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ class Router {
   // Routes the copy from an input, or along the onward connector, if there is one, of an output that has sent it.
   void go_onward(Copy& copy, const config::Component& from);
   void hand_to_inputs(Copy& copy, std::vector<std::string> inputs);
+  // Queues a copy for each recipient at the output. Without any, the copy is finished.
+  void fan_out(Copy& copy, const config::Component& output, std::span<const Recipient> recipients);
+  void address(Copy& copy, const config::Component& output, const Recipient& recipient);
   // Queues the copy at an output, with fresh retries.
   void enter(Copy& copy, const config::Component& output);
 

@@ -56,6 +56,9 @@ class Handler {
   // Each request id must be given to Server::respond, now or later: until then the request counts against max_buffered.
   virtual void on_request(Request&& request, RequestId request_id) = 0;
 
+  // Lets the handler change the words with which the server refuses a request, of which little may have come.
+  virtual void reword(const Request& /*request*/, Refusal& /*refusal*/) {}
+
   // The server has refused a request by itself, with 400, 408, 413, 417, 431 or 503.
   virtual void on_refused(int /*status*/) {}
 };

@@ -170,9 +170,11 @@ void ServerConnection::on_complete() {
 
 void ServerConnection::refuse(int status, std::string_view text) {
   const bool answered = parser_.discarding();
-  if (!answered)
-    responses_.fill(responses_.reserve(style_for_request(true)), status, status == 503 ? "Retry-After: 1\r\n" : "",
-                    text);
+  if (!answered) {
+    Refusal refusal{status, status == 503 ? "Retry-After: 1\r\n" : "", std::string(text)};
+    core_.handler().reword(parser_.request(), refusal);
+    responses_.fill(responses_.reserve(style_for_request(true)), status, refusal.headers, refusal.body);
+  }
   finish(true);
   if (!answered) core_.handler().on_refused(status);
 }

@@ -8,6 +8,7 @@
 #include "base/digest.h"
 #include "http/headers.h"
 #include "inputs/control_headers.h"
+#include "inputs/refusals.h"
 #include "inputs/safe_headers.h"
 
 namespace safegate::inputs {
@@ -17,7 +18,6 @@ using Reason = engine::RefusalReason;
 
 constexpr std::string_view kHttpSafePath = "/http-safe/in";
 constexpr std::string_view kInputPrefix = "/in/";
-constexpr std::string_view kComeBackSoon = "Retry-After: 5\r\n";
 
 std::string_view route_of(std::string_view target) {
   std::string_view path = http::path_of(target);
@@ -36,45 +36,15 @@ http::Refusal refuse_stranger() {
           "`verify` needs a signature by one of its secrets instead.\n"};
 }
 
-std::optional<http::Refusal> refuse_past_rate(const NamedSender& sender) {
-  const std::chrono::nanoseconds wait = sender.rate->take(now());
-  if (wait == 0ns) return std::nullopt;
-  return http::Refusal{429, fmt::format("Retry-After: {}\r\n", std::chrono::ceil<std::chrono::seconds>(wait).count()),
-                       fmt::format("The sender {} is past its rate.\n", sender.name)};
-}
-
 net::Denial judge_origin(const net::AddressPolicy& policy, const http::Origin& origin, net::Purpose purpose) {
   return origin.ip ? policy.judge_address(origin.host, {*origin.ip, origin.port}, purpose)
                    : policy.judge_host(origin.host, origin.port, purpose);
 }
 
-Reason reason_for(int status) {
-  switch (status) {
-    case 401:
-      return Reason::unauthorized;
-    case 403:
-      return Reason::denied;
-    case 404:
-      return Reason::not_found;
-    case 408:
-      return Reason::timeout;
-    case 413:
-    case 431:
-      return Reason::too_large;
-    case 429:
-      return Reason::over_rate;
-    case 503:
-      return Reason::unavailable;
-    case 508:
-      return Reason::loop;
-    default:
-      return Reason::bad_request;
-  }
-}
-
 }  // namespace
 
-HttpIntake::HttpIntake(Dependencies deps) : deps_(std::move(deps)), server_(deps_.loop, *this) {}
+HttpIntake::HttpIntake(Dependencies deps, InputApi* api)
+    : deps_(std::move(deps)), api_(api), server_(deps_.loop, *this) {}
 
 void HttpIntake::configure(const Settings& settings, std::shared_ptr<const config::Graph> graph,
                            std::shared_ptr<const net::AddressPolicy> policy) {
@@ -93,12 +63,16 @@ void HttpIntake::configure(const Settings& settings, std::shared_ptr<const confi
   store_ = settings.store;
   graph_ = std::move(graph);
   http_safe_ = graph_->find(config::kHttpSafe);
+  has_api_inputs_ = api_ != nullptr && std::ranges::any_of(graph_->components, [](const auto& each) {
+                      return !each.second.own_output.empty();
+                    });
   server_.configure(settings.server);
 }
 
 std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return std::nullopt;
+  if (const std::optional<ApiTarget> target = api_target_of(request)) return api_->on_head(*target, request);
   const config::Component* input = input_at(route);
   if (input != nullptr && is_verified_input(*input)) {
     const http::SignatureScheme& scheme = http_input_settings(*input)->verify->scheme;
@@ -113,8 +87,8 @@ std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
   std::optional<http::Refusal> refusal;
   if (const auto open = find_open_input(caller, input, route); !open) {
     refusal = open.error();
-  } else if (caller->sender && caller->sender->rate) {
-    refusal = refuse_past_rate(*caller->sender);
+  } else {
+    refusal = refuse_past_rate(caller->sender.get());
   }
   if (refusal) count_refusal(caller, reason_for(refusal->status));
   return refusal;
@@ -125,6 +99,27 @@ HttpIntake::Caller* HttpIntake::identify(const http::Request& request) {
   const std::string_view shown = http::find_header(request.headers, kTokenHeader).value_or("");
   const auto found = callers_.find(shown);
   return found == callers_.end() || shown.empty() ? nullptr : found->second;
+}
+
+std::optional<ApiTarget> HttpIntake::api_target_of(const http::Request& request) const {
+  if (!has_api_inputs_ || !request.target.starts_with(kInputPrefix)) return std::nullopt;
+  const std::string_view rest = route_of(std::string_view(request.target).substr(kInputPrefix.size()));
+  const std::string_view name = rest.substr(0, rest.find('/'));
+  const config::Component* input = graph_->find(name);
+  if (input == nullptr || input->own_output.empty()) return std::nullopt;
+  constexpr std::string_view kBearer = "Bearer ";
+  const std::string_view authorization = http::find_header(request.headers, "Authorization").value_or("");
+  const std::string_view token = starts_with_ignoring_case(authorization, kBearer)
+                                     ? trim(authorization.substr(kBearer.size()))
+                                     : http::find_header(request.headers, kTokenHeader).value_or("");
+  const auto found = callers_.find(token);
+  const bool is_known = found != callers_.end();
+  return ApiTarget{graph_, *input,   rest.substr(name.size()),
+                   token,  is_known, (is_known ? *found->second : anonymous_).sender};
+}
+
+void HttpIntake::reword(const http::Request& request, http::Refusal& refusal) {
+  if (api_target_of(request)) api_->reword(refusal);
 }
 
 const config::Component* HttpIntake::input_at(std::string_view route) const {
@@ -145,19 +140,17 @@ Result<const config::Component*, http::Refusal> HttpIntake::find_open_input(cons
   if (caller == nullptr || input == nullptr) {
     return http::Refusal{404, {}, "Nothing is here. Submit to /http-safe/in, or to /in/NAME for an http input.\n"};
   }
-  if (caller->sender && !caller->sender->inputs.contains(input->name)) {
-    return http::Refusal{
-        403, {}, fmt::format("The sender {} may not use the input {}.\n", caller->sender->name, input->name)};
-  }
-  if (deps_.is_stopped(input->name)) {
-    return http::Refusal{503, std::string(kComeBackSoon), fmt::format("The input {} is stopped.\n", input->name)};
-  }
+  if (auto refusal = refuse_foreign_input(caller->sender.get(), input->name)) return std::move(*refusal);
+  if (deps_.is_stopped(input->name)) return refuse_stopped_input(input->name);
   return input;
 }
 
 void HttpIntake::on_request(http::Request&& request, http::RequestId request_id) {
   const std::string_view route = route_of(request.target);
   if (is_probe(route)) return answer_probe(route, request.method, request_id);
+  if (const std::optional<ApiTarget> target = api_target_of(request)) {
+    return api_->on_request(*target, std::move(request), server_, request_id);
+  }
   // The token or the input may have been removed, or the input stopped, while the body arrived.
   const config::Component* input = input_at(route);
   const bool is_signed = input != nullptr && is_verified_input(*input);
@@ -274,9 +267,8 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const C
   content->method = std::move(request.method);
   content->body = std::move(request.body);
   if (intake_kind != IntakeKind::http_safe) content->path = std::move(request.target);
-  if (sender != nullptr && sender->max_stored != 0 && content->size() > sender->max_stored && store_.enforces_quotas) {
-    return http::Refusal{
-        413, {}, fmt::format("The request is larger than all of sender.{}.max_stored.\n", sender->name)};
+  if (store_.enforces_quotas) {
+    if (auto refusal = refuse_past_whole_quota(sender, *content)) return std::move(*refusal);
   }
   if (!submit_options.dedup_key.empty()) {
     const std::string_view token = http::find_header(request.headers, kTokenHeader).value_or("");
@@ -296,9 +288,7 @@ void HttpIntake::answer_probe(std::string_view route, std::string_view method, h
 void HttpIntake::on_refused(int status) { count_refusal(nullptr, reason_for(status)); }
 
 void HttpIntake::count_refusal(const Caller* caller, Reason reason) {
-  deps_.metrics.refuse(reason);
-  if (caller == nullptr || !caller->sender) return;
-  (*caller->sender->refusals)[static_cast<size_t>(reason)].fetch_add(1, std::memory_order_relaxed);
+  inputs::count_refusal(deps_.metrics, caller != nullptr ? caller->sender.get() : nullptr, reason);
 }
 
 void HttpIntake::answer_commit(const Caller& caller, http::RequestId request_id, engine::CommitResult commit_result,
@@ -312,18 +302,8 @@ void HttpIntake::answer_commit(const Caller& caller, http::RequestId request_id,
                   "X-SAFE-Dedup-Key was used within ingress.dedup_window for a request with another method, "
                   "target or body.\n");
   }
-  if (commit_result == engine::CommitResult::unavailable) {
-    return refuse(Reason::unavailable, 503, kComeBackSoon,
-                  fmt::format("The {} has not confirmed the request. {}\n", store_.name,
-                              deps_.readiness.why_not_ready().value_or(store_.unconfirmed_advice)));
-  }
-  if (commit_result == engine::CommitResult::over_quota) {
-    return refuse(Reason::over_quota, 429, kComeBackSoon,
-                  "The request was not stored: its sender's pending and failed messages have reached max_stored.\n");
-  }
-  if (commit_result != engine::CommitResult::stored && commit_result != engine::CommitResult::duplicate) {
-    return refuse(Reason::storage_full, 503, kComeBackSoon,
-                  "The request was not stored: the disk is full, or storage.max_size is reached.\n");
+  if (const auto unstored = refuse_unstored(commit_result, store_, deps_.readiness)) {
+    return refuse(unstored->reason, unstored->refusal.status, unstored->refusal.headers, unstored->refusal.body);
   }
   if (commit_result == engine::CommitResult::stored) deps_.metrics.accepted.add();
   id.append_to(id_header_.assign("X-SAFE-Correlation-Id: "));

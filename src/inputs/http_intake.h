@@ -11,6 +11,7 @@
 #include "engine/readiness.h"
 #include "http/server.h"
 #include "inputs/http_input.h"
+#include "inputs/input_api.h"
 #include "inputs/settings.h"
 #include "inputs/submission.h"
 #include "inputs/token_map.h"
@@ -33,7 +34,8 @@ class HttpIntake final : private http::Handler {
     std::function<bool(std::string_view)> is_stopped;
   };
 
-  explicit HttpIntake(Dependencies deps);
+  // The API, if there is one, must outlive the intake too.
+  explicit HttpIntake(Dependencies deps, InputApi* api = nullptr);
 
   // Call this before the first request, and at each reload. The pointers must not be null.
   void configure(const Settings& settings, std::shared_ptr<const config::Graph> graph,
@@ -59,10 +61,12 @@ class HttpIntake final : private http::Handler {
 
   std::optional<http::Refusal> on_head(const http::Request& request) override;
   void on_request(http::Request&& request, http::RequestId request_id) override;
+  void reword(const http::Request& request, http::Refusal& refusal) override;
   void on_refused(int status) override;
 
   // Returns null if the request needs a token, and has none that is known.
   Caller* identify(const http::Request& request);
+  std::optional<ApiTarget> api_target_of(const http::Request& request) const;
   // Returns null if the path is not that of an http input, or of http-safe.
   const config::Component* input_at(std::string_view route) const;
   // Returns the input, or a refusal if there is none, the caller may not use it or it is stopped.
@@ -85,6 +89,8 @@ class HttpIntake final : private http::Handler {
   void count_refusal(const Caller* caller, engine::RefusalReason reason);
 
   Dependencies deps_;
+  InputApi* api_;
+  bool has_api_inputs_ = false;
   Caller anonymous_{*this};
   Caller signing_{*this};
   TextMap<Caller> named_;

@@ -24,6 +24,7 @@ enum class CopyState : uint8_t {
   discarded,
   continued,  // Other copies have taken its place: those of a fan-out, or one with other content.
   deleted,    // An operator has removed it, and other copies of its message remain.
+  document,   // A store's slot holds a document, and no copy. Only the store sees this state.
 };
 
 // What a copy has yet to do at its component, and so what reprocessing repeats.
@@ -58,6 +59,9 @@ struct Event {
   std::string detail;
   // For an attempt, the start of what the receiver answered.
   std::string answer;
+  // For an attempt at a webhook endpoint, its URL and how long it took.
+  std::string target;
+  Duration took{};
   // For an operator's action, the operator's name, and the number of the job that did it or zero.
   std::string user;
   uint64_t job = 0;
@@ -93,6 +97,15 @@ struct FailureMark {
   Cause cause = Cause::none;
   WallTime time;
   bool archived = false;
+};
+
+// A place in one of a store's lists, which find copies by time without a scan. A list is named by a digest.
+struct Listing {
+  // In place of a time, this lists the copy at the time of each of its attempts.
+  static constexpr WallTime kAtEachAttempt{};
+
+  uint64_t list = 0;
+  WallTime time;
 };
 
 // A store's handle on a copy, which the copy's next mutation passes back. It has its defaults until the copy is stored.
@@ -162,6 +175,7 @@ struct Copy {
   // How often the copy has left each component, which is how loops are detected.
   std::vector<VisitCount> visits;
   std::vector<FailureMark> marks;
+  std::vector<Listing> listings;
   // An operator has sent the copy to its output once more, and it goes nowhere else: no connector or callback follows.
   bool is_resend = false;
   // The identity is meaningful only if id.is_external().

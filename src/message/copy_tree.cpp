@@ -8,6 +8,11 @@ namespace {
 
 bool is_operators(EventType type) { return type >= EventType::reprocessed; }
 
+// The parts of a fan-out or a split are numbered, and every other suffix ends in a word.
+bool is_part(std::string_view suffix) {
+  return std::isdigit(static_cast<unsigned char>(suffix[suffix.rfind('-') + 1])) != 0;
+}
+
 std::optional<WallTime> last_change(const Copy& copy) {
   for (auto event = copy.events.rbegin(); event != copy.events.rend(); ++event) {
     if (event->type != EventType::attempt || event->succeeded) return event->time;
@@ -32,7 +37,7 @@ CopyTree::CopyTree(const Message& message) : message_(message), nodes_(message.c
     const bool by_operator = !copy.events.empty() && is_operators(copy.events.front().type);
     const bool is_version = same != kNone && (whole == kNone || same > whole || (by_operator && same >= reinjected_));
     node.origin = is_version ? same : whole;
-    node.shares_history = is_version || (whole != kNone && !is_callback(copy) && !is_reply(copy));
+    node.shares_history = is_version || (whole != kNone && is_part(suffix));
     if (is_version && copy.state != CopyState::deleted) nodes_[same].has_later_version = true;
     if (began_with(copy, EventType::reinjected)) reinjected_ = i;
     node.changed_at =

@@ -13,8 +13,8 @@ std::string_view name_of(MessageState state) {
 }
 
 std::string_view name_of(CopyState state) {
-  constexpr std::string_view kNames[] = {"",          "pending",   "error",     "finished",
-                                         "cancelled", "discarded", "continued", "deleted"};
+  constexpr std::string_view kNames[] = {"",          "pending",   "error",   "finished", "cancelled",
+                                         "discarded", "continued", "deleted", "document"};
   return kNames[static_cast<size_t>(state)];
 }
 

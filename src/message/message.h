@@ -36,11 +36,21 @@ struct Message {
   std::optional<MessageState> state_elsewhere;
 };
 
-// The endings of the suffix of a reply that does not take its message's place, and of a callback.
+// The endings of the suffix of a reply that does not take its message's place, of a callback, and of the event that
+// tells of a webhook's last failure.
 inline constexpr std::string_view kReplySuffix = "-reply";
 inline constexpr std::string_view kCallbackSuffix = "-callback";
+inline constexpr std::string_view kEventSuffix = "-event";
+
+// Reports whether the suffix is that of a reply or an event, or of a copy that was made from one.
+inline bool has_reply_or_event(std::string_view suffix) {
+  return suffix.find(kReplySuffix) != suffix.npos || suffix.find(kEventSuffix) != suffix.npos;
+}
+
 inline bool is_callback(const Copy& copy) { return copy.suffix.ends_with(kCallbackSuffix); }
-inline bool is_reply(const Copy& copy) { return copy.suffix.ends_with(kReplySuffix); }
+inline bool is_reply(const Copy& copy) {
+  return copy.suffix.ends_with(kReplySuffix) || copy.suffix.ends_with(kEventSuffix);
+}
 inline bool is_unfinished(const Copy& copy) {
   return copy.state == CopyState::pending || copy.state == CopyState::error;
 }

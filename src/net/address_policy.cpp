@@ -16,9 +16,10 @@ constexpr std::string_view kAdminDenial = "the gateway's own admin listener (adm
 constexpr std::string_view kRemovedSenderDenial = "the message's sender is no longer in the configuration";
 constexpr std::string_view kDenyListDenials[] = {"the address is denied by targets.deny",
                                                  "the address is denied by the sender's targets.deny",
-                                                 kRemovedSenderDenial};
+                                                 kRemovedSenderDenial, "the address is denied by targets.deny"};
 constexpr std::string_view kAllowListDenials[] = {
-    "the address is not in targets.allow", "the address is not in the sender's targets.allow", kRemovedSenderDenial};
+    "the address is not in targets.allow", "the address is not in the sender's targets.allow", kRemovedSenderDenial,
+    "the address is not in the input's targets.allow, which by default has only public addresses"};
 
 using Rules = std::vector<AddressRule>;
 
@@ -139,6 +140,7 @@ AddressPolicy::Shared AddressPolicy::with_listener(const Address& admin_address,
   for (auto& [name, policy] : bound->senders) {
     if (policy) policy = bind(*policy);
   }
+  for (auto& [name, policy] : bound->inputs) policy = bind(*policy);
   const std::shared_ptr<AddressPolicy> removed = bind({.allow = Rules(), .source = Source::removed_sender});
   removed->callback_allow.clear();
   bound->removed_sender = removed;

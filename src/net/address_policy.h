@@ -45,9 +45,9 @@ using Denial = std::optional<std::string_view>;
 struct AddressPolicy {
   using Shared = std::shared_ptr<const AddressPolicy>;
   // Where the lists come from, which a denial says.
-  enum class Source : uint8_t { targets, sender, removed_sender };
+  enum class Source : uint8_t { targets, sender, removed_sender, input };
 
-  // Returns a copy that is ready for use: it and the policies of its senders know the admin listener.
+  // Returns a copy that is ready for use: it and the policies of its senders and inputs know the admin listener.
   Shared with_listener(const Address& admin_address, const std::vector<Ip>& own_addresses) const;
 
   // Judges a host before any lookup. No denial means that the host is allowed, or that only its addresses can tell.
@@ -64,7 +64,9 @@ struct AddressPolicy {
   Source source = Source::targets;
   // Every named sender's policy, by name. It is null for a sender that has no `targets` of its own.
   TextMap<Shared> senders;
-  // The policy of any other name. What such a sender was allowed is no longer known, so it has no targets.
+  // The policy of each input that has `targets` of its own, by name.
+  TextMap<Shared> inputs;
+  // The policy of a sender of any other name. What such a sender was allowed is no longer known, so it has no targets.
   Shared removed_sender;
 };
 

@@ -131,7 +131,10 @@ void RunningAttempts::finish(Attempt& attempt, Outcome&& outcome) {
   if (!outcome.script) counters[static_cast<size_t>(outcome.kind)].add();
   deps_.lanes.make_ready(lane);
 
-  if (is_postponed) {
+  if (is_postponed && !outcome.moved_to.empty()) {
+    copy->destination = std::move(outcome.moved_to);
+    deps_.mutations.enqueue({.copy = std::move(copy)});
+  } else if (is_postponed) {
     postpone(attempt, std::move(copy), outcome.timed_out);
   } else {
     const OpenOutputs& routes = lane.output() != nullptr ? *deps_.lanes.routes() : *started_with;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "outputs/output_factory.h"
+#include "webhooks/endpoint_output.h"
 
 namespace safegate::shard {
 namespace {
@@ -32,7 +33,9 @@ void Shard::open_routes(const Settings& settings) {
   context_->authenticated_client().configure(settings.credentials);
   auto routes = std::make_shared<OpenOutputs>(OpenOutputs{settings.graph});
   for (const auto& [name, component] : settings.graph->components) {
-    if (component.role == config::Role::output) {
+    if (webhooks::is_endpoint_output(component)) {
+      routes->outputs[name] = webhooks::open_endpoint_output(component, *context_, deps_.webhooks);
+    } else if (component.role == config::Role::output) {
       routes->outputs[name] = outputs::factory_of(component).open(*context_);
     } else {
       inputs_[name] = &deps_.shared_limits.component(name);
@@ -55,7 +58,7 @@ void Shard::start(Descriptor listener, std::span<const std::unique_ptr<Shard>> s
     return inputs_.find(input)->second->stopped.load(std::memory_order_relaxed);
   };
   const inputs::HttpIntake::Dependencies for_inputs{loop_, *this, deps_.readiness, deps_.metrics, is_stopped};
-  intake_.emplace(for_inputs);
+  intake_.emplace(for_inputs, &webhook_intake_.emplace(for_inputs, deps_.webhooks));
   if (shards.front().get() == this) tcp_intake_.emplace(for_inputs);
   context_->attach(strays_, *shards.front()->tcp_client_);
   configure_sockets(std::exchange(first_settings_, {}));

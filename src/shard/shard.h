@@ -16,6 +16,7 @@
 #include "outputs/tcp/tcp_client.h"
 #include "shard/scheduler.h"
 #include "shard/shard_forwarder.h"
+#include "webhooks/api_intake.h"
 
 namespace safegate::shard {
 
@@ -40,6 +41,7 @@ class Shard final : private engine::Intake {
     const engine::Readiness& readiness;
     engine::ShardMetrics& metrics;
     engine::LateFailureSink late_failures;
+    webhooks::Service& webhooks;
   };
 
   Shard(Dependencies deps, const Settings& settings, const http::ClientSettings& client,
@@ -104,6 +106,7 @@ class Shard final : private engine::Intake {
   engine::Placement placement_;
   std::optional<ShardForwarder> forwarder_;
   std::optional<outputs::Context> context_;
+  std::optional<webhooks::ApiIntake> webhook_intake_;
   std::optional<inputs::HttpIntake> intake_;
   outputs::StrayReplyCounter strays_{deps_.metrics};
   // Only the first shard uses these.

@@ -101,6 +101,7 @@ void Counters::reset_derived_counts() {
 }
 
 void Counters::count_message(const Slot& root, const CopyGroup& copy_group, int change) {
+  if (root.is_document()) return;
   if (copy_group.errors > 0) {
     errors += change;
     if (root.has(Slot::kExternal)) external_errors += change;

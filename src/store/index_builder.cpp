@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/documents.h"
 #include "store/external_index.h"
 #include "store/snapshot.h"
 
@@ -73,6 +74,7 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   slot.set(Slot::kIndexed, !copy.damaged && (slot.state == CopyState::error || !copy.marks.empty()));
   if (slot.has(Slot::kIndexed)) index_failures(*txn_, counters, copy, sequence, slot.root, 1);
   if (slot.has(Slot::kExternal) && !copy.damaged) add_external_row(*txn_, copy, sequence);
+  writer_state.lists.update(*txn_, sequence, copy, true);
   if (slot.root != sequence) {
     slots_->edit(slot.root).set(Slot::kHasCopyGroup, true);
     add_member(*txn_, slot.root, sequence);
@@ -80,8 +82,20 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   if (slot.owns_content()) writer_state.usage.use(slot.content_record());
   writer_state.usage.use(slot.state_record());
   slots_->edit(sequence) = slot;
+  if (slot.is_document()) add_document(sequence);
   counters.count_for_sender(copy.owner.sender, slot, slots_->get(slot.content_owner(sequence)), 1);
   step();
+}
+
+// An earlier version whose tombstone is lost gives way to this one.
+void IndexBuilder::add_document(uint64_t sequence) {
+  slots_->flush();
+  const uint64_t earlier = index_document(*txn_, sequence);
+  if (earlier == 0) return;
+  const Slot outdated = std::exchange(slots_->edit(earlier), {});
+  for (const Extent record : {outdated.content_record(), outdated.state_record()}) {
+    state().usage.release(record, state().counters.saved.instant);
+  }
 }
 
 void IndexBuilder::finish_message(uint64_t root) {
@@ -127,7 +141,7 @@ uint64_t IndexBuilder::finish(uint64_t next_sequence, uint64_t next_stamp, bool 
   for (uint64_t from = 0;;) {
     std::vector<uint64_t> roots;
     scan_slots_up(*txn_, from, [&](uint64_t sequence, const Slot& slot) {
-      if (slot.root == sequence) roots.push_back(sequence);
+      if (slot.root == sequence && !slot.is_document()) roots.push_back(sequence);
       return roots.size() < kStepsPerWrite;
     });
     if (roots.empty()) break;

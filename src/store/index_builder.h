@@ -31,6 +31,7 @@ class IndexBuilder {
   // Writes what has been gathered once there is much of it.
   void step();
   void flush();
+  void add_document(uint64_t sequence);
   void finish_message(uint64_t root);
   void release_first_in_order_queues();
 

@@ -10,7 +10,8 @@ class WriteTransaction;
 // storing its message. The mutation owns it, and the store's committer thread calls it.
 class LocalStoreOperation : public engine::StoreOperation {
  public:
-  // A custom mutation's listener gets the result and the copy's id. It runs again if the transaction is retried.
+  // A custom mutation's listener gets the result and the copy's id. An accept whose operation does not give `stored` is
+  // a conflict. It runs again if the transaction is retried.
   virtual engine::CommitResult apply(WriteTransaction& write_txn, Copy& copy) const = 0;
 
   // Whether the copy counts against storage.max_size as a new message does. If it does not fit, the operation is

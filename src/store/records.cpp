@@ -17,8 +17,8 @@ constexpr size_t kBackoffs = 2, kStages = 3, kEventTypes = static_cast<size_t>(E
 
 // Retries repeat an event's text, so it is written only when it differs from the event before.
 constexpr unsigned kSucceeded = 1, kNewComponent = 2, kNewDetail = 4;
-constexpr unsigned kNewAnswer = 1, kByUser = 2;
-constexpr unsigned kIsResend = 1, kHasOwner = 2;
+constexpr unsigned kNewAnswer = 1, kByUser = 2, kHasTarget = 4, kNewTarget = 8;
+constexpr unsigned kIsResend = 1, kHasOwner = 2, kHasListings = 4;
 
 Cause decode_cause(Decoder& in) { return in.choice<Cause>(cause_names().size()); }
 Duration decode_duration(Decoder& in) { return Duration(in.number<int64_t>()); }
@@ -121,23 +121,33 @@ void decode_identity(Decoder& in, Copy& copy) {
 
 // These fields follow the external identity, where the records of the first release end. Most copies have none of them.
 bool has_later_fields(const Copy& copy) {
-  return copy.is_resend || !copy.owner.is_anonymous() || !copy.entry_properties.empty() ||
-         std::ranges::any_of(copy.events,
-                             [](const Event& event) { return !event.answer.empty() || !event.user.empty(); });
+  return copy.is_resend || !copy.owner.is_anonymous() || !copy.entry_properties.empty() || !copy.listings.empty() ||
+         std::ranges::any_of(copy.events, [](const Event& event) {
+           return !event.answer.empty() || !event.user.empty() || !event.target.empty();
+         });
 }
 
 void encode_later_fields(const Copy& copy, Encoder& out) {
-  out.number((copy.is_resend ? kIsResend : 0) | (copy.owner.is_anonymous() ? 0 : kHasOwner));
+  out.number((copy.is_resend ? kIsResend : 0) | (copy.owner.is_anonymous() ? 0 : kHasOwner) |
+             (copy.listings.empty() ? 0 : kHasListings));
   if (!copy.owner.is_anonymous()) {
     out.text(copy.owner.sender);
     out.text(copy.owner.flow);
     out.number(copy.flow_limits.concurrency);
     out.number(copy.flow_limits.spacing.count());
   }
-  std::string_view answer;
+  if (!copy.listings.empty()) out.number(copy.listings.size());
+  for (const Listing& listing : copy.listings) {
+    out.fixed(listing.list);
+    out.number(micros_of(listing.time));
+  }
+  std::string_view answer, target;
   for (const Event& event : copy.events) {
-    out.number((event.answer != answer ? kNewAnswer : 0) | (event.user.empty() ? 0 : kByUser));
+    const unsigned of_target = event.target.empty() ? 0 : kHasTarget | (event.target != target ? kNewTarget : 0);
+    out.number((event.answer != answer ? kNewAnswer : 0) | (event.user.empty() ? 0 : kByUser) | of_target);
     if (event.answer != answer) out.text(answer = event.answer);
+    if ((of_target & kNewTarget) != 0) out.text(target = event.target);
+    if (of_target != 0) out.number(event.took.count());
     if (event.user.empty()) continue;
     out.text(event.user);
     out.number(event.job);
@@ -156,11 +166,19 @@ void decode_later_fields(Decoder& in, Copy& copy) {
     copy.owner = {std::string(in.text()), std::string(in.text())};
     copy.flow_limits = {in.number<uint32_t>(), std::chrono::nanoseconds(in.number<int64_t>())};
   }
-  std::string_view answer;
+  for (size_t left = (copy_flags & kHasListings) != 0 ? in.count() : 0; left > 0 && in.ok(); --left) {
+    copy.listings.push_back({in.fixed(), WallTime(decode_duration(in))});
+  }
+  std::string_view answer, target;
   for (Event& event : copy.events) {
     const auto flags = in.number<unsigned>();
     if ((flags & kNewAnswer) != 0) answer = in.text();
     event.answer = answer;
+    if ((flags & kNewTarget) != 0) target = in.text();
+    if ((flags & kHasTarget) != 0) {
+      event.target = target;
+      event.took = decode_duration(in);
+    }
     if ((flags & kByUser) == 0) continue;
     event.user = in.text();
     event.job = in.number();

@@ -51,7 +51,8 @@ class SlotWalk final : public SearchWalk {
     position_ = kSearchEnd;
     size_t looked_at = 0;
     scan_slots_down(txn, first, [&](uint64_t sequence, const Slot& slot) {
-      if (slot.root == sequence && (slot.has(Slot::kExternal) || may_match(read_copy_group(txn, sequence, slot)))) {
+      if (slot.root == sequence && !slot.is_document() &&
+          (slot.has(Slot::kExternal) || may_match(read_copy_group(txn, sequence, slot)))) {
         load(txn, sequence, slot);
         return false;
       }

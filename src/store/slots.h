@@ -26,6 +26,7 @@ struct Slot {
 
   bool is_queued() const { return state == CopyState::pending && !has(kAwaitsPredecessor); }
   bool exists() const { return state != CopyState{}; }
+  bool is_document() const { return state == CopyState::document; }
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
   void set(uint8_t flag, bool on) { flags = on ? flags | flag : flags & ~flag; }
 

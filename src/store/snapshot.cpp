@@ -68,7 +68,7 @@ Copy Snapshot::copy(uint64_t sequence, const Slot& slot, engine::ReadDepth depth
 
 std::optional<Message> Snapshot::message(uint64_t root, engine::ReadDepth depth) {
   const Slot root_slot = read_slot(txn_, root);
-  if (!root_slot.exists() || root_slot.root != root) return std::nullopt;
+  if (!root_slot.exists() || root_slot.root != root || root_slot.is_document()) return std::nullopt;
   Message message;
   std::map<uint64_t, size_t> first_with_content;
   for (const uint64_t member : members_of(txn_, root, root_slot)) {

@@ -18,12 +18,12 @@ class Snapshot {
   // Reads a copy without any content.
   Copy state(uint64_t sequence, const Slot& slot);
   Copy copy(uint64_t sequence, const Slot& slot, engine::ReadDepth depth);
+  // Reads the content that the copy's handle names.
+  void add_content(Copy& copy, engine::ReadDepth depth);
   // Returns nothing unless `root` is a message's first copy.
   std::optional<Message> message(uint64_t root, engine::ReadDepth depth);
 
  private:
-  void add_content(Copy& copy, engine::ReadDepth depth);
-
   const Transaction& txn_;
   std::string unsealed_;
 };

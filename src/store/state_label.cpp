@@ -21,7 +21,7 @@ std::optional<StateLabel> decode_label(std::string_view head, uint64_t sequence)
   Slot& slot = label.slot;
   slot.root = sequence - in.number();
   slot.content_position = sequence - in.number();
-  slot.state = in.choice<CopyState>(static_cast<size_t>(CopyState::deleted) + 1);
+  slot.state = in.choice<CopyState>(static_cast<size_t>(CopyState::document) + 1);
   slot.flags = in.number<uint8_t>();
   slot.version = in.number<uint16_t>();
   slot.time = Instant(Duration(in.number<int64_t>()));

@@ -45,6 +45,9 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
   uint64_t sequence = mutation.copy->handle.sequence;
   uint64_t root = 0;
   if (mutation.kind == Mutation::Kind::accept) {
+    if (mutation.operation && operation_of(mutation).apply(*this, *mutation.copy) != CommitResult::stored) {
+      return CommitResult::conflict;
+    }
     sequence = root = writer_state_.counters.next_sequence++;
     if (!std::exchange(writer_state_.has_noted_run, true)) note_run(txn_, root, run_);
     copy_group.copies = 1;
@@ -53,7 +56,6 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
     if (const auto& claim = mutation.dedup) {
       writer_state_.dedup.add(txn_, claim->key, {claim->request_digest, run_, root, now_.instant + claim->window});
     }
-    if (mutation.operation) operation_of(mutation).apply(*this, *mutation.copy);
   } else {
     const Slot& before = slots_.get(sequence);
     if (!before.exists() || before.version != mutation.copy->handle.version) return CommitResult::conflict;
@@ -102,6 +104,18 @@ void WriteTransaction::add_external_copy(Copy& copy) {
   changed_ = true;
 }
 
+uint64_t WriteTransaction::add_document(std::shared_ptr<const Content> content) {
+  const uint64_t sequence = writer_state_.counters.next_sequence++;
+  slots_.edit(sequence).root = sequence;
+  Copy copy{.content = std::move(content), .state = CopyState::document};
+  CopyGroup copy_group{.copies = 1};
+  store_content(copy, sequence, run_);
+  enter(copy, sequence, run_, copy_group);
+  stored_.pop_back();
+  changed_ = true;
+  return sequence;
+}
+
 void WriteTransaction::store(Mutation& mutation, uint64_t root, uint64_t sequence, CopyGroup& copy_group) {
   const uint64_t run = mutation.kind == Mutation::Kind::accept ? run_ : mutation.copy->id.run;
   copy_group.copies += mutation.children.size();
@@ -144,6 +158,7 @@ Extent WriteTransaction::append(RecordKind kind, uint64_t sequence, std::string_
 void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group) {
   Slot& slot = slots_.edit(sequence);
   uint64_t ordinal = 0;
+  writer_state_.lists.update(txn_, sequence, copy, !slot.exists());
   slot.state = copy.state;
   slot.time = now_.instant;
   ++slot.version;
@@ -315,6 +330,7 @@ void WriteTransaction::erase_message(uint64_t root) {
   const std::vector<uint64_t> members = members_of(txn_, root, root_slot);
   for (const uint64_t member : members) leave(member, copy_group);
   for (const uint64_t member : members) {
+    writer_state_.lists.erase(txn_, member);
     const Slot slot = std::exchange(slots_.edit(member), {});
     writer_state_.counters.count_history(slot, -1);
     if (slot.owns_content()) writer_state_.usage.release(slot.content_record(), now_.instant);

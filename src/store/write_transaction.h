@@ -12,6 +12,7 @@
 #include "store/failure_index.h"
 #include "store/health_rows.h"
 #include "store/history.h"
+#include "store/lists.h"
 #include "store/order_queues.h"
 #include "store/segment_usage.h"
 #include "store/slots.h"
@@ -21,7 +22,7 @@ namespace safegate::store {
 
 // What a store keeps in memory from one commit to the next. The Writer owns it, and only the committer may use it.
 struct WriterState {
-  explicit WriterState(const Transaction& txn) : counters(txn), usage(txn), queue(txn), health(txn) {}
+  explicit WriterState(const Transaction& txn) : counters(txn), usage(txn), queue(txn), health(txn), lists(txn) {}
 
   // Reloads the state after a failed commit.
   void restore(const Transaction& txn) {
@@ -39,6 +40,7 @@ struct WriterState {
   SegmentUsage usage;
   DueQueue queue;
   HealthRows health;
+  ListIndex lists;
   DedupIndex dedup;
   History history;
   Tombstones tombstones;
@@ -73,6 +75,8 @@ class WriteTransaction {
   // Stores a copy of an external store's message as if it were a whole message. The copy must not be pending, and the
   // external index must have no row for it.
   void add_external_copy(Copy& copy);
+  // Stores a document in a slot of its own, and returns its sequence. erase_message() erases it.
+  uint64_t add_document(std::shared_ptr<const Content> content);
   // Discards a copy that is in the Error Queue, and erases its message if nothing else keeps that.
   void expire_error(uint64_t sequence);
   // None of the message's copies may be pending.

@@ -140,6 +140,11 @@ void AuthenticatedClient::send(http::ClientRequest&& request, const Copy& copy, 
   context_.loop().soon(pending_request.timer);
 }
 
+void AuthenticatedClient::send_without_credentials(http::ClientRequest&& request, http::Completion& completion) {
+  if (request.origin->tls) request.tls = credentials_->of(request.origin->text).tls_without_certificate;
+  hand_over(std::move(request), completion);
+}
+
 void AuthenticatedClient::write_headers(const http::ClientRequest& request, const Copy& copy,
                                         const OriginCredentials& credentials, const http::SigningKeys* output_keys) {
   const std::span<const std::string> own_keys = own_signing_keys(copy, request.purpose);

@@ -31,6 +31,9 @@ class AuthenticatedClient {
   // must have started. `output_keys` is the `sign` of the output, or null.
   void send(http::ClientRequest&& request, const Copy& copy, http::Completion& completion,
             const http::SigningKeys* output_keys = nullptr);
+  // Sends a request to an address that a stranger chose. It keeps its own policy, and gets none of the destination's
+  // credentials, which that stranger could otherwise borrow.
+  void send_without_credentials(http::ClientRequest&& request, http::Completion& completion);
 
  private:
   struct AuthenticatedRequest;

@@ -27,6 +27,8 @@ struct HttpAttempt final : http::Completion {
   engine::Attempt* attempt = nullptr;
   std::shared_ptr<const Content> content;
   std::string own_body;  // The body, if it is not the content's.
+  // What else an output needs to judge the answer.
+  std::shared_ptr<const void> notes;
   // If replies are tracked, the message's control id and the body that it was read from.
   std::string control_id;
   std::shared_ptr<const std::string> tracked_body;

@@ -24,12 +24,15 @@ enum class Table : uint8_t {
   tombstones,
   lane_names,
   wakeups,
+  documents,
+  lists,
+  listings,
 };
 
 inline constexpr std::array kTableNames{
-    "meta",       "segments",   "slots",           "lanes", "queue",           "copy_groups",
-    "failures",   "order",      "order_positions", "dedup", "external_copies", "history",
-    "tombstones", "lane_names", "wakeups"};
+    "meta",       "segments",   "slots",           "lanes",     "queue",           "copy_groups",
+    "failures",   "order",      "order_positions", "dedup",     "external_copies", "history",
+    "tombstones", "lane_names", "wakeups",         "documents", "lists",           "listings"};
 inline constexpr size_t kTables = kTableNames.size();
 inline constexpr size_t kMaxKeyBytes = 511;
 

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "store/copy_groups.h"
 #include "store/counters.h"
+#include "store/documents.h"
 #include "store/due_queue.h"
 #include "store/format1/old_store.h"
 #include "store/records.h"
@@ -72,11 +74,11 @@ class StoreVerifier {
   }
 
   void check_copy(uint64_t sequence, const Slot& slot) {
-    if (slot.state > CopyState::deleted || sequence >= counters_.next_sequence ||
+    if (slot.state > CopyState::document || sequence >= counters_.next_sequence ||
         read_slot(txn_, slot.root).root != slot.root || slot.root == 0) {
       return report(fmt::format("the slot of copy {} is damaged", sequence));
     }
-    if (slot.root == sequence) count_message(sequence, slot);
+    if (slot.root == sequence && !slot.is_document()) count_message(sequence, slot);
     check_header(sequence, slot.state_record());
     if (slot.owns_content()) check_header(sequence, slot.content_record());
 
@@ -84,7 +86,10 @@ class StoreVerifier {
     Snapshot snapshot(txn_);
     const Copy copy = snapshot.copy(sequence, slot,
                                     slot.owns_content() ? engine::ReadDepth::whole : engine::ReadDepth::without_bodies);
-    if (copy.damaged) {
+    if (copy.damaged && slot.is_document()) {
+      report(fmt::format("the document {} fails its checksum", printable(document_key_of(txn_, sequence))),
+             Damage::Cure::none);
+    } else if (copy.damaged) {
       found_({txn_.store_number(), copy.id.run == 0 ? "" : copy.id_text(), std::string(name_of(slot.state)),
               !txn_.segments().contains(slot.state_record().segment()) ? "its segment is missing"
               : snapshot.state(sequence, slot).damaged                 ? kDamagedState

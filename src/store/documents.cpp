@@ -1,0 +1,128 @@
+#include "store/documents.h"
+
+#include <algorithm>
+
+#include "store/codec.h"
+#include "store/data_folder.h"
+#include "store/operation.h"
+#include "store/snapshot.h"
+#include "store/write_transaction.h"
+
+namespace safegate::store {
+namespace {
+
+// The content record has the key as its path, a line for each alias as its headers, and the value as its body.
+std::shared_ptr<const Content> content_of_document(const Document& document) {
+  Content content{.path = document.key, .body = document.value};
+  for (const std::string& alias : document.aliases) content.headers.append(alias).append("\n");
+  return std::make_shared<const Content>(std::move(content));
+}
+
+Document document_in_slot(const Transaction& txn, uint64_t sequence, std::string_view found_by) {
+  Copy copy{.handle = {.content_owner = sequence}};
+  Snapshot(txn).add_content(copy, engine::ReadDepth::whole);
+  const Content& content = *copy.content;
+  Document document{content.path, {}, content.body, sequence, copy.damaged};
+  if (document.key.empty()) document.key = found_by;
+  for (std::string_view rest = content.headers; rest.find('\n') != rest.npos;) {
+    rest.remove_prefix(document.aliases.emplace_back(rest.substr(0, rest.find('\n'))).size() + 1);
+  }
+  return document;
+}
+
+// A row outlives its document if that was too damaged to give its aliases.
+std::optional<Document> document_of_row(const Transaction& txn, const Row& row) {
+  const auto sequence = from_bytes<uint64_t>(row.value);
+  if (!read_slot(txn, sequence).is_document()) return std::nullopt;
+  return document_in_slot(txn, sequence, row.key);
+}
+
+std::vector<std::string> names_of_document(const Document& document) {
+  std::vector<std::string> names = document.aliases;
+  names.push_back(document.key);
+  return names;
+}
+
+class DocumentOperation final : public LocalStoreOperation {
+ public:
+  DocumentOperation(const Document& before, std::optional<Document> after)
+      : version_(before.version), after_(std::move(after)) {
+    if (version_ != 0) old_names_ = names_of_document(before);
+    if (after_) new_names_ = names_of_document(*after_);
+  }
+
+  engine::CommitResult apply(WriteTransaction& write_txn, Copy& /*copy*/) const override {
+    Transaction& txn = write_txn.txn();
+    const auto holder_of = [&](const std::string& name) -> uint64_t {
+      const auto sequence = from_bytes<uint64_t>(txn.get(Table::documents, name).value_or(""));
+      return sequence != 0 && write_txn.slot(sequence).is_document() ? sequence : 0;
+    };
+    const auto is_taken = [&](const std::string& name) { return holder_of(name) != 0 && holder_of(name) != version_; };
+    if ((version_ != 0 && !write_txn.slot(version_).is_document()) || std::ranges::any_of(new_names_, is_taken)) {
+      return engine::CommitResult::conflict;
+    }
+    for (const std::string& name : old_names_) {
+      if (holder_of(name) == version_) txn.erase(Table::documents, name);
+    }
+    if (version_ != 0) write_txn.erase_message(version_);
+    if (!after_) return engine::CommitResult::stored;
+    const uint64_t sequence = write_txn.add_document(content_of_document(*after_));
+    for (const std::string& name : new_names_) txn.put(Table::documents, name, bytes_of(sequence));
+    return engine::CommitResult::stored;
+  }
+
+ private:
+  uint64_t version_;
+  std::optional<Document> after_;
+  std::vector<std::string> old_names_, new_names_;
+};
+
+}  // namespace
+
+std::optional<Document> read_document(const DataFolder& folder, std::string_view key_or_alias) {
+  if (key_or_alias.size() > kMaxKeyBytes) return std::nullopt;
+  return or_exit([&] {
+    const Transaction txn(folder.store(kDocumentStore));
+    const auto value = txn.get(Table::documents, key_or_alias);
+    return value ? document_of_row(txn, {key_or_alias, *value}) : std::nullopt;
+  });
+}
+
+std::vector<Document> read_documents(const DataFolder& folder, std::string_view prefix, std::string_view after,
+                                     bool descending, size_t limit) {
+  std::string from = std::string(prefix).append(after).substr(0, kMaxKeyBytes - 1);
+  if (descending == after.empty()) from += descending ? '\xff' : '\0';
+  return or_exit([&] {
+    const Transaction txn(folder.store(kDocumentStore));
+    Cursor cursor(txn, Table::documents);
+    std::vector<Document> documents;
+    for (auto row = descending ? cursor.before(from) : cursor.at_or_after(from);
+         row && row->key.starts_with(prefix) && documents.size() < limit;
+         row = descending ? cursor.previous() : cursor.next()) {
+      if (std::optional<Document> document = document_of_row(txn, *row)) documents.push_back(std::move(*document));
+    }
+    return documents;
+  });
+}
+
+std::unique_ptr<const engine::StoreOperation> replace_document(const Document& before, std::optional<Document> after) {
+  return std::make_unique<DocumentOperation>(before, std::move(after));
+}
+
+uint64_t index_document(Transaction& txn, uint64_t sequence) {
+  const Document document = document_in_slot(txn, sequence, "");
+  if (document.key.empty()) return 0;
+  const auto earlier = from_bytes<uint64_t>(txn.get(Table::documents, document.key).value_or(""));
+  for (const std::string& name : names_of_document(document)) txn.put(Table::documents, name, bytes_of(sequence));
+  return earlier;
+}
+
+std::string document_key_of(const Transaction& txn, uint64_t sequence) {
+  Cursor cursor(txn, Table::documents);
+  for (auto row = cursor.first(); row; row = cursor.next()) {
+    if (from_bytes<uint64_t>(row->value) == sequence) return std::string(row->key);
+  }
+  return std::to_string(sequence);
+}
+
+}  // namespace safegate::store

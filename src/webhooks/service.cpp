@@ -1,0 +1,56 @@
+#include "webhooks/service.h"
+
+namespace safegate::webhooks {
+namespace {
+
+constexpr size_t kPortalRates = 1024;
+constexpr std::chrono::nanoseconds kPortalSpacing = 50ms;
+
+struct PoolWork final : ThreadPool::Task {
+  explicit PoolWork(std::function<void()> given) : work(std::move(given)) {}
+  void execute(ThreadPool::ThreadState* /*state*/) override { work(); }
+
+  std::function<void()> work;
+};
+
+}  // namespace
+
+// The work that waits for the first two pools is bounded by ingress.max_buffered, and by the attempts in flight.
+Service::Service(Dependencies deps)
+    : deps_(std::move(deps)),
+      catalog_(deps_.folder, deps_.commit, deps_.is_full),
+      messages_({.name = "webhook-lookup", .max_threads = 4, .max_threads_per_key = 2}),
+      api_({.name = "webhook-api", .max_threads = 16, .max_threads_per_key = 8}),
+      portal_({.name = "webhook-portal", .max_threads = 4, .max_threads_per_key = 1, .max_waiting = 1024}) {
+  for (size_t i = 0; i < kPortalRates; ++i)
+    portal_rates_.push_back(std::make_unique<inputs::IntakeRate>(kPortalSpacing));
+}
+
+void Service::configure(Environment environment) {
+  auto shared = std::make_shared<const Environment>(std::move(environment));
+  const std::lock_guard lock(mutex_);
+  environment_ = std::move(shared);
+}
+
+std::shared_ptr<const Environment> Service::environment() const {
+  const std::lock_guard lock(mutex_);
+  return environment_;
+}
+
+void Service::stop() {
+  stopping_ = true;
+  for (ThreadPool* pool : {&portal_, &api_, &messages_}) pool->stop();
+  tasks_.stop();
+  monitor_.stop();
+}
+
+bool Service::run(Pool pool, std::string_view caller, std::function<void()> work) {
+  ThreadPool& threads = pool == Pool::messages ? messages_ : pool == Pool::api ? api_ : portal_;
+  return threads.submit(TextHash()(caller), std::make_unique<PoolWork>(std::move(work)));
+}
+
+bool Service::admit_portal_change(std::string_view application) {
+  return portal_rates_[TextHash()(application) % kPortalRates]->take(now()) == 0ns;
+}
+
+}  // namespace safegate::webhooks

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "config/graph.h"
+#include "engine/action.h"
+#include "engine/message_reader.h"
+#include "inputs/settings.h"
+#include "net/address_policy.h"
+#include "webhooks/catalog.h"
+#include "webhooks/endpoint_monitor.h"
+#include "webhooks/task_runner.h"
+
+namespace safegate::webhooks {
+
+// What the webhooks inputs take from the configuration, at the start and at each reload.
+struct Environment {
+  std::shared_ptr<const config::Graph> graph;
+  net::AddressPolicy::Shared policy;
+  inputs::Settings ingress;
+  // The setting storage.history.
+  Duration history{};
+};
+
+// What all shards share of the webhooks inputs: the catalog, and the threads that wait for the disk in their place. The
+// Gateway owns it. Any thread may call, and the shards must run from start() until stop() has returned.
+class Service {
+ public:
+  // The references must outlive the service. No shard calls the functions.
+  struct Dependencies {
+    const store::DataFolder& folder;
+    const engine::MessageReader& reader;
+    std::vector<net::Address> name_servers;
+    std::function<bool()> is_full;
+    Catalog::Commit commit;
+    std::function<std::vector<engine::ActionResult>(const engine::Action&, std::span<const engine::CopySelection>)>
+        apply;
+    std::function<void(const Owner&, const FlowLimits&)> limit_flow;
+  };
+
+  // Each kind of work has threads of its own, so that neither a long list nor a customer holds up a message.
+  enum class Pool : uint8_t { messages, api, portal };
+
+  explicit Service(Dependencies deps);
+
+  void configure(Environment environment);
+  std::shared_ptr<const Environment> environment() const;
+
+  void start() { tasks_.resume(); }
+  // Waits for the work that has begun, and drops the rest.
+  void stop();
+  bool is_stopping() const { return stopping_; }
+
+  // Work of different callers takes turns. Returns false if too much is waiting, or if the service has stopped.
+  bool run(Pool pool, std::string_view caller, std::function<void()> work);
+
+  // Counts a change that a customer asks for in the portal, and returns whether it is within the rate of those.
+  bool admit_portal_change(std::string_view application);
+
+  const Dependencies& deps() const { return deps_; }
+  Catalog& catalog() { return catalog_; }
+  EndpointMonitor& monitor() { return monitor_; }
+  TaskRunner& tasks() { return tasks_; }
+
+ private:
+  const Dependencies deps_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Environment> environment_;
+  std::atomic<bool> stopping_{false};
+  // Applications share these by their hashes.
+  std::vector<std::unique_ptr<inputs::IntakeRate>> portal_rates_;
+  Catalog catalog_;
+  EndpointMonitor monitor_{*this};
+  TaskRunner tasks_{*this};
+  ThreadPool messages_, api_, portal_;
+};
+
+}  // namespace safegate::webhooks
