@@ -51,8 +51,13 @@ export class Gateway {
   intake = "http://127.0.0.1:0";
   admin = "http://127.0.0.1:0";
   token = "";
+  shards = 1;
+  /** What the latest process has written. */
+  log = "";
   /** @type {import("node:child_process").ChildProcess | undefined} */
   process;
+  /** @type {Promise<unknown> | undefined} */
+  #closed;
 
   /** @param {string} configuration */
   configure(configuration) {
@@ -62,15 +67,16 @@ export class Gateway {
 
   /** A second start takes the admin address of the first. */
   async start() {
-    const flags = ["--listen", "127.0.0.1:0", "--admin-listen", new URL(this.admin).host, "--shards", "1"];
+    const flags = ["--listen", "127.0.0.1:0", "--admin-listen", new URL(this.admin).host, "--shards", `${this.shards}`];
     const paths = ["--data", "data", "--config", "safegate.toml", "--log-format", "text"];
     const child = spawn(program, ["serve", ...flags, ...paths], { cwd: this.folder });
     this.process = child;
-    let log = "";
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += String(text)));
-    const readyLine = () => /ready: listen=(\S+).* admin=(\S+)\s/.exec(log);
+    this.#closed = once(child, "close");
+    this.log = "";
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (this.log += String(text)));
+    const readyLine = () => /ready: listen=(\S+).* admin=(\S+)\s/.exec(this.log);
     await until(() => readyLine() ?? child.exitCode !== null);
-    const [, intake, admin] = readyLine() ?? assert.fail(log);
+    const [, intake, admin] = readyLine() ?? assert.fail(this.log);
     Object.assign(this, { intake: `http://${intake}`, admin: `http://${admin}` });
     this.token = readFileSync(join(this.folder, "data", "admin.token"), "utf8").trim();
     return this;
@@ -81,9 +87,18 @@ export class Gateway {
     return this.configure(configuration).api("reload", "POST");
   }
 
-  /** @param {NodeJS.Signals} signal */
+  /**
+   * Fails if the gateway had crashed, does not exit well, or has a sanitizer's report in its log.
+   * @param {NodeJS.Signals} signal
+   */
   async kill(signal = "SIGKILL") {
-    if (this.process?.kill(signal)) await once(this.process, "exit");
+    const child = this.process;
+    if (!child) return;
+    child.kill(signal);
+    await this.#closed;
+    this.process = undefined;
+    assert(child.exitCode === 0 || (signal === "SIGKILL" && child.signalCode === signal), this.log);
+    assert.doesNotMatch(this.log, /Sanitizer|runtime error:/);
   }
 
   stop() {
@@ -91,8 +106,7 @@ export class Gateway {
   }
 
   async remove() {
-    await this.kill();
-    rmSync(this.folder, { recursive: true });
+    await this.kill().finally(() => rmSync(this.folder, { recursive: true }));
   }
 
   /**
