@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "admin/access.h"
 #include "admin/masking.h"
@@ -91,6 +92,7 @@ HealthView::HealthView(const Services& services, const User& user, std::vector<D
   }
   if (scope_.has_any_at(config::kForward) && !may_see_shared_lanes(services, user, *graph_))
     replace_shared_lanes(backlogs());
+  forget_passing_failures(backlogs);
   add_fixed_destinations();
   for (auto& [origin, destination] : destinations_) {
     // At any output but those of http-safe, the user sees the messages of every sender.
@@ -137,6 +139,25 @@ void HealthView::replace_shared_lanes(const std::vector<engine::Backlog>& backlo
     std::tie(lane.health.origin, lane.health.output) = name;
     destinations_.try_emplace(name.first, DestinationState{name.first})
         .first->second.lanes.push_back(std::move(lane.health));
+  }
+}
+
+// No success would ever end the failure of a destination that has been dropped, so it counts only while copies wait.
+void HealthView::forget_passing_failures(const std::function<std::vector<engine::Backlog>()>& backlogs) {
+  std::optional<std::set<std::pair<std::string, std::string>>> waiting;
+  for (auto& [origin, destination] : destinations_) {
+    std::erase_if(destination.lanes, [&](const LaneHealth& lane) {
+      const config::Component& output = *graph_->find(lane.output);
+      if (!lane.failing() || output.role != config::Role::output) return false;
+      if (!engine::output_settings_of(output).has_passing_destinations()) return false;
+      if (!waiting) {
+        waiting.emplace();
+        for (const engine::Backlog& backlog : backlogs()) {
+          if (backlog.copies > 0) waiting->emplace(backlog.key, backlog.output);
+        }
+      }
+      return !waiting->contains({lane.origin, lane.output});
+    });
   }
 }
 

@@ -73,6 +73,7 @@ class HealthView {
 
  private:
   void replace_shared_lanes(const std::vector<engine::Backlog>& backlogs);
+  void forget_passing_failures(const std::function<std::vector<engine::Backlog>()>& backlogs);
   void add_fixed_destinations();
 
   const Services& services_;

@@ -51,6 +51,8 @@ struct Outcome {
   Duration took{};
   // With `postponed`, the copy belongs in the lane of this other destination.
   std::string moved_to;
+  // With `message_error`, nothing was sent, so the outcome says nothing of the destination's health.
+  bool was_withheld = false;
   // With `message_error`, the receiver no longer exists, so the copy is discarded.
   bool discards = false;
   // If the copy fails for good with this attempt, a copy with this content and these properties goes along on_reply.
@@ -88,6 +90,9 @@ class OutputSettings : public config::ComponentSettings {
   virtual std::string destination(const Copy& /*copy*/) const { return {}; }
   // What destination() gives for every copy, or nothing if that depends on the copy.
   virtual std::optional<std::string> fixed_destination() const { return std::string(); }
+  // Whether others than the operator add and drop its destinations, so that one may never be sent to again.
+  virtual bool has_passing_destinations() const { return false; }
+
   virtual RetryPolicy retry(const Copy& /*copy*/) const { return {}; }
 };
 

@@ -59,6 +59,9 @@ struct Mutation {
   bool stops_output = false;
   // The copy is unchanged since it was fetched, and the mutation only ends its hold.
   bool gives_back = false;
+  // Of `copy` only the id and the handle are set, and it stays as it is. So the children, which must be new to the
+  // message, disturb no attempt of it. It is a conflict only if the copy has been deleted.
+  bool only_adds_children = false;
   // The mutation was made only because the graph does not have the copy's output.
   bool lacks_output = false;
   // The inputs that count the copy as received, besides the input of an accept.

@@ -27,7 +27,7 @@ void judge_drop(Lane& lane, Outcome& outcome, Instant now) {
 LaneMonitor::Change record_health(Lane& lane, const Copy& copy, const Outcome& outcome, ClockReading now) {
   // A message that its request_script dropped never reached the destination.
   const bool was_made = outcome.script ? outcome.script->kind != engine::ScriptResult::Kind::dropped
-                                       : outcome.kind != Outcome::Kind::postponed;
+                                       : outcome.kind != Outcome::Kind::postponed && !outcome.was_withheld;
   const bool succeeded = was_made && outcome.kind == Outcome::Kind::sent;
   LaneMonitor& monitor = lane.limits.monitor();
   std::atomic<bool>& destination_failing = lane.limits.destination().failing;

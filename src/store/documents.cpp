@@ -11,9 +11,12 @@
 namespace safegate::store {
 namespace {
 
-// The content record has the key as its path, a line for each alias as its headers, and the value as its body.
+constexpr std::string_view kDocumentMethod = "document";
+
+// The content record has no input. It has the key as its path, a line for each alias as its headers, and the value as
+// its body.
 std::shared_ptr<const Content> content_of_document(const Document& document) {
-  Content content{.path = document.key, .body = document.value};
+  Content content{.method = std::string(kDocumentMethod), .path = document.key, .body = document.value};
   for (const std::string& alias : document.aliases) content.headers.append(alias).append("\n");
   return std::make_shared<const Content>(std::move(content));
 }
@@ -107,6 +110,12 @@ std::vector<Document> read_documents(const DataFolder& folder, std::string_view 
 
 std::unique_ptr<const engine::StoreOperation> replace_document(const Document& before, std::optional<Document> after) {
   return std::make_unique<DocumentOperation>(before, std::move(after));
+}
+
+bool has_content_of_document(const Transaction& txn, uint64_t sequence) {
+  Copy copy{.handle = {.content_owner = sequence}};
+  Snapshot(txn).add_content(copy, engine::ReadDepth::without_bodies);
+  return copy.content->arrival.input.empty() && copy.content->method == kDocumentMethod;
 }
 
 uint64_t index_document(Transaction& txn, uint64_t sequence) {

@@ -42,6 +42,9 @@ std::vector<Document> read_documents(const DataFolder& folder, std::string_view 
 // has one of the new names.
 std::unique_ptr<const engine::StoreOperation> replace_document(const Document& before, std::optional<Document> after);
 
+// Tells a document from a message without its state record.
+bool has_content_of_document(const Transaction& txn, uint64_t sequence);
+
 // For a rebuild, adds the rows of the document in this slot. Returns the sequence of one that had its key, or zero.
 uint64_t index_document(Transaction& txn, uint64_t sequence);
 

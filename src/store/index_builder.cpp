@@ -57,6 +57,11 @@ void IndexBuilder::add_copy(uint64_t sequence, Slot slot, uint64_t ordinal) {
   WriterState& writer_state = state();
   Counters& counters = writer_state.counters;
   const Copy copy = Snapshot(*txn_).state(sequence, slot);
+  if (copy.damaged && slot.root == sequence) {
+    slots_->edit(sequence) = slot;
+    slots_->flush();
+    if (has_content_of_document(*txn_, sequence)) slot.state = CopyState::document;
+  }
   // Only its state says where in the Error Queue a copy belongs. A damaged one that is pending is sent there anew.
   if (copy.damaged && slot.state == CopyState::error && !slot.has(Slot::kExternal)) slot.state = CopyState::pending;
   if (slot.state == CopyState::pending) {

@@ -58,7 +58,9 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
     }
   } else {
     const Slot& before = slots_.get(sequence);
-    if (!before.exists() || before.version != mutation.copy->handle.version) return CommitResult::conflict;
+    const bool is_current = mutation.only_adds_children ? before.state != CopyState::deleted
+                                                        : before.version == mutation.copy->handle.version;
+    if (!before.exists() || !is_current) return CommitResult::conflict;
     if (now_.instant >= mutation.stale_from) return CommitResult::conflict;
     root = before.root;
     copy_group = read_copy_group(txn_, root, slots_.get(root));
@@ -69,7 +71,7 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
     }
     count_message(root, copy_group, -1);
     if (copy_group.ended()) set_retired(root, copy_group, false);
-    leave(sequence, copy_group);
+    if (!mutation.only_adds_children) leave(sequence, copy_group);
   }
 
   store(mutation, root, sequence, copy_group);
@@ -119,7 +121,7 @@ uint64_t WriteTransaction::add_document(std::shared_ptr<const Content> content) 
 void WriteTransaction::store(Mutation& mutation, uint64_t root, uint64_t sequence, CopyGroup& copy_group) {
   const uint64_t run = mutation.kind == Mutation::Kind::accept ? run_ : mutation.copy->id.run;
   copy_group.copies += mutation.children.size();
-  enter(*mutation.copy, sequence, run, copy_group);
+  if (!mutation.only_adds_children) enter(*mutation.copy, sequence, run, copy_group);
 
   // Siblings that share new content come one after another.
   std::pair<const Content*, uint64_t> newest{};

@@ -1,5 +1,9 @@
 #include "webhooks/api_intake.h"
 
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "http/headers.h"
 #include "inputs/refusals.h"
 #include "webhooks/api/calls.h"
 #include "webhooks/api/routes.h"
@@ -13,18 +17,27 @@ namespace {
 constexpr std::string_view kReplyHeaders =
     "Content-Type: application/json\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
 
+// Calls that wait hold up the large requests of every sender, and anybody can claim to be a portal.
+constexpr uint64_t kLargestPortalBody = 16 * kKiB;
+
 // A portal's token is checked later, since that needs its application.
-std::optional<http::Refusal> refuse_caller(const inputs::ApiTarget& target) {
+std::optional<http::Refusal> refuse_caller(const inputs::ApiTarget& target, const http::Request& request) {
   if (target.is_known) return inputs::refuse_foreign_input(target.sender.get(), target.input.name);
-  if (PortalToken::parse(target.token)) return std::nullopt;
+  if (PortalToken::parse(target.token)) {
+    const uint64_t announced =
+        parse_unsigned(http::find_header(request.headers, "Content-Length").value_or("")).value_or(0);
+    if (std::max<uint64_t>(announced, request.body.size()) <= kLargestPortalBody) return std::nullopt;
+    return http::Refusal{
+        413, {}, fmt::format("A call from the portal has at most {}.", format_size(kLargestPortalBody))};
+  }
   return http::Refusal{401, "WWW-Authenticate: Bearer\r\n",
                        "The header Authorization must be Bearer and a sender's token."};
 }
 
 }  // namespace
 
-std::optional<http::Refusal> ApiIntake::on_head(const inputs::ApiTarget& target, const http::Request& /*request*/) {
-  std::optional<http::Refusal> refusal = refuse_caller(target);
+std::optional<http::Refusal> ApiIntake::on_head(const inputs::ApiTarget& target, const http::Request& request) {
+  std::optional<http::Refusal> refusal = refuse_caller(target, request);
   if (!refusal) refusal = inputs::refuse_past_rate(target.sender.get());
   if (!refusal) return std::nullopt;
   inputs::count_refusal(deps_.metrics, target.sender.get(), inputs::reason_for(refusal->status));
@@ -41,7 +54,7 @@ void ApiIntake::on_request(const inputs::ApiTarget& target, http::Request&& requ
                            http::RequestId request_id) {
   server_ = &server;
   // The token may have been removed while the body arrived.
-  if (std::optional<http::Refusal> refusal = refuse_caller(target)) {
+  if (std::optional<http::Refusal> refusal = refuse_caller(target, request)) {
     const engine::RefusalReason reason = inputs::reason_for(refusal->status);
     return refuse(request_id, std::move(*refusal), target.sender.get(), reason);
   }
@@ -71,7 +84,9 @@ void ApiIntake::hand_over(const Route& route, std::shared_ptr<Call> call, std::s
           conclude(*call, std::move(reply), request_id);
         });
       });
-  if (!is_queued) throw ApiError(503, "Too many calls are waiting, or the gateway is stopping.");
+  if (is_queued) return;
+  throw service_.is_stopping() ? ApiError(503, "The gateway is stopping.")
+                               : ApiError(429, "Too many calls are waiting. Try again in a moment.");
 }
 
 void ApiIntake::conclude(const Call& call, Reply reply, http::RequestId request_id) {

@@ -33,8 +33,8 @@ std::string creation_alias(std::string_view input, uint64_t creation_key) {
   return document_alias("creation", input, store::bytes_of(creation_key));
 }
 
-std::string task_key(std::string_view input, std::string_view endpoint, bool is_replay) {
-  return document_key(kTaskKind, input, endpoint).append(is_replay ? "/replay" : "/recover");
+std::string task_key(std::string_view input, std::string_view subject, Task::Kind kind) {
+  return document_key(kTaskKind, input, fmt::format("{}/{}", subject, static_cast<int>(kind)));
 }
 
 template <typename Value>
@@ -100,8 +100,8 @@ Stored<EventDefinition> Catalog::read_event_type(std::string_view input, std::st
   return read_stored<EventDefinition>(folder_, document_key(kEventTypeKind, input, name));
 }
 
-Stored<Task> Catalog::read_task(std::string_view input, std::string_view endpoint, bool is_replay) const {
-  return read_stored<Task>(folder_, task_key(input, endpoint, is_replay));
+Stored<Task> Catalog::read_task(std::string_view input, std::string_view subject, Task::Kind kind) const {
+  return read_stored<Task>(folder_, task_key(input, subject, kind));
 }
 
 Stored<Task> Catalog::read_task(std::string_view input, std::string_view id) const {
@@ -145,26 +145,28 @@ bool Catalog::write(std::string_view input, const Stored<EventDefinition>& event
 bool Catalog::write(const Stored<Task>& task) {
   const Task& value = task.value;
   return replace(task.document,
-                 {{task_key(value.input, value.endpoint, value.is_replay),
+                 {{task_key(value.input, value.subject(), value.kind),
                    {document_alias(kTaskKind, value.input, value.id)},
                    encode_document(value)}},
                  {});
 }
 
-bool Catalog::erase_application(std::string_view input, std::string_view id_or_uid) {
+std::optional<std::string> Catalog::erase_application(std::string_view input, std::string_view id_or_uid) {
   while (const std::optional<store::Document> document =
              store::read_document(folder_, application_key(input, id_or_uid))) {
     if (!erase(*document)) continue;
-    cache_.forget(input, document->key.substr(document->key.rfind('/') + 1));
-    return true;
+    std::string id = document->key.substr(document->key.rfind('/') + 1);
+    cache_.forget(input, id);
+    return id;
   }
-  return false;
+  return std::nullopt;
 }
 
-// A full store still takes changes to what it has, such as a secret that has leaked.
+// A full store still takes changes to what it has, such as a secret that has leaked, and tasks, which may free room.
 bool Catalog::replace(const store::Document& before, std::optional<store::Document> after, engine::Mutation mutation) {
   constexpr size_t kGrowthWhenFull = 512;
-  const bool grows = after && (before.version == 0 || after->value.size() > before.value.size() + kGrowthWhenFull);
+  const bool grows = after && !after->key.starts_with(kTaskKind) &&
+                     (before.version == 0 || after->value.size() > before.value.size() + kGrowthWhenFull);
   engine::CommitResult result = engine::CommitResult::full;
   if (!grows || !is_full_()) {
     if (!mutation.copy) {

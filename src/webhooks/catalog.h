@@ -49,8 +49,7 @@ class Catalog {
   Stored<Application> read_application(std::string_view input, std::string_view id_or_uid) const;
   Stored<Application> read_application_created_with(std::string_view input, uint64_t creation_key) const;
   Stored<EventDefinition> read_event_type(std::string_view input, std::string_view name) const;
-  // An endpoint has one task of each kind, which the next replaces.
-  Stored<Task> read_task(std::string_view input, std::string_view endpoint, bool is_replay) const;
+  Stored<Task> read_task(std::string_view input, std::string_view subject, Task::Kind kind) const;
   Stored<Task> read_task(std::string_view input, std::string_view id) const;
 
   std::vector<Application> list_applications(std::string_view input, const PageRequest& page) const;
@@ -64,8 +63,8 @@ class Catalog {
   bool write(const Stored<Task>& task);
   bool erase(const store::Document& document) { return replace(document, std::nullopt, {}); }
 
-  // Returns false if there is no such application. One that is damaged can be erased too.
-  bool erase_application(std::string_view input, std::string_view id_or_uid);
+  // Returns the application's id, or nothing if there is no such one. One that is damaged can be erased too.
+  std::optional<std::string> erase_application(std::string_view input, std::string_view id_or_uid);
 
  private:
   bool replace(const store::Document& before, std::optional<store::Document> after, engine::Mutation mutation);

@@ -18,6 +18,10 @@ namespace {
 
 using OutcomeKind = engine::Outcome::Kind;
 
+engine::Outcome withheld(std::string reason) {
+  return {.kind = OutcomeKind::message_error, .detail = std::move(reason), .was_withheld = true};
+}
+
 // The endpoint as it was when an attempt began.
 struct AttemptNotes {
   ApplicationCache::Shared application;
@@ -38,11 +42,10 @@ class EndpointOutput final : public outputs::HttpOutput {
     const Copy& copy = attempt.copy();
     const std::string_view id = property_of(copy, kApplicationProperty);
     if (id.empty() || copy.content->arrival.input != settings_.input || !property_of(copy, kEventProperty).empty()) {
-      return attempt.finish(
-          outputs::unsendable(fmt::format("The message is not a webhook of the input {}.", settings_.input)));
+      return attempt.finish(withheld(fmt::format("The message is not a webhook of the input {}.", settings_.input)));
     }
     if (!property_of(copy, kExpungedProperty).empty())
-      return attempt.finish(outputs::unsendable("The payload has been expunged."));
+      return attempt.finish(withheld("The payload has been expunged."));
     if (auto application = service_.catalog().cached(settings_.input, id))
       return send_to(attempt, std::move(application));
     const auto look_up = [this, &attempt, wanted = std::string(id)] {
@@ -64,13 +67,15 @@ class EndpointOutput final : public outputs::HttpOutput {
     const Copy& copy = attempt.copy();
     const Endpoint* endpoint = application ? application->find_endpoint(copy.owner.flow) : nullptr;
     if (endpoint == nullptr) {
-      return attempt.finish(
-          {.kind = OutcomeKind::message_error, .detail = "The endpoint has been deleted.", .discards = true});
+      engine::Outcome outcome =
+          withheld(application ? "The endpoint has been deleted." : "The application does not exist.");
+      // An application may be missing because its records are damaged. After a deletion, a task cancels the copy.
+      outcome.discards = application != nullptr;
+      return attempt.finish(std::move(outcome));
     }
     const Result<http::Url> url = context_.urls().parse(endpoint->url);
     if (endpoint->disabled || !url) {
-      engine::Outcome outcome =
-          outputs::unsendable(url ? "The endpoint is disabled." : "The endpoint's URL cannot be used.");
+      engine::Outcome outcome = withheld(url ? "The endpoint is disabled." : "The endpoint's URL cannot be used.");
       outcome.target = endpoint->url;
       if (has_events_) add_exhausted_event(outcome, copy, *application, *endpoint);
       return attempt.finish(std::move(outcome));

@@ -16,6 +16,7 @@ engine::Action resend_action(const Delivery& delivery, const std::string& user) 
   return {.kind = is_waiting                                ? Kind::retry_now
                   : delivery.status == DeliveryStatus::fail ? Kind::reprocess
                                                             : Kind::resend,
+          .keeps_delays = true,
           .actor = {.user = user}};
 }
 
@@ -23,20 +24,16 @@ engine::CopySelection selection_of(const Webhook& webhook, const Delivery& deliv
   return {.id = webhook.original().id, .keys = {delivery.copy}};
 }
 
-// A mutation must change one copy, and an attempt of that copy that is in flight would be repeated. So it changes one
-// that has ended, if there is any.
 engine::Mutation add_delivery(const config::Graph& graph, const config::Component& input, const Webhook& webhook,
                               const engine::Recipient& recipient, const std::string& user, ClockReading now) {
-  const std::vector<Copy>& copies = webhook.message().copies;
-  const auto ended = std::ranges::find_if(
-      copies, [](const Copy& copy) { return carries_payload(copy) && copy.state != CopyState::pending; });
-  engine::Mutation mutation{.copy = std::make_unique<Copy>(ended != copies.end() ? *ended : webhook.original()),
-                            .by_operator = true};
+  const Copy& original = webhook.original();
+  engine::Mutation mutation{
+      .copy = std::make_unique<Copy>(Copy{.id = original.id, .state = CopyState::finished, .handle = original.handle}),
+      .only_adds_children = true,
+      .by_operator = true};
   engine::Router router(graph, mutation, now);
-  router.note(*mutation.copy, EventType::routed, input.own_output);
-
-  Copy& added = router.spawn(webhook.original(), "");
-  added.suffix = fmt::format("-replay{}", copies.size());
+  Copy& added = router.spawn(original, "");
+  added.suffix = fmt::format("-replay{}", webhook.message().copies.size());
   std::erase_if(added.properties, [](const Property& property) { return property.from_outcome; });
   added.listings.clear();
   added.cause = Cause::none;

@@ -16,7 +16,8 @@ namespace safegate::webhooks {
 engine::Action resend_action(const Delivery& delivery, const std::string& user);
 engine::CopySelection selection_of(const Webhook& webhook, const Delivery& delivery);
 
-// Returns the mutation that gives the webhook a delivery to an endpoint that has had none.
+// Returns the mutation that gives the webhook a delivery to an endpoint that has had none, or whose last one an
+// operator has redirected.
 engine::Mutation add_delivery(const config::Graph& graph, const config::Component& input, const Webhook& webhook,
                               const engine::Recipient& recipient, const std::string& user, ClockReading now);
 

@@ -110,15 +110,22 @@ struct EventDefinition {
   uint64_t creation_key = 0;
 };
 
-// A recovery or a replay, which goes through an application's messages for one endpoint.
+// Work that goes through an application's messages: a recovery or a replay for one endpoint, or the cancelling of the
+// deliveries to endpoints that have been deleted.
 struct Task {
+  // The numbers are stored.
+  enum class Kind : uint8_t { recover, replay, cancel };
+
+  // What the task is for. Each subject has one task of each kind, which the next replaces.
+  const std::string& subject() const { return kind == Kind::cancel ? application : endpoint; }
+
   std::string id;
   std::string input;
   std::string application;
   std::string endpoint;
   // The named sender or the portal, as the messages' histories name it.
   std::string user;
-  bool is_replay = false;
+  Kind kind = Kind::recover;
   bool is_running = true;
   // Why the task has ended early, if it has.
   std::string failure;

@@ -3,7 +3,7 @@
 namespace safegate::webhooks {
 namespace {
 
-constexpr size_t kPortalRates = 1024;
+constexpr size_t kPortalRates = 1024, kPortalCallsPerApplication = 32;
 constexpr std::chrono::nanoseconds kPortalSpacing = 50ms;
 
 struct PoolWork final : ThreadPool::Task {
@@ -45,8 +45,23 @@ void Service::stop() {
 }
 
 bool Service::run(Pool pool, std::string_view caller, std::function<void()> work) {
-  ThreadPool& threads = pool == Pool::messages ? messages_ : pool == Pool::api ? api_ : portal_;
-  return threads.submit(TextHash()(caller), std::make_unique<PoolWork>(std::move(work)));
+  const size_t key = TextHash()(caller);
+  if (pool != Pool::portal)
+    return (pool == Pool::messages ? messages_ : api_).submit(key, std::make_unique<PoolWork>(std::move(work)));
+  const auto count = [this, key](int change) {
+    const std::lock_guard lock(mutex_);
+    const size_t calls = portal_calls_[key] += change;
+    if (calls == 0) portal_calls_.erase(key);
+    return calls;
+  };
+  const auto counted = [count, work = std::move(work)] {
+    work();
+    count(-1);
+  };
+  const bool is_queued =
+      count(1) <= kPortalCallsPerApplication && portal_.submit(key, std::make_unique<PoolWork>(counted));
+  if (!is_queued) count(-1);
+  return is_queued;
 }
 
 bool Service::admit_portal_change(std::string_view application) {

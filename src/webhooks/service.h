@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -72,6 +73,8 @@ class Service {
   const Dependencies deps_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Environment> environment_;
+  // The mutex guards this too: how many calls each application has in the portal's pool, by its hash.
+  std::unordered_map<size_t, size_t> portal_calls_;
   std::atomic<bool> stopping_{false};
   // Applications share these by their hashes.
   std::vector<std::unique_ptr<inputs::IntakeRate>> portal_rates_;

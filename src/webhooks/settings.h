@@ -17,6 +17,7 @@ struct EndpointOutputSettings final : engine::OutputSettings {
   // The input chose the destination, and the output moves a copy whose endpoint has another one by now.
   std::string destination(const Copy& copy) const override { return copy.destination; }
   std::optional<std::string> fixed_destination() const override { return std::nullopt; }
+  bool has_passing_destinations() const override { return true; }
   RetryPolicy retry(const Copy& /*copy*/) const override { return retry_policy; }
 
   std::string input;

@@ -37,7 +37,7 @@ auto fields_of(Is<EventDefinition> auto& each) {
 }
 
 auto fields_of(Is<Task> auto& each) {
-  return std::tie(each.id, each.input, each.application, each.endpoint, each.user, each.is_replay, each.is_running,
+  return std::tie(each.id, each.input, each.application, each.endpoint, each.user, each.kind, each.is_running,
                   each.failure, each.done_time, each.done_store, each.done_sequence, each.until, each.messages_sent,
                   each.created, each.updated, each.creation_key);
 }
@@ -45,6 +45,7 @@ auto fields_of(Is<Task> auto& each) {
 struct FieldWriter {
   void write(uint64_t number) { out.number(number); }
   void write(bool flag) { out.number(flag); }
+  void write(Task::Kind kind) { out.number(kind); }
   void write(WallTime time) { out.number(store::micros_of(time)); }
   void write(const std::string& text) { out.text(text); }
   void write(const Labels& labels) {
@@ -74,6 +75,7 @@ struct FieldReader {
   bool ok() const { return in.ok() && are_parts_ok; }
   void read(uint64_t& number) { number = in.number(); }
   void read(bool& flag) { flag = in.number<bool>(); }
+  void read(Task::Kind& kind) { kind = in.choice<Task::Kind>(static_cast<size_t>(Task::Kind::cancel) + 1); }
   void read(WallTime& time) { time = WallTime(Duration(in.number<int64_t>())); }
   void read(std::string& text) { text = in.text(); }
   void read(Labels& labels) {

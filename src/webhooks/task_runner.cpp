@@ -34,6 +34,20 @@ void TaskRunner::add(const Task& task) {
   std::ignore = thread_.submit([this, input = task.input, id = task.id] { run_slice(input, id); });
 }
 
+void TaskRunner::cancel_for_deleted(const std::string& input, const std::string& application, const std::string& user) {
+  for (;;) {
+    Stored<Task> task = service_.catalog().read_task(input, application, Task::Kind::cancel);
+    task.value = {.id = new_id(kTaskPrefix),
+                  .input = input,
+                  .application = application,
+                  .user = user,
+                  .kind = Task::Kind::cancel,
+                  .until = WallTime::max(),
+                  .created = wall_now()};
+    if (service_.catalog().write(task)) return add(task.value);
+  }
+}
+
 void TaskRunner::run_slice(const std::string& input, const std::string& id) {
   Stored<Task> task;
   try {
@@ -41,7 +55,9 @@ void TaskRunner::run_slice(const std::string& input, const std::string& id) {
     if (!task.exists() || !task.value.is_running) return;
     advance(task.value);
     task.value.updated = wall_now();
-    if (!service_.catalog().write(task) || task.value.is_running) return add(task.value);
+    const bool is_spent = !task.value.is_running && task.value.kind == Task::Kind::cancel;
+    const bool is_stored = is_spent ? service_.catalog().erase(task.document) : service_.catalog().write(task);
+    if (!is_stored || task.value.is_running) return add(task.value);
     forget_old_tasks();
   } catch (const ApiError& error) {
     if (!task.exists()) return;
@@ -52,59 +68,89 @@ void TaskRunner::run_slice(const std::string& input, const std::string& id) {
 }
 
 void TaskRunner::advance(Task& task) {
-  const Service::Dependencies& deps = service_.deps();
-  const std::shared_ptr<const config::Graph> graph = service_.environment()->graph;
-  const config::Component* input = graph->find(task.input);
-  const ApplicationCache::Shared application = service_.catalog().load(task.input, task.application);
-  const Endpoint* endpoint = application ? application->find_endpoint(task.endpoint) : nullptr;
-  if (settings_of(input) == nullptr || endpoint == nullptr || endpoint->disabled) {
-    task.is_running = false;
-    task.failure = "The endpoint has been disabled or deleted.";
-    return;
-  }
-
+  const store::DataFolder& folder = service_.deps().folder;
   const std::vector<store::ListEntry> entries = store::read_list(
-      deps.folder,
+      folder,
       {list_of_messages(task.application), {task.done_time, task.done_store, task.done_sequence}, {task.until}, true},
       kMessagesPerSlice);
-  std::vector<engine::CopySelection> failed;
-  std::vector<engine::Mutation> missing;
+  std::vector<Message> messages;
   for (const store::ListEntry& entry : entries) {
-    const std::optional<Message> message =
-        store::read_listed_message(deps.folder, entry, engine::ReadDepth::without_bodies);
-    if (!message) continue;
-    const Webhook webhook(*message);
-    if (!webhook.belongs_to(task.input, task.application) || webhook.is_expunged()) continue;
-    const Properties& properties = webhook.original().properties;
-    const Delivery* delivery = webhook.delivery_to(endpoint->id);
-    if (delivery == nullptr && task.is_replay && property_of(properties, kEndpointProperty).empty() &&
-        endpoint->wants(property_of(properties, kEventTypeProperty), property_list(properties, kChannelProperty))) {
-      missing.push_back(
-          add_delivery(*graph, *input, webhook, recipient_of(*application, *endpoint), task.user, Clock().read()));
-    } else if (delivery != nullptr && !task.is_replay && delivery->status == DeliveryStatus::fail &&
-               !delivery->has_succeeded && message->copies[delivery->copy].error_time < task.created) {
-      failed.push_back(selection_of(webhook, *delivery));
-    }
+    std::optional<Message> message = store::read_listed_message(folder, entry, engine::ReadDepth::without_bodies);
+    if (message && Webhook(*message).belongs_to(task.input, task.application)) messages.push_back(std::move(*message));
   }
-
-  // The slice is repeated for the messages that have changed meanwhile.
-  bool is_whole = true;
-  for (const engine::ActionResult& result :
-       deps.apply(resend_action({.status = DeliveryStatus::fail}, task.user), failed)) {
-    if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_task();
-    task.messages_sent += result.copies;
+  // The application is read last, so that an endpoint which is newer than it cannot look deleted.
+  const Stored<Application> application = service_.catalog().read_application(task.input, task.application);
+  if (task.kind == Task::Kind::cancel) {
+    cancel_orphans(task, application.value, messages);
+  } else if (!send_again(task, application.value, messages)) {
+    return;
   }
-  for (const engine::CommitResult result : deps.commit(std::move(missing))) {
-    if (result == engine::CommitResult::full) throw no_room_for_task();
-    task.messages_sent += result == engine::CommitResult::stored ? 1 : 0;
-    is_whole &= result == engine::CommitResult::stored;
-  }
-  if (!is_whole) return;
   task.is_running = entries.size() == kMessagesPerSlice;
   if (!task.is_running) return;
   task.done_time = entries.back().time;
   task.done_store = entries.back().store;
   task.done_sequence = entries.back().sequence;
+}
+
+bool TaskRunner::send_again(Task& task, const Application& application, const std::vector<Message>& messages) {
+  const std::shared_ptr<const config::Graph> graph = service_.environment()->graph;
+  const config::Component* input = graph->find(task.input);
+  const Endpoint* endpoint = application.find_endpoint(task.endpoint);
+  if (settings_of(input) == nullptr || endpoint == nullptr || endpoint->disabled) {
+    task.is_running = false;
+    task.failure = "The endpoint has been disabled or deleted.";
+    return false;
+  }
+
+  std::vector<engine::CopySelection> failed;
+  std::vector<engine::Mutation> missing;
+  for (const Message& message : messages) {
+    const Webhook webhook(message);
+    if (webhook.is_expunged()) continue;
+    const Properties& properties = webhook.original().properties;
+    const Delivery* delivery = webhook.delivery_to(endpoint->id);
+    if (delivery == nullptr && task.kind == Task::Kind::replay && property_of(properties, kEndpointProperty).empty() &&
+        endpoint->wants(property_of(properties, kEventTypeProperty), property_list(properties, kChannelProperty))) {
+      missing.push_back(
+          add_delivery(*graph, *input, webhook, recipient_of(application, *endpoint), task.user, Clock().read()));
+    } else if (delivery != nullptr && task.kind == Task::Kind::recover && !delivery->has_succeeded) {
+      const Copy& copy = message.copies[delivery->copy];
+      if (copy.state == CopyState::error && copy.component == input->own_output && copy.error_time < task.created) {
+        failed.push_back(selection_of(webhook, *delivery));
+      }
+    }
+  }
+
+  const Service::Dependencies& deps = service_.deps();
+  for (const engine::ActionResult& result :
+       deps.apply(resend_action({.status = DeliveryStatus::fail}, task.user), failed)) {
+    if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_task();
+    task.messages_sent += result.copies;
+  }
+  const std::vector<engine::CommitResult> results = deps.commit(std::move(missing));
+  if (std::ranges::count(results, engine::CommitResult::full) > 0) throw no_room_for_task();
+  task.messages_sent += std::ranges::count(results, engine::CommitResult::stored);
+  return std::ranges::count(results, engine::CommitResult::conflict) == 0;
+}
+
+void TaskRunner::cancel_orphans(const Task& task, const Application& application,
+                                const std::vector<Message>& messages) {
+  const std::shared_ptr<const config::Graph> graph = service_.environment()->graph;
+  const config::Component* input = graph->find(task.input);
+  std::vector<engine::CopySelection> orphans;
+  for (const Message& message : messages) {
+    engine::CopySelection selection{.id = message.root().id};
+    for (size_t index = 0; input != nullptr && index < message.copies.size(); ++index) {
+      const Copy& copy = message.copies[index];
+      const bool is_delivery = is_unfinished(copy) && carries_payload(copy) && copy.component == input->own_output;
+      if (is_delivery && application.find_endpoint(copy.owner.flow) == nullptr) selection.keys.push_back(index);
+    }
+    if (!selection.keys.empty()) orphans.push_back(std::move(selection));
+  }
+  const engine::Action cancel{.kind = engine::Action::Kind::cancel, .actor = {.user = task.user}};
+  for (const engine::ActionResult& result : service_.deps().apply(cancel, orphans)) {
+    if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_task();
+  }
 }
 
 void TaskRunner::forget_old_tasks() {

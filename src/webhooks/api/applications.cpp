@@ -113,9 +113,9 @@ Reply update_application(const Call& call) {
 }
 
 Reply delete_application(const Call& call) {
-  if (!call.service.catalog().erase_application(call.input.name, call.argument(0))) {
-    throw ApiError::not_found("application (app_id)");
-  }
+  const std::optional<std::string> id = call.service.catalog().erase_application(call.input.name, call.argument(0));
+  if (!id) throw ApiError::not_found("application (app_id)");
+  call.service.tasks().cancel_for_deleted(call.input.name, *id, call.user());
   return {204};
 }
 

@@ -26,6 +26,8 @@ Reply get_endpoint(const Call& call);
 Reply update_endpoint(const Call& call);
 Reply delete_endpoint(const Call& call);
 Json endpoint_json(const Endpoint& endpoint);
+// Throws if the application has grown too large.
+void check_size(const Application& application);
 // Tells the flows of the endpoints their rates, which their waiting messages may not state.
 void apply_rates(const Call& call, const Application& application);
 

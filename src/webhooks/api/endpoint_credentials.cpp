@@ -108,6 +108,7 @@ Reply update_headers(const Call& call) {
     for (const std::string& name : body.texts("deleteHeaders", kLargestHeaders)) remove_header(endpoint.headers, name);
     add_headers(call.request.method == "PUT" ? body.with("headers") : body, endpoint.headers);
     endpoint.updated = wall_now();
+    check_size(application);
   });
   return {204};
 }

@@ -1,13 +1,17 @@
 #include <fmt/core.h>
 
+#include "base/units.h"
 #include "webhooks/api/calls.h"
 #include "webhooks/deliveries.h"
 #include "webhooks/ids.h"
 #include "webhooks/service.h"
+#include "webhooks/stored_form.h"
 
 namespace safegate::webhooks {
 namespace {
 
+// Each change writes the whole application, and one that is large would push others out of the cache.
+constexpr size_t kLargestApplication = 256 * kKiB;
 constexpr size_t kLongestDescription = 1024, kMostFilterTypes = 250, kMostChannels = 50;
 
 // An empty list could mean all or none, so it is refused.
@@ -62,6 +66,7 @@ void read_endpoint_fields(const Call& call, const Fields& body, const Endpoint& 
   body.read_rate(endpoint.rate);
   endpoint.has_had_rate |= endpoint.rate != 0 || application.rate != 0;
   endpoint.updated = wall_now();
+  check_size(application);
 }
 
 Endpoint& add_endpoint(const Fields& body, Application& application) {
@@ -103,10 +108,23 @@ Json endpoint_json(const Endpoint& endpoint) {
 }
 
 void apply_rates(const Call& call, const Application& application) {
+  const std::shared_ptr<const Environment> environment = call.service.environment();
   for (const Endpoint& endpoint : application.endpoints) {
     if (!endpoint.has_had_rate) continue;
-    call.service.deps().limit_flow({call.sender ? call.sender->name : "", endpoint.id},
-                                   limits_of(application, endpoint));
+    const auto limit = [&](const std::string& sender) {
+      call.service.deps().limit_flow({sender, endpoint.id}, limits_of(application, endpoint));
+    };
+    if (!environment->ingress.tokens.empty()) limit("");
+    for (const auto& [name, sender] : environment->ingress.senders) {
+      if (sender->inputs.contains(call.input.name)) limit(name);
+    }
+  }
+}
+
+void check_size(const Application& application) {
+  if (encode_document(application).size() > kLargestApplication) {
+    throw ApiError(409, fmt::format("An application's endpoints and their settings take at most {}.",
+                                    format_size(kLargestApplication)));
   }
 }
 
@@ -163,10 +181,11 @@ Reply update_endpoint(const Call& call) {
 }
 
 Reply delete_endpoint(const Call& call) {
-  call.change_application([&](Application& application) {
+  const Application changed = call.change_application([&](Application& application) {
     const std::string id = call.endpoint_of(application).id;
     std::erase_if(application.endpoints, [&](const Endpoint& each) { return each.id == id; });
   });
+  call.service.tasks().cancel_for_deleted(call.input.name, changed.id, call.user());
   return {204};
 }
 

@@ -15,6 +15,8 @@ namespace {
 using engine::ReadDepth;
 
 constexpr Duration kUsualStatsPeriod = 28 * 24h;
+// How long a count may take, for a sender and for the portal.
+constexpr Duration kCountingTime = 25s, kPortalCountingTime = 2s;
 
 std::string webhook_json(const Webhook& webhook, bool with_payload) {
   const Copy& original = webhook.original();
@@ -71,11 +73,13 @@ void scan_period(const Call& call, const Application& application, uint64_t list
   const WallTime until = query.time("until").value_or(wall_now());
   const WallTime since = query.time("since").value_or(until - kUsualStatsPeriod);
   store::ListRange range = range_between(list, since, until + 1ms);
-  scan_list(call, application, range, ReadDepth::without_bodies, kNever,
-            [&](const Webhook& webhook, const store::ListEntry& entry) {
-              visit(webhook, entry);
-              return true;
-            });
+  const bool is_whole = scan_list(call, application, range, ReadDepth::without_bodies,
+                                  now() + (call.portal ? kPortalCountingTime : kCountingTime),
+                                  [&](const Webhook& webhook, const store::ListEntry& entry) {
+                                    visit(webhook, entry);
+                                    return true;
+                                  });
+  if (!is_whole) throw Query::invalid("since", "The period has too many messages to count. Choose a shorter one.");
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ bool try_resending(const Call& call, const Application& application, const Endpo
   if (webhook.is_expunged()) throw ApiError(409, "The message's payload has been expunged.");
   if (message.copies.size() >= kMostCopiesForResend) throw ApiError(409, "The message has been resent too often.");
   const Delivery* delivery = webhook.delivery_to(endpoint.id);
-  if (delivery == nullptr) {
+  if (delivery == nullptr || message.copies[delivery->copy].component != call.input.own_output) {
     std::vector<engine::Mutation> mutations;
     mutations.push_back(add_delivery(*call.graph, call.input, webhook, recipient_of(application, endpoint), call.user(),
                                      Clock().read()));
@@ -46,7 +46,7 @@ bool try_resending(const Call& call, const Application& application, const Endpo
 
 std::string task_json(const Task& task) {
   return text_of({{"id", task.id},
-                  {"task", task.is_replay ? "endpoint.replay" : "endpoint.recover"},
+                  {"task", task.kind == Task::Kind::replay ? "endpoint.replay" : "endpoint.recover"},
                   {"status", task.is_running        ? "running"
                              : task.failure.empty() ? "finished"
                                                     : "failed"},
@@ -54,7 +54,7 @@ std::string task_json(const Task& task) {
                   {"updatedAt", format_rfc3339(task.updated)}});
 }
 
-Reply start_task(const Call& call, bool is_replay) {
+Reply start_task(const Call& call, Task::Kind kind) {
   const Fields body(call.request.body);
   const ApplicationCache::Shared application = call.application();
   const Endpoint& endpoint = enabled(call.endpoint_of(*application));
@@ -63,7 +63,7 @@ Reply start_task(const Call& call, bool is_replay) {
   if (until < since) throw body.invalid(body.has("until") ? "until" : "since", "The period ends before it begins.");
   const uint64_t key = call.idempotency_key();
   for (;;) {
-    Stored<Task> task = call.service.catalog().read_task(call.input.name, endpoint.id, is_replay);
+    Stored<Task> task = call.service.catalog().read_task(call.input.name, endpoint.id, kind);
     if (repeats(key, task.value.creation_key, task.value.created)) return {202, task_json(task.value)};
     if (task.exists() && task.value.is_running)
       throw ApiError(409, fmt::format("The task {} is still doing this for the endpoint.", task.value.id));
@@ -72,7 +72,7 @@ Reply start_task(const Call& call, bool is_replay) {
                   .application = application->id,
                   .endpoint = endpoint.id,
                   .user = call.user(),
-                  .is_replay = is_replay,
+                  .kind = kind,
                   .done_time = std::max(since, WallTime()),
                   .until = std::min(until + 1ms, time),
                   .created = time,
@@ -116,9 +116,9 @@ Reply expunge_message(const Call& call) {
   throw keeps_changing();
 }
 
-Reply recover_messages(const Call& call) { return start_task(call, false); }
+Reply recover_messages(const Call& call) { return start_task(call, Task::Kind::recover); }
 
-Reply replay_missing_messages(const Call& call) { return start_task(call, true); }
+Reply replay_missing_messages(const Call& call) { return start_task(call, Task::Kind::replay); }
 
 Reply get_task(const Call& call) {
   const Stored<Task> task = call.service.catalog().read_task(call.input.name, call.argument(0));
