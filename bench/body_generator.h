@@ -46,9 +46,13 @@ struct SizeMix {
 // owns it.
 class BodyGenerator {
  public:
-  explicit BodyGenerator(SizeMix sizes);
+  // A JSON body is an object whose first member is the stamp. It always has the largest size of the mix.
+  enum class Format { letters, json };
+  explicit BodyGenerator(SizeMix sizes, Format format = Format::letters);
 
   void write(const MessageStamp& stamp, std::string& body) const;
+  // Returns nothing if the body does not start as this generator's bodies do.
+  std::optional<MessageStamp> stamp_of(std::string_view body) const;
   bool intact(const MessageStamp& stamp, std::string_view body) const;
 
  private:
@@ -57,6 +61,8 @@ class BodyGenerator {
   SizeMix sizes_;
   uint64_t total_weight_ = 0;
   std::string letters_;
+  std::string_view before_stamp_;
+  std::vector<std::string> json_fillers_;
 };
 
 }  // namespace safegate::bench

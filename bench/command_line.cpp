@@ -95,6 +95,9 @@ class SubcommandBuilder {
       text(flag.c_str(), "PROGRAM", programs[kind.name], about.c_str());
     }
   }
+  void only(std::set<std::string>& chosen, const std::vector<std::string>& names, const char* help) {
+    app_.add_option("--only", chosen, help)->type_name("NAME,...")->delimiter(',')->check(CLI::IsMember(names));
+  }
   void shards(TestbedOptions& options) { count("--shards", options.shards, 1, 256, "Shards of the gateway"); }
 
  private:
@@ -217,10 +220,7 @@ struct CommandLine {
     table.count("--rounds", speeding.rounds, 1, 1000, "Rounds of each");
     table.duration(speeding.testbed);
     table.proxies(speeding.proxies);
-    table->add_option("--only", speeding.only, "The rows to measure [all]")
-        ->type_name("NAME,...")
-        ->delimiter(',')
-        ->check(CLI::IsMember(speed_row_names()));
+    table.only(speeding.only, speed_row_names(), "The rows to measure [all]");
 
     SubcommandBuilder joined =
         scenario("cluster", "Start a broker and a gateway on one core, and measure what each costs", "--rounds 11",
@@ -272,16 +272,25 @@ struct CommandLine {
     SubcommandBuilder shared =
         scenario("neighbours", "Start a gateway, and measure a healthy sender beside others that hang or flood",
                  "--only hanging,uploads --scale 10%", sharing, neighbours);
-    shared->add_option("--only", sharing.only, "The cases to run [all]")
-        ->type_name("NAME,...")
-        ->delimiter(',')
-        ->check(CLI::IsMember(neighbour_case_names()));
+    shared.only(sharing.only, neighbour_case_names(), "The cases to run [all]");
     shared.parsed("--scale", "SHARE", sharing.scale, parse_share_of_one, "100%",
                   "Use this share of the targets, uploads, flows and destinations");
     shared.count("-r,--rate", sharing.rate, 1, 10'000'000, "The healthy sender's messages a second, for lateness");
     shared.count("--rounds", sharing.rounds, 1, 1000, "Measurements of each rate");
     shared.duration(sharing.testbed);
     shared.shards(sharing.testbed);
+
+    SubcommandBuilder hooks =
+        scenario("webhooks", "Start a gateway, and send webhooks to the endpoints of many applications",
+                 "--only ten,size --scale 10%", hooking, webhooks);
+    // Each case sets its own size of payload.
+    hooks->remove_option(hooks->get_option("--size"));
+    hooks.only(hooking.only, webhook_case_names(), "The cases to run [all]");
+    hooks.parsed("--scale", "SHARE", hooking.scale, parse_share_of_one, "100%",
+                 "Use this share of the applications and attempts");
+    hooks.count("--rounds", hooking.rounds, 1, 1000, "Rounds of each");
+    hooks.duration(hooking.testbed);
+    hooks.shards(hooking.testbed);
 
     SubcommandBuilder errors = scenario("error-queue", "Start a gateway, then search and reprocess a large Error Queue",
                                         "--messages 100000", erring, error_queue);
@@ -326,6 +335,7 @@ struct CommandLine {
   ControlsOptions controlling;
   RoutesOptions scripting;
   NeighboursOptions sharing;
+  WebhooksOptions hooking;
   ErrorQueueOptions erring;
   SoakOptions soaking;
 };

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "bench/gateway.h"
-
 namespace safegate::bench {
 
 Status ComparedServer::proxy_round(Testbed& testbed, Workload workload, const ProxyKind& kind,
@@ -22,13 +20,15 @@ Status ComparedServer::proxy_round(Testbed& testbed, Workload workload, const Pr
 }
 
 Status ComparedServer::safegate_round(Testbed& testbed, const Workload& workload, Scorecard& card,
-                                      const std::string& tables) {
+                                      const std::string& tables,
+                                      const std::function<Status(Gateway&, Traffic&)>& prepare) {
   const auto traffic = Traffic::create(testbed.runner(), workload);
   if (!traffic) return traffic.error();
   const std::string trust =
       workload.tls ? fmt::format("destination.default.tls.ca = '''\n{}'''\n", workload.tls->cert) : "";
   const auto gateway = Gateway::start(testbed, trust + tables);
   if (!gateway) return gateway.error();
+  if (prepare) BENCH_TRY(prepare(**gateway, **traffic));
   const Result<TrafficSample> sample = testbed.measure(**traffic, (*gateway)->intake(), (*gateway)->process());
   if (!sample) return sample.error();
   return add(*sample, **traffic, card);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "bench/gateway.h"
 #include "bench/proxy.h"
 #include "bench/testbed.h"
 
@@ -15,8 +17,9 @@ class ComparedServer {
  public:
   Status proxy_round(Testbed& testbed, Workload workload, const ProxyKind& kind, const ProxyPrograms& programs,
                      Scorecard& card);
-  // `tables` is TOML that ends the gateway's configuration, and may be empty.
-  Status safegate_round(Testbed& testbed, const Workload& workload, Scorecard& card, const std::string& tables = {});
+  // `tables` is TOML that ends the gateway's configuration, and may be empty. `prepare` runs before the traffic starts.
+  Status safegate_round(Testbed& testbed, const Workload& workload, Scorecard& card, const std::string& tables = {},
+                        const std::function<Status(Gateway&, Traffic&)>& prepare = {});
 
   // These return medians over the rounds, of which there must be at least one.
   TrafficSample middle() const { return median_of(samples_); }

@@ -39,9 +39,23 @@ struct AwaitedResponse final : http::Completion {
 struct RepeatedCall final : http::Completion {
   void done(http::Outcome&& outcome) override { on_outcome(outcome); }
 
-  std::string body;
+  Gateway::Post post;
   std::function<void(const http::Outcome&)> on_outcome;
 };
+
+// The request refers to the arguments, which must outlive its exchange.
+http::ClientRequest request_of(const Gateway::Caller& caller, std::string_view method, std::string_view target,
+                               std::string_view body) {
+  http::ClientRequest request;
+  request.origin = caller.origin;
+  request.method = method;
+  request.target = target;
+  request.headers = caller.headers;
+  request.body = body;
+  request.deadline = now() + kLongestCall;
+  request.keep_body = 16 * kMiB;
+  return request;
+}
 
 Error unwanted_answer(std::string_view method, std::string_view target, const http::Response& answer) {
   return {fmt::format("{} {} got {}: {}", method, target, answer.status, printable(answer.body.substr(0, 500)))};
@@ -101,54 +115,49 @@ Status Gateway::launch() {
   const Result<http::Url> admin = http::parse_url(fmt::format("http://{}", word_after(log, " admin=")));
   if (!intake || !admin) return Error{"the gateway did not say that it was ready. It wrote:\n" + log};
   intake_ = intake->origin;
-  admin_ = admin->origin;
-  admin_headers_ = fmt::format("Authorization: Bearer {}\r\nContent-Type: application/json\r\n",
+  admin_.origin = admin->origin;
+  admin_.headers = fmt::format("Authorization: Bearer {}\r\nContent-Type: application/json\r\n",
                                trim(read_text(folder + "/data/admin.token")));
 
   while (now() < limit) {
-    const Result<http::Response> answer = call("GET", "/readyz");
+    const Result<http::Response> answer = call(admin_, "GET", "/readyz");
     if (!answer) return answer.error();
     if (answer->status == 200) return Ok{};
   }
   return Error{fmt::format("the gateway's /readyz did not answer 200 within {}", format_duration(kLongestStart))};
 }
 
-http::ClientRequest Gateway::admin_request(std::string_view method, std::string_view target,
-                                           std::string_view body) const {
-  http::ClientRequest request;
-  request.origin = admin_;
-  request.method = method;
-  request.target = target;
-  request.headers = admin_headers_;
-  request.body = body;
-  request.deadline = now() + kLongestCall;
-  request.keep_body = 16 * kMiB;
-  return request;
-}
-
-Result<http::Response> Gateway::call(std::string_view method, const std::string& target, const std::string& body) {
+Result<http::Response> Gateway::call(const Caller& caller, std::string_view method, const std::string& target,
+                                     const std::string& body) {
   const Instant start = now();
   // The client is local, so that a wait which fails leaves no exchange behind to call a completion that has gone.
   AwaitedResponse answer;
   net::Resolver resolver(testbed_.runner().loop(), {});
   http::Client client(testbed_.runner().loop(), resolver);
-  client.send(admin_request(method, target, body), answer);
+  client.send(request_of(caller, method, target, body), answer);
   BENCH_TRY(testbed_.runner().until([&] { return answer.outcome.has_value(); }));
   if (!*answer.outcome) return Error{fmt::format("{} {}: {}", method, target, answer.outcome->error().message)};
   last_call_ = answer.at - start;
   return std::move(**answer.outcome);
 }
 
-Result<nlohmann::json> Gateway::api(std::string_view method, const std::string& target, const std::string& body) {
-  const Result<http::Response> answer = call(method, target, body);
+Result<nlohmann::json> Gateway::call_for_json(const Caller& caller, std::string_view method, const std::string& target,
+                                              const std::string& body) {
+  const Result<http::Response> answer = call(caller, method, target, body);
   if (!answer) return answer.error();
   nlohmann::json parsed = nlohmann::json::parse(answer->body, nullptr, false);
-  if (answer->status / 100 != 2 || !parsed.contains("data")) return unwanted_answer(method, target, *answer);
-  return Result<nlohmann::json>(std::move(parsed["data"]));
+  if (answer->status / 100 != 2 || parsed.is_discarded()) return unwanted_answer(method, target, *answer);
+  return Result<nlohmann::json>(std::move(parsed));
 }
 
-Status Gateway::post_each(const std::string& target, uint64_t count,
-                          const std::function<std::string(uint64_t)>& body_of) {
+Result<nlohmann::json> Gateway::api(std::string_view method, const std::string& target, const std::string& body) {
+  Result<nlohmann::json> answer = call_for_json(admin_, method, target, body);
+  if (!answer) return answer.error();
+  if (!answer->contains("data")) return Error{fmt::format("the answer to {} {} has no data", method, target)};
+  return Result<nlohmann::json>(std::move((*answer)["data"]));
+}
+
+Status Gateway::post_each(const Caller& caller, uint64_t count, const std::function<Post(uint64_t)>& post_of) {
   std::array<RepeatedCall, kCallsAtOnce> calls;
   net::Resolver resolver(testbed_.runner().loop(), {});
   http::Client client(testbed_.runner().loop(), resolver);
@@ -156,15 +165,15 @@ Status Gateway::post_each(const std::string& target, uint64_t count,
   Status status = Ok{};
   const auto send_next = [&](RepeatedCall& call) {
     if (sent == count) return;
-    call.body = body_of(sent++);
-    client.send(admin_request("POST", target, call.body), call);
+    call.post = post_of(sent++);
+    client.send(request_of(caller, "POST", call.post.target, call.post.body), call);
   };
   for (RepeatedCall& call : calls) {
     call.on_outcome = [&](const http::Outcome& outcome) {
       if (!outcome) {
-        status = Error{fmt::format("POST {}: {}", target, outcome.error().message)};
+        status = Error{fmt::format("POST {}: {}", call.post.target, outcome.error().message)};
       } else if (outcome->status / 100 != 2) {
-        status = unwanted_answer("POST", target, *outcome);
+        status = unwanted_answer("POST", call.post.target, *outcome);
       } else {
         ++answered;
         send_next(call);
@@ -204,7 +213,7 @@ Result<Gateway::Counts> Gateway::counts_once_down_to(uint64_t pending) {
 }
 
 Result<Gateway::Commits> Gateway::commits() {
-  const Result<http::Response> answer = call("GET", "/metrics");
+  const Result<http::Response> answer = call(admin_, "GET", "/metrics");
   if (!answer) return answer.error();
   Commits commits;
   const std::pair<const char*, double*> fields[] = {{"safegate_commit_duration_seconds_sum", &commits.seconds},

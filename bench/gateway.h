@@ -22,6 +22,14 @@ class Gateway {
   struct Commits {
     double seconds = 0, count = 0;
   };
+  // One of the gateway's listeners, and the header block with which it is called.
+  struct Caller {
+    std::shared_ptr<const http::Origin> origin;
+    std::string headers;
+  };
+  struct Post {
+    std::string target, body;
+  };
 
   // `configuration` is TOML, and may be empty.
   static Result<std::unique_ptr<Gateway>> start(Testbed& testbed, const std::string& configuration = {});
@@ -33,12 +41,16 @@ class Gateway {
   Status reload(const std::string& configuration);
 
   const std::shared_ptr<const http::Origin>& intake() const { return intake_; }
+  const Caller& admin() const { return admin_; }
   const Process& process() const { return *process_; }
 
   // Calls the REST API, while traffic goes on, and returns the answer's `data`.
   Result<nlohmann::json> api(std::string_view method, const std::string& target, const std::string& body = {});
-  // Posts `count` bodies to the REST API, many at a time, and fails unless each gets a 2xx.
-  Status post_each(const std::string& target, uint64_t count, const std::function<std::string(uint64_t)>& body_of);
+  // Makes one call, while traffic goes on, and returns the JSON of its answer, which must be a 2xx.
+  Result<nlohmann::json> call_for_json(const Caller& caller, std::string_view method, const std::string& target,
+                                       const std::string& body = {});
+  // Makes `count` calls, many at a time, and fails unless each gets a 2xx.
+  Status post_each(const Caller& caller, uint64_t count, const std::function<Post(uint64_t)>& post_of);
   Result<Counts> counts();
   // Waits for as long as the number of pending messages keeps changing and is above `pending`.
   Result<Counts> counts_once_down_to(uint64_t pending);
@@ -48,21 +60,20 @@ class Gateway {
   // Returns the disk space of the data folder. It counts blocks, since a file may be sparse or allocated ahead.
   Result<uint64_t> disk_bytes() const;
 
-  // Returns how long the last call to the admin listener took.
+  // Returns how long the last single call took.
   Duration last_call() const { return last_call_; }
 
  private:
   Gateway(Testbed& testbed, std::unique_ptr<ScratchFolder> folder) : testbed_(testbed), folder_(std::move(folder)) {}
   Status launch();
-  // The request refers to the arguments, which must outlive its exchange.
-  http::ClientRequest admin_request(std::string_view method, std::string_view target, std::string_view body) const;
-  Result<http::Response> call(std::string_view method, const std::string& target, const std::string& body = {});
+  Result<http::Response> call(const Caller& caller, std::string_view method, const std::string& target,
+                              const std::string& body = {});
 
   Testbed& testbed_;
   std::unique_ptr<ScratchFolder> folder_;
   std::unique_ptr<Process> process_;
-  std::shared_ptr<const http::Origin> intake_, admin_;
-  std::string admin_headers_;
+  std::shared_ptr<const http::Origin> intake_;
+  Caller admin_;
   Duration last_call_{};
 };
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "bench/webhook_paths.h"
 
 namespace safegate::bench {
 namespace {
@@ -21,6 +22,12 @@ http::ClientSettings pool_of(uint64_t connections) {
   http::ClientSettings settings;
   settings.max_idle = connections;
   return settings;
+}
+
+bool acknowledges(const Workload& workload, int status) {
+  if (workload.protocol == Protocol::proxy) return status / 100 == 2;
+  if (workload.protocol == Protocol::webhooks) return status == 202;
+  return status == (workload.signing ? 200 : 204);
 }
 
 }  // namespace
@@ -79,6 +86,10 @@ void LoadGenerator::send_due() {
 void LoadGenerator::send(Sender& sender, Instant intended) {
   sender.stamp = {traffic_state_.run, traffic_state_.tracker.issue(), intended - traffic_state_.opened};
   traffic_state_.bodies.write(sender.stamp, sender.body);
+  if (workload_.protocol == Protocol::webhooks) {
+    for (uint64_t endpoint = 1; endpoint < workload_.endpoints; ++endpoint) traffic_state_.tracker.issue();
+    sender.body.insert(0, R"({"eventType":"order.paid","payload":)").push_back('}');
+  }
   ++sent_;
   sender.is_accepted = false;
   if (workload_.order_keys > 0) {
@@ -94,6 +105,12 @@ void LoadGenerator::submit(Sender& sender, Instant deadline) {
   request.origin = gateway_;
   request.method = workload_.method;
   request.target = workload_.path;
+  std::string message_path;
+  if (workload_.protocol == Protocol::webhooks) {
+    // Svix's libraries ask not to have the payload sent back.
+    message_path = application_path(workload_, application_for(workload_, sender.stamp)) + "/msg?with_content=false";
+    request.target = message_path;
+  }
   request.headers = headers_.of(sender.stamp, sender.body);
   request.body = sender.body;
   request.deadline = deadline;
@@ -104,10 +121,7 @@ void LoadGenerator::submit(Sender& sender, Instant deadline) {
 
 void LoadGenerator::answered(Sender& sender, const http::Outcome& outcome) {
   --in_flight_;
-  const bool accepted =
-      outcome && (workload_.protocol == Protocol::proxy ? outcome->status / 100 == 2
-                                                        : outcome->status == (workload_.signing ? 200 : 204));
-  if (!accepted) {
+  if (!outcome || !acknowledges(workload_, outcome->status)) {
     note_refusal(outcome);
     loop_.timers().set(sender.rest, loop_.now() + kRestAfterRefusal);
     return;
@@ -117,7 +131,8 @@ void LoadGenerator::answered(Sender& sender, const http::Outcome& outcome) {
   if (std::exchange(sender.is_accepted, true)) return release(sender);
   ++accepted_;
   if (workload_.order_keys > 0) last_accepted_[sender.stamp.number % workload_.order_keys] = sender.stamp.number;
-  traffic_state_.tracker.accept(sender.stamp.number);
+  for (uint64_t endpoint = 0; endpoint < workload_.endpoints; ++endpoint)
+    traffic_state_.tracker.accept(sender.stamp.number + endpoint);
   traffic_state_.last_accept = now();
   traffic_state_.to_accept.record(traffic_state_.last_accept - traffic_state_.sent_at(sender.stamp));
   if (workload_.repeats && sender.stamp.number % kOneRepeatedIn == 0)

@@ -6,6 +6,7 @@
 
 #include "bench/compared_server.h"
 #include "bench/gateway.h"
+#include "bench/peak_memory.h"
 #include "bench/scenarios.h"
 #include "bench/stalling_peers.h"
 
@@ -28,25 +29,6 @@ constexpr const char* kAsNeighbour = "X-SAFE-Token: the-token-of-the-neighbour\r
 // History is full within the warm-up, so that a gateway's earlier and later rates both include the cost of trimming it.
 constexpr const char* kShortHistory = "storage.history_size = \"16MiB\"\n";
 constexpr const char* kBreakersThatStayOpen = "destination.default.breaker = { failures = 1, cooldown = \"24h\" }\n";
-
-// Reads a process's anonymous memory every few milliseconds, for as long as it lives.
-class PeakMemory {
- public:
-  PeakMemory(net::Loop& loop, const Process& process) : loop_(loop), process_(process) { read(); }
-  double mib() const { return quotient(peak_, kMiB); }
-
- private:
-  void read() {
-    // If the process has ended, the runner's guard reports that.
-    if (const Result<uint64_t> bytes = process_.anonymous_bytes()) peak_ = std::max(peak_, *bytes);
-    loop_.timers().set(next_, now() + 10ms);
-  }
-
-  net::Loop& loop_;
-  const Process& process_;
-  uint64_t peak_ = 0;
-  Timer next_{[this] { read(); }};
-};
 
 // Runs one case on a gateway of its own. The keys of its figures start with the case's name.
 class NeighbourCase {
@@ -117,8 +99,9 @@ class NeighbourCase {
     return compare_with_alone([&]() -> Status {
       step("pausing");
       const Instant began = now();
-      BENCH_TRY(gateway_->post_each("/api/flows/pause", workload.flows, [](uint64_t flow) {
-        return nlohmann::json{{"sender", "neighbour"}, {"flow", std::to_string(flow)}}.dump();
+      BENCH_TRY(gateway_->post_each(gateway_->admin(), workload.flows, [](uint64_t flow) {
+        const nlohmann::json body{{"sender", "neighbour"}, {"flow", std::to_string(flow)}};
+        return Gateway::Post{"/api/flows/pause", body.dump()};
       }));
       card_.figure(key("pauses_per_second"), label("flows paused a second"),
                    quotient(workload.flows, seconds(now() - began)));

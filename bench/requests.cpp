@@ -14,6 +14,7 @@ RequestHeaders::RequestHeaders(const Workload& workload, const RestartableServer
     : block_(workload.headers),
       destinations_(workload.destinations),
       dedup_keys_(workload.dedup_keys),
+      idempotency_keys_(workload.protocol == Protocol::webhooks),
       order_keys_(workload.order_keys),
       flows_(workload.flows),
       signing_(workload.signing) {
@@ -44,6 +45,10 @@ std::string_view RequestHeaders::of(const MessageStamp& stamp, std::string_view 
   }
   if (dedup_keys_) {
     stamp.append_to(block_.append("X-SAFE-Dedup-Key: "));
+    block_ += "\r\n";
+  }
+  if (idempotency_keys_) {
+    stamp.append_to(block_.append("idempotency-key: auto_"));
     block_ += "\r\n";
   }
   if (order_keys_ > 0)

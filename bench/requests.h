@@ -23,6 +23,7 @@ class RequestHeaders {
   size_t fixed_size_ = 0;
   uint64_t destinations_;
   bool dedup_keys_;
+  bool idempotency_keys_;
   uint64_t order_keys_;
   uint64_t flows_;
   std::optional<http::SigningKeys> signing_;

@@ -76,6 +76,15 @@ struct NeighboursOptions {
 std::vector<std::string> neighbour_case_names();
 Result<Report> neighbours(const NeighboursOptions& options);
 
+struct WebhooksOptions {
+  TestbedOptions testbed;
+  std::set<std::string> only;  // The names of the cases to run; if empty, all.
+  double scale = 1;            // The share of each case's full number of applications and attempts.
+  uint64_t rounds = 5;
+};
+std::vector<std::string> webhook_case_names();
+Result<Report> webhooks(const WebhooksOptions& options);
+
 struct ErrorQueueOptions {
   TestbedOptions testbed;
   uint64_t messages = 1'000'000;

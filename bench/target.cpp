@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/webhook_paths.h"
 #include "http/headers.h"
 
 namespace safegate::bench {
@@ -46,7 +47,7 @@ void Target::serve(const http::Request& request, http::RequestId request_id) {
 }
 
 int Target::record(const http::Request& request) {
-  const std::optional<MessageStamp> stamp = MessageStamp::read(request.body);
+  std::optional<MessageStamp> stamp = traffic_state_.bodies.stamp_of(request.body);
   const bool right_line =
       request.method == workload_.method && (workload_.target_path.empty() || request.target == workload_.target_path);
   if (!stamp && right_line) {
@@ -58,7 +59,16 @@ int Target::record(const http::Request& request) {
     ++traffic_state_.strays;
     return 200;
   }
-  if (!right_line || !traffic_state_.bodies.intact(*stamp, request.body)) traffic_state_.tracker.alter(stamp->number);
+  const bool is_intact = right_line && traffic_state_.bodies.intact(*stamp, request.body);
+  if (workload_.protocol == Protocol::webhooks) {
+    const std::optional<uint64_t> endpoint = endpoint_at(request.target, workload_, *stamp);
+    if (!endpoint) {
+      traffic_state_.tracker.alter(stamp->number);
+      return 200;
+    }
+    stamp->number += *endpoint;
+  }
+  if (!is_intact) traffic_state_.tracker.alter(stamp->number);
   if (workload_.repeats) traffic_state_.tracker.name(stamp->number, correlation_id(request.headers));
 
   const Instant time = now();

@@ -22,7 +22,10 @@ inline std::string_view correlation_id(std::string_view headers) {
 // All that is known of one stream of messages. A Traffic owns it, and its sender and receivers write here, all from the
 // harness's one thread.
 struct TrafficState {
-  explicit TrafficState(const Workload& workload) : bodies(workload.sizes), tracker(workload.callbacks) {}
+  explicit TrafficState(const Workload& workload)
+      : bodies(workload.sizes,
+               workload.protocol == Protocol::webhooks ? BodyGenerator::Format::json : BodyGenerator::Format::letters),
+        tracker(workload.callbacks) {}
 
   Instant sent_at(const MessageStamp& stamp) const { return opened + stamp.sent; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,7 @@ enum class Protocol {
   http_safe,  // Each request names its target.
   route,      // The gateway's configuration names the target.
   proxy,      // The target's own answer comes back, and stands for the acknowledgement.
+  webhooks,   // Each request names an application, and the target stands for all of its endpoints.
 };
 
 // What a stream of messages looks like, and how its target treats them.
@@ -41,6 +43,11 @@ struct Workload {
   uint64_t flows = 0;       // The number of flows that they cycle through. A flow is named by its number, from 0.
   std::optional<http::SigningKeys> signing;  // If set, each request is signed, with its stamp as the event's id.
   Duration timeout = 30s;                    // The longest wait for an acknowledgement.
+
+  // These two are for webhooks. A message takes one of the tracker's numbers for each endpoint, so that each delivery
+  // is accounted for, and its stamp has the first of them.
+  uint64_t endpoints = 1;                                    // The number that each application has.
+  std::function<uint64_t(uint64_t message)> application_of;  // Messages and applications are numbered from 0.
 
   net::Address listen = any_loopback_port();
   net::Address callback_listen = any_loopback_port();

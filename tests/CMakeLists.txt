@@ -71,6 +71,7 @@ target_link_libraries(http_tests PRIVATE test_support)
 target_link_libraries(store_tests PRIVATE test_support)
 target_link_libraries(cluster_tests PRIVATE test_support)
 test_folder(bench bench)
+add_dependencies(bench_tests safegate)
 
 # It is worth optimising, since its time goes to running thousands of seeds.
 test_folder(simulation shard store test_support)

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <nlohmann/json.hpp>
 
 namespace safegate::bench {
 namespace {
@@ -49,6 +50,22 @@ TEST(BodyGenerator, FollowTheWeightsOfAMix) {
   EXPECT_EQ(sizes.size(), 2);
   EXPECT_NEAR(sizes[40], 9000, 150);
   EXPECT_NEAR(sizes[2048], 1000, 150);
+}
+
+TEST(BodyGenerator, MakeJsonOfTheExactSize) {
+  for (const uint64_t size : {128, 1024}) {
+    const BodyGenerator bodies({{{size, 1}}}, BodyGenerator::Format::json);
+    std::string body;
+    bodies.write({1, 2, 3us}, body);
+    EXPECT_EQ(body.size(), size);
+    EXPECT_LT(nlohmann::json::parse(body).at("note").get<std::string>().size(), 100);
+    for (size_t i = 0; i <= body.size(); ++i) {
+      std::string copy = body;
+      if (i < body.size()) copy[i] ^= 1;
+      const std::optional<MessageStamp> stamp = bodies.stamp_of(copy);
+      EXPECT_EQ(stamp && bodies.intact(*stamp, copy), i == body.size()) << "byte " << i;
+    }
+  }
 }
 
 TEST(SizeMix, RefusesWhatCannotBeSent) {

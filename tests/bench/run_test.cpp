@@ -190,6 +190,16 @@ TEST(CommandLine, NamesTheOptionAtFault) {
   EXPECT_THAT(send_100(gateway, {"--path", "/in/orders"}).err, HasSubstr("--listen"));
 }
 
+TEST(Scenario, WebhooksAccountsForEachEndpointOfEachMessage) {
+  // This case sends a fixed number of messages, so its counts do not depend on the machine's speed.
+  const Printed run =
+      harness({"webhooks", "--only", "size", "--scale", "0.03%", "-c", "8", "--json", "--scratch", testing::TempDir()});
+  ASSERT_THAT(run.exit_code, testing::AnyOf(0, 3)) << run.out << run.err;
+  EXPECT_EQ(run.tracker("accepted"), 3000);
+  for (const char* name : {"lost", "altered"}) EXPECT_EQ(run.tracker(name), 0) << name;
+  EXPECT_GT(run.json().at("figures").at("size_page_ms"), 0);
+}
+
 TEST(CommandLine, SaysWhyAScenarioHasNoGateway) {
   const Printed absent = harness({"outage", "--safegate", "/no/such/safegate", "--scratch", testing::TempDir()});
   EXPECT_EQ(absent.exit_code, 2);
