@@ -13,7 +13,7 @@ CommitBatcher::CommitBatcher(engine::Store& store, TimerWheel& timers, engine::S
 
 void CommitBatcher::add(engine::Mutation&& mutation, OrderedLaneRelease release, bool is_awaited, Instant now) {
   if (mutation.kind == engine::Mutation::Kind::accept) {
-    ++open_accepts_;
+    open_accepts_ += weight_of_accept(mutation);
     open_bytes_ += mutation.copy->content->size();
   }
   open_.batch->mutations.push_back(std::move(mutation));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -12,6 +13,9 @@
 namespace safegate::shard {
 
 class Lane;
+
+// A message that fans out counts once for each copy, since each is as much work to deliver.
+inline size_t weight_of_accept(const engine::Mutation& accept) { return std::max<size_t>(accept.children.size(), 1); }
 
 // Group commit: while one batch is on its way to the disk, the next one fills. A batch that is full does not
 // wait for the disk, so large messages are read while others are written. A Scheduler owns it; call it only on

@@ -55,7 +55,10 @@ bool Lane::try_reserve_memory(uint64_t bytes, Instant now) {
   const bool can_start = copies + window.in_flight.count < window.size() && !window.failing() &&
                          own_bytes < SendBudget::kSmallLaneBytes &&
                          budget_.waiting_bytes < 2 * SendBudget::kWaitingBytes;
-  if (!has_room && !can_start) return false;
+  // Fetches for lanes that are not healthy stop short of this, so they do not send a small healthy lane to the disk.
+  const bool is_light = window.healthy() && own_bytes + bytes < SendBudget::kSmallLaneBytes &&
+                        budget_.waiting_bytes < SendBudget::kWaitingBytes * 7 / 4;
+  if (!has_room && !can_start && !is_light) return false;
   queue.expect(bytes, 1);
   return true;
 }

@@ -14,6 +14,12 @@ constexpr Duration kQuietAfter = 50ms, kRenewalWithoutCommits = 10ms;
 constexpr uint64_t kLargestFetchBytes = 2 * kMiB, kBytesPerCopyFetched = 16 * kKiB;
 // While memory is short, a lane that has nothing to send still gets its copies if they are no larger than this.
 constexpr uint64_t kSmallCopyBytes = 128 * kKiB;
+// A store reads its fetches in turn, so a healthy lane's would otherwise wait for megabytes of others' retries.
+constexpr size_t kMaxLargeFetchesRationed = 2;
+
+bool is_for_large_copy(const engine::Fetch& fetch) {
+  return fetch.max_bytes > std::max(kSmallCopyBytes, fetch.max_copies * kBytesPerCopyFetched);
+}
 
 }  // namespace
 
@@ -40,7 +46,8 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
   const size_t max_fetches = rationed ? engine::Store::kMaxFetches * 3 / 4 : engine::Store::kMaxFetches;
   const uint64_t max_bytes = rationed ? SendBudget::kWaitingBytes * 3 / 2 : SendBudget::kWaitingBytes * 2;
   while (!(fresh.empty() && short_of_memory.empty()) && unanswered_ < max_fetches) {
-    const bool is_short = budget_.waiting_bytes >= max_bytes;
+    const bool is_short =
+        budget_.waiting_bytes >= max_bytes || (rationed && unanswered_large_ >= kMaxLargeFetchesRationed);
     if ((is_short && fresh.empty()) || budget_.waiting_bytes >= 2 * max_bytes || (rationed && allowance_ == 0)) {
       if (!wake_.armed()) timers_.set(wake_, now + kRenewalWithoutCommits);
       return;
@@ -68,9 +75,16 @@ void LaneFetcher::fetch_due(Standing standing, Instant now) {
                  std::min(copies * kBytesPerCopyFetched, is_tight ? SendBudget::kSmallLaneBytes : kLargestFetchBytes));
     ++unanswered_;
     queue.begin_fetch(bytes);
-    store_.fetch(std::make_unique<engine::Fetch>(
-        engine::Fetch{lane.name, lane.output() == nullptr ? kNever : now, copies, bytes}));
+    auto fetch = std::make_unique<engine::Fetch>(
+        engine::Fetch{lane.name, lane.output() == nullptr ? kNever : now, copies, bytes});
+    unanswered_large_ += is_for_large_copy(*fetch) ? 1 : 0;
+    store_.fetch(std::move(fetch));
   }
+}
+
+void LaneFetcher::on_fetched(const engine::Fetch& fetch) {
+  --unanswered_;
+  unanswered_large_ -= is_for_large_copy(fetch) ? 1 : 0;
 }
 
 void LaneFetcher::on_committed(size_t accepts, Instant now) {

@@ -23,7 +23,7 @@ class LaneFetcher {
   // Asks the store for what the allowance and the budget permit.
   void fetch_due(Instant now);
 
-  void on_fetched() { --unanswered_; }
+  void on_fetched(const engine::Fetch& fetch);
   void on_committed(size_t accepts, Instant now);
   // Where one destination has come back, others probably have, so more of them are tried.
   void on_recovery();
@@ -44,6 +44,8 @@ class LaneFetcher {
   LaneTable& lanes_;
   Requests requests_[std::size(kStandings)];
   size_t unanswered_ = 0;
+  // Those of them that are for a large copy.
+  size_t unanswered_large_ = 0;
   uint32_t allowance_;
   uint32_t earned_ = 0;
   Instant last_accept_;

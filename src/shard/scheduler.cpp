@@ -101,7 +101,7 @@ void Scheduler::on_committed(std::unique_ptr<engine::WriteBatch> batch) {
     const bool stored = mutation.commit_result == CommitResult::stored;
     if (mutation.commit_listener != nullptr)
       mutation.commit_listener->on_commit_result(mutation.request_id, mutation.commit_result, mutation.copy->id);
-    if (mutation.kind == Mutation::Kind::accept) ++accepts;
+    if (mutation.kind == Mutation::Kind::accept) accepts += weight_of_accept(mutation);
     if (stored && mutation.by_operator) by_operators[mutation.copy->handle.sequence] = mutation.copy->handle.version;
     if (mutation.moves_copies())
       mutation.each_copy([&](std::unique_ptr<Copy>& copy) { place_committed_copy(copy, stored); });
@@ -175,7 +175,7 @@ void Scheduler::on_fetched(std::unique_ptr<engine::Fetch> fetch) {
     }
   }
   lane.queue.end_fetch(*fetch);
-  fetcher_.on_fetched();
+  fetcher_.on_fetched(*fetch);
   lanes_.make_ready(lane);
 }
 
