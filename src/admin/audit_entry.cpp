@@ -18,9 +18,10 @@ namespace {
 constexpr size_t kLongestAuditedText = 256, kMaxAuditedItems = 32;
 
 // The parameters and fields whose values are recorded. Any other value may be, or quote, a body or a secret.
-constexpr std::string_view kAuditedValues[] = {"action", "all",      "as_of", "cause",    "delayed", "expiry", "flow",
-                                               "key",    "lockerid", "name",  "original", "outcome", "output", "queue",
-                                               "sender", "since",    "state", "status",   "then",    "to",     "until"};
+constexpr std::string_view kAuditedValues[] = {"action",   "all",     "application", "as_of", "cause",    "delayed",
+                                               "expiry",   "flow",    "input",       "key",   "lockerid", "name",
+                                               "original", "outcome", "output",      "queue", "sender",   "since",
+                                               "state",    "status",  "then",        "to",    "until"};
 
 std::string audited_text(std::string_view text) {
   return std::string(excerpt_of(mask_userinfo(text), kLongestAuditedText));

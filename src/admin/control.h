@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "admin/alert.h"
+#include "admin/application.h"
 #include "admin/cluster.h"
 #include "base/result.h"
 #include "config/graph.h"
@@ -58,6 +59,10 @@ class Control : public engine::Readiness {
   virtual std::vector<engine::FlowState> flows(const engine::KeyRange& keys) const = 0;
   // Returns the last day's counts, by component. A minute may come more than once, and its counts then add up.
   virtual TextMap<std::vector<engine::MinuteCounts>> throughput() const = 0;
+  // Returns a webhooks input's first applications whose ids sort after `after`, in that order.
+  virtual std::vector<WebhookApplication> applications(std::string_view input, std::string_view after,
+                                                       size_t limit) const = 0;
+  virtual std::optional<WebhookApplication> application(std::string_view input, std::string_view id_or_uid) const = 0;
 
   // These return once the change is on disk. There is a result for each selection, in their order.
   virtual std::vector<engine::ActionResult> apply(const engine::Action& action,

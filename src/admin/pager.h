@@ -8,8 +8,8 @@
 
 #include "admin/handlers.h"
 
-// Pages through the lists of destinations and of flows, which are too long to be read whole. These types are locals of
-// one handler, and only that handler's thread may use them.
+// Pages through the lists of destinations, flows and applications, which are too long to be read whole. These types are
+// locals of one handler, and only that handler's thread may use them.
 namespace safegate::admin {
 
 // What the process knows of one destination or flow, and what the stores have waiting for it.
@@ -39,7 +39,7 @@ std::map<std::string, KeyRows<State>> join_by_key(std::vector<State> states, Key
   return rows;
 }
 
-// The parameters that both lists take.
+// The parameters that the lists of destinations and of flows take.
 struct ListFilter {
   bool admits(std::string_view name) const { return to_lower(name).find(search) != std::string::npos; }
 

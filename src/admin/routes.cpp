@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "admin/alert_handlers.h"
+#include "admin/application_handlers.h"
 #include "admin/destination_handlers.h"
 #include "admin/flow_handlers.h"
 #include "admin/health.h"
@@ -164,6 +165,15 @@ std::span<const ApiRoute> routes() {
          pause_flow, ResponseShape::data, "Flow", "FlowOrder"}),
       needing(kControl,
         {"POST", "/api/flows/resume", "resumeFlow", "Ends its pause", resume_flow, ResponseShape::data, "Flow", "FlowOrder"}),
+
+      needing(kReadMessages, audited_as(Audit::read,
+        {.method = "GET", .path = "/api/applications", .name = "listApplications",
+         .summary = "The webhooks inputs' applications, by input and age", .handle = list_applications,
+         .shape = ResponseShape::list, .result = "ApplicationSummary", .parameters = application_parameters()})),
+      needing(kReadMessages, audited_as(Audit::read,
+        {.method = "GET", .path = "/api/applications/{application}", .name = "getApplication",
+         .summary = "An application with its endpoints, by its id or uid", .handle = get_application,
+         .result = "Application", .parameters = application_parameters().first(1)})),
 
       needing(kReadMessages | kControl,
         {"GET", "/api/connectors", "listConnectors", "The edges of the route graph",

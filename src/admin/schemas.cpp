@@ -223,6 +223,28 @@ std::string schemas_text() {
   "FlowOrder": {"type": "object", "required": ["flow"], "properties": {
     "sender": {"type": "string", "nullable": true, "description": "Absent, null or empty for senders without a name."},
     "flow": {"type": "string"}}},
+  "ApplicationSummary": {"type": "object", "properties": {
+    "input": {"type": "string"},
+    "id": {"type": "string"},
+    "uid": {"type": "string", "nullable": true},
+    "name": {"type": "string"},
+    "endpoint_count": {"type": "integer"},
+    "disabled_count": {"type": "integer", "description": "Of its endpoints."},
+    "created_at": {"type": "string", "format": "date-time"}}},
+  "Application": {"allOf": [{"$ref": "#/components/schemas/ApplicationSummary"}, {"type": "object", "properties": {
+    "endpoints": {"type": "array", "items": {"$ref": "#/components/schemas/Endpoint"}}}}]},
+  "Endpoint": {"type": "object", "properties": {
+    "id": {"type": "string", "description": "It is also the name of the endpoint's flow."},
+    "uid": {"type": "string", "nullable": true},
+    "url": {"type": "string", "description": "Its userinfo is masked."},
+    "description": {"type": "string"},
+    "event_types": {"type": "array", "items": {"type": "string"}, "description": "Empty if it takes all."},
+    "channels": {"type": "array", "items": {"type": "string"}, "description": "Empty if it takes all."},
+    "header_names": {"type": "array", "items": {"type": "string"}},
+    "rate": {"type": "string", "nullable": true, "description": "Its own or its application's, such as 100/s."},
+    "disabled": {"type": "boolean"},
+    "disabled_reason": {"type": "string", "nullable": true, "description": "Why the gateway disabled it."},
+    "created_at": {"type": "string", "format": "date-time"}}},
   "Component": {"type": "object", "properties": {
     "name": {"type": "string"},
     "id": {"type": "string"},
@@ -255,7 +277,7 @@ std::string schemas_text() {
     "throughput": {"$ref": "#/components/schemas/Throughput"}}},
   "Connector": {"type": "object", "properties": {
     "from": {"type": "string"},
-    "key": {"type": "string", "enum": ["to", "on_success", "on_reply", "on_failure", "destination"]},
+    "key": {"type": "string", "enum": ["to", "on_success", "on_reply", "on_event", "on_failure", "destination"]},
     "rule": {"type": "integer", "description": "Its rule's place in the connector, from 1."},
     "if": {"type": "object", "additionalProperties": {"type": "string"}},
     "script": {"type": "boolean"},

@@ -62,11 +62,6 @@ Result<std::shared_ptr<AuditFile>> open_audit_file(const Settings& settings) {
 
 ApiRequest request_from(const net::Ip& peer) { return {.peer = peer, .number = random_number() | 1}; }
 
-bool announces_body(std::string_view headers) {
-  return http::find_header(headers, "Content-Length").value_or("0") != "0" ||
-         http::find_header(headers, "Transfer-Encoding");
-}
-
 ApiResponse ask_for_token() {
   ApiResponse response =
       error_response(401,
@@ -182,7 +177,7 @@ class Server::Core final : http::Handler {
       if (match) refused.path_argument = match->path_argument;
       record_refusal(audit_, match ? match->route : nullptr, refused, response);
     } else {
-      if (!announces_body(request.headers)) return std::nullopt;
+      if (!http::announces_body(request.headers)) return std::nullopt;
       const auto match = find_route(request.method, path);
       response = match ? error_response(400, "this call takes no body") : match.error();
     }
@@ -192,7 +187,7 @@ class Server::Core final : http::Handler {
   void on_request(http::Request&& request, http::RequestId request_id) override {
     const std::string_view path = http::path_of(request.target);
     if (const auto file = console_file(request.method, path)) {
-      return http_.respond(request_id, 200, file->headers + std::string(kHeadersOfEveryResponse), file->body);
+      return http_.respond(request_id, 200, file->headers, file->body);
     }
     const auto api_request = std::make_shared<ApiRequest>(request_from(request.peer));
     if (needs_token(path)) api_request->user = user_of(request);

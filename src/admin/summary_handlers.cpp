@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "admin/access.h"
 #include "admin/masking.h"
@@ -16,14 +17,16 @@ class ConnectorList {
   ConnectorList(const User& user, const config::Graph& graph)
       : visible_(components_open_to(user, kReadMessages | kControl, graph)) {
     std::vector<std::string> router_inputs;
+    std::set<std::string_view> own_outputs;
     for (const std::string_view name : visible_) {
       if (is_router(*graph.find(name), config::Role::input)) router_inputs.emplace_back(name);
+      own_outputs.insert(graph.find(name)->own_output);
     }
     for (const std::string_view name : visible_) {
       const config::Component& from = *graph.find(name);
       const bool sends = from.category == config::OutputCategory::sender || from.name == config::kForward;
       add(from, sends ? "on_success" : "to", from.onward);
-      add(from, "on_reply", from.on_reply);
+      add(from, own_outputs.contains(name) ? "on_event" : "on_reply", from.on_reply);
       add(from, "on_failure", from.on_failure);
       add(from, "destination", {config::Rule{.to = from.feeds}});
       if (is_router(from, config::Role::output) && from.feeds.empty()) {

@@ -16,6 +16,7 @@
 #include "app/configuration.h"
 #include "app/late_failure_writer.h"
 #include "app/schedules/runner.h"
+#include "app/webhook_applications.h"
 #include "shard/shard.h"
 #include "store/local_message_reader.h"
 #include "store/space_allocator.h"
@@ -48,6 +49,14 @@ class Gateway final : public admin::Control {
     return shared_limits_.flows(keys);
   }
   TextMap<std::vector<engine::MinuteCounts>> throughput() const override { return reader_->throughput(now()); }
+  std::vector<admin::WebhookApplication> applications(std::string_view input, std::string_view after,
+                                                      size_t limit) const override {
+    return list_webhook_applications(webhooks_->catalog(), input, after, limit);
+  }
+  std::optional<admin::WebhookApplication> application(std::string_view input,
+                                                       std::string_view id_or_uid) const override {
+    return find_webhook_application(webhooks_->catalog(), input, id_or_uid);
+  }
   engine::BreakerSummary breakers_of(std::string_view component) const override {
     return shared_limits_.component(component).breakers.summary();
   }

@@ -48,6 +48,11 @@ class Headers {
 // Returns the first value under that name, in any case.
 std::optional<std::string_view> find_header(std::string_view block, std::string_view name);
 
+// Reports whether a request with these headers has a body.
+inline bool announces_body(std::string_view block) {
+  return find_header(block, "Content-Length").value_or("0") != "0" || find_header(block, "Transfer-Encoding");
+}
+
 // Checks nothing: text from outside must first pass is_token() and is_header_value().
 void append_header(std::string& block, std::string_view name, std::string_view value);
 

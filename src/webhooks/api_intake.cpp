@@ -8,6 +8,7 @@
 #include "webhooks/api/calls.h"
 #include "webhooks/api/routes.h"
 #include "webhooks/deliveries.h"
+#include "webhooks/portal_files.h"
 #include "webhooks/service.h"
 
 namespace safegate::webhooks {
@@ -37,6 +38,7 @@ std::optional<http::Refusal> refuse_caller(const inputs::ApiTarget& target, cons
 }  // namespace
 
 std::optional<http::Refusal> ApiIntake::on_head(const inputs::ApiTarget& target, const http::Request& request) {
+  if (portal_file(request, target.path)) return std::nullopt;
   std::optional<http::Refusal> refusal = refuse_caller(target, request);
   if (!refusal) refusal = inputs::refuse_past_rate(target.sender.get());
   if (!refusal) return std::nullopt;
@@ -53,6 +55,9 @@ void ApiIntake::reword(http::Refusal& refusal) {
 void ApiIntake::on_request(const inputs::ApiTarget& target, http::Request&& request, http::Server& server,
                            http::RequestId request_id) {
   server_ = &server;
+  if (const auto file = portal_file(request, target.path)) {
+    return server.respond(request_id, 200, file->headers, file->body);
+  }
   // The token may have been removed while the body arrived.
   if (std::optional<http::Refusal> refusal = refuse_caller(target, request)) {
     const engine::RefusalReason reason = inputs::reason_for(refusal->status);

@@ -66,6 +66,7 @@ class Service {
 
   const Dependencies& deps() const { return deps_; }
   Catalog& catalog() { return catalog_; }
+  const Catalog& catalog() const { return catalog_; }
   EndpointMonitor& monitor() { return monitor_; }
   TaskRunner& tasks() { return tasks_; }
 

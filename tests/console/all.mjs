@@ -9,3 +9,5 @@ import "./message.test.mjs";
 import "./editor.test.mjs";
 import "./state.test.mjs";
 import "./markup.test.mjs";
+import "./applications.test.mjs";
+import "./portal.test.mjs";

@@ -151,11 +151,12 @@ export class Tab {
  * A test also fails if the page throws, breaks its Content-Security-Policy, or asks anyone but the gateway.
  * @param {string} name
  * @param {(given: { tab: Tab, page: Page, gateway: Gateway, receiver: Receiver }) => Promise<void>} run
+ * @param {(origin: string) => string} [configuration] It is given the receiver's origin.
  */
-export function consoleTest(name, run) {
+export function consoleTest(name, run, configuration = routes) {
   test(name, async (report) => {
     const receiver = await new Receiver().start();
-    const gateway = new Gateway().configure(routes(receiver.origin));
+    const gateway = new Gateway().configure(configuration(receiver.origin));
     const context = await browser.newContext({ timezoneId: "Asia/Kolkata" });
     context.setDefaultTimeout(TIMEOUT_MS);
     /** @type {string[]} */
@@ -164,7 +165,9 @@ export function consoleTest(name, run) {
     context.on("console", (line) => {
       if (line.type() === "error" && !line.text().startsWith("Failed to load resource")) faults.push(line.text());
     });
-    context.on("request", (request) => request.url().includes(gateway.admin) || faults.push(request.url()));
+    context.on("request", (request) => {
+      if (![gateway.admin, gateway.intake].some((origin) => request.url().includes(origin))) faults.push(request.url());
+    });
     try {
       await gateway.start();
       const page = await context.newPage();

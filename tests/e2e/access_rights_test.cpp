@@ -115,6 +115,8 @@ TEST_F(Rights, HoldForEveryCall) {
       {"listFlows", {"see", true}},
       {"pauseFlow", {"everywhere"}},
       {"resumeFlow", {"everywhere"}},
+      {"listApplications", {"read_messages", true}},
+      {"getApplication", {"read_messages", true}},
       {"listState", {"read_state", true}},
       {"getState", {"read_state"}},
       {"putState", {"modify_state"}},
@@ -130,6 +132,11 @@ TEST_F(Rights, HoldForEveryCall) {
       {"startJob", R"({"action": "cancel", "filter": {"until": 1}})"},
       {"putState", R"({"lockerId": "lab", "value": "x"})"}};
   put_state(gateway, "lab_key", "x", "lab");
+  gateway.write_config("ingress.tokens = ['the-token-of-the-shop']\n" + config() +
+                       "[input.lab_hooks]\ntype = 'webhooks'\nlocker = 'lab'\n");
+  const Headers as_shop = {{"X-SAFE-Token", "the-token-of-the-shop"}};
+  gateway.api("/api/reload", "POST");
+  gateway.exchange({"POST", "/in/lab_hooks/api/v1/app", as_shop, R"({"name": "lab_customer", "uid": "acme"})"});
   const std::string job = data_as("only_modify_messages", "/api/jobs", "POST", bodies.at("startJob")).at("id");
 
   const Json description = Json::parse(gateway.admin("/api/openapi.json").body);
@@ -137,7 +144,7 @@ TEST_F(Rights, HoldForEveryCall) {
   for (const auto& entry : description.at("paths").items()) {
     if (!entry.key().starts_with("/api/")) continue;
     for (const auto& call : entry.value().items()) {
-      const std::string name = call.value().at("operationId"), id = gateway.post("/in/lab_in");
+      const std::string name = call.value().at("operationId"), id = gateway.post("/in/lab_in", "hello", as_shop);
       SCOPED_TRACE(name);
       ASSERT_TRUE(table.contains(name)) << "a new call needs a row";
       const Expectation& expected = table.at(name);
@@ -147,6 +154,7 @@ TEST_F(Rights, HoldForEveryCall) {
       const std::string path = filled(entry.key(), {{"{id}", entry.key().starts_with("/api/jobs") ? job : id},
                                                     {"{name}", "lab_bin"},
                                                     {"{key}", "lab_key"},
+                                                    {"{application}", "acme"},
                                                     {"{origin}", "http%3A%2F%2F127.0.0.1%3A1"}});
       const auto ask = [&](const std::string& user) {
         return as(user, path, method, bodies.contains(name) ? bodies.at(name) : "");

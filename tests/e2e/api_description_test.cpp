@@ -47,7 +47,18 @@ class SchemaCheck {
 
 TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
   Target bad(answer(500));
-  Gateway gateway({.config = "[output.bin]\ntype = 'sink'"});
+  Gateway gateway({.config = R"(
+    ingress.tokens = ['the-token-of-the-shop']
+    [output.bin]
+    type = 'sink'
+    [input.hooks]
+    type = 'webhooks'
+    targets = { allow = ['127.0.0.1'] }
+    on_event = 'bin'
+  )"});
+  const Headers as_shop = {{"X-SAFE-Token", "the-token-of-the-shop"}};
+  gateway.exchange({"POST", "/in/hooks/api/v1/app", as_shop, R"({"name": "Bin", "uid": "bin"})"});
+  gateway.exchange({"POST", "/in/hooks/api/v1/app/bin/endpoint", as_shop, Json{{"url", bad.url()}}.dump()});
   const Json description = Json::parse(gateway.admin("/api/openapi.json").body);
   EXPECT_EQ(description.at("openapi"), "3.0.3");
   ASSERT_GE(description.at("paths").size(), 24U);
@@ -69,7 +80,7 @@ TEST(ApiDescription, FitsTheAnswerOfEveryCallAndSaysWhichNeedTheToken) {
                                              .accept = pattern.ends_with("resend") ? "^5" : "^2",
                                              .retries = waits ? 1 : 0,
                                              .interval = "1h",
-                                             .headers = {{"A", "1"}, {"A", "2"}}});
+                                             .headers = {{"A", "1"}, {"A", "2"}, as_shop.front()}});
       gateway.await_events(id, "attempt");
       std::string path = pattern;
       if (const size_t open = path.find('{'); open != path.npos) {

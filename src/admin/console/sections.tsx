@@ -1,9 +1,10 @@
 // The console's sections: their places in the menu, who may see them, and their views.
 import { h, type VNode } from "preact";
 import type { Address } from "./core/address";
-import { maySeeComponents } from "./core/gateway";
+import { maySeeComponents, webhookInputs } from "./core/gateway";
 import { may } from "./core/session";
 import type { IconName } from "./parts/icons";
+import { Applications, ApplicationView } from "./views/applications";
 import { ComponentView } from "./views/component";
 import { Components } from "./views/components";
 import { Destinations } from "./views/destinations";
@@ -22,6 +23,8 @@ export interface Section {
   /** The key that opens the section when pressed after g. */
   shortcut: string;
   isAllowed: () => boolean;
+  /** Whether the menu leaves the section out, since this gateway has nothing for it. */
+  isUnused?: () => boolean;
   draw: (address: Address) => VNode;
 }
 
@@ -69,6 +72,15 @@ export const SECTIONS: Section[] = [
     draw: (address) => <Flows {...address} />,
   },
   {
+    view: "applications",
+    title: "Applications",
+    icon: "applications",
+    shortcut: "a",
+    isAllowed: mayRead,
+    isUnused: () => webhookInputs().length === 0,
+    draw: (address) => (address.subject ? <ApplicationView {...address} /> : <Applications {...address} />),
+  },
+  {
     view: "messages",
     title: "Output search",
     icon: "search",
@@ -102,7 +114,7 @@ export const SECTIONS: Section[] = [
   },
 ];
 
-export const allowedSections = () => SECTIONS.filter((section) => section.isAllowed());
+export const allowedSections = () => SECTIONS.filter((section) => section.isAllowed() && !section.isUnused?.());
 
 /** A user who may not see the overview starts at the first section that they may. */
 export function sectionAt({ view }: Address): Section | undefined {

@@ -23,10 +23,11 @@ export function currentAddress(): Address {
   return { view, subject: decoded(subject), query: new URLSearchParams(query) };
 }
 
-/** Returns the token of a link from `safegate console`, and removes it from the address bar and the tab's history. */
-export function takeLinkedToken(): string | undefined {
-  const token = /^#token=(.*)$/.exec(location.hash)?.[1];
-  if (token === undefined) return undefined;
+/** Returns the token of a link that ends in #NAME=TOKEN, and removes it from the address bar and the tab's history. */
+export function takeLinkedToken(name: string): string | undefined {
+  const start = `#${name}=`;
+  if (!location.hash.startsWith(start)) return undefined;
+  const token = location.hash.slice(start.length);
   history.replaceState(null, "", "#/");
   return decoded(token);
 }

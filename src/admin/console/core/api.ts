@@ -1,10 +1,11 @@
-// Calls the admin API with the user's token, and turns its refusals into ApiError.
+// Calls an API with the user's token, and turns its refusals into ApiError.
 
 export class ApiError extends Error {
-  /** The status is 0 if no answer came. */
+  /** The status is 0 if no answer came. `field` names the field of the request that is wrong, if the API says. */
   constructor(
     readonly status: number,
     message: string,
+    readonly field?: string,
   ) {
     super(message);
   }
@@ -24,13 +25,37 @@ export interface ApiResponse<T> {
 }
 
 interface RequestOptions {
-  method?: "GET" | "POST" | "PUT" | "DELETE";
+  method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   body?: object;
   headers?: Record<string, string>;
   signal?: AbortSignal;
 }
 
+/** What differs between the admin API, which the console calls, and a webhooks input's, which the portal calls. */
+export interface Dialect {
+  /** The parameter that asks for a later page. */
+  cursorName: string;
+  readAnswer: (text: string) => { data: unknown; next?: string | null };
+  readRefusal: (json: unknown) => { message?: string; field?: string };
+  /** How much of the gateway's time a call took. */
+  costMsOf: (headers: Headers, elapsedMs: number) => number;
+}
+
+export let dialect: Dialect = {
+  cursorName: "cursor",
+  readAnswer: (text) => JSON.parse(text) as { data: unknown; next?: string | null },
+  readRefusal: (json) => ({ message: (json as { error?: { messages?: string[] } }).error?.messages?.join("\n") }),
+  costMsOf: (headers) => Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0),
+};
+
+export function useDialect(other: Dialect): void {
+  dialect = other;
+}
+
 let credentials: { token: string; onRefused?: () => void } | undefined;
+
+/** fetch() throws on most other characters in a header, which would pass for a gateway that is down. */
+export const canBeToken = (text: string) => /^[ -~]+$/.test(text);
 
 export function useToken(token: string, onRefused?: () => void): void {
   credentials = { token, onRefused };
@@ -48,8 +73,8 @@ export function explain(error: unknown): string {
 
 async function refusalOf(response: Response): Promise<ApiError> {
   // A proxy in front of the gateway answers in a form of its own.
-  const envelope = (await response.json().catch(() => null)) as { error?: { messages?: string[] } } | null;
-  return new ApiError(response.status, envelope?.error?.messages?.join("\n") ?? `the answer was ${response.status}`);
+  const { message, field } = dialect.readRefusal((await response.json().catch(() => null)) ?? {});
+  return new ApiError(response.status, message ?? `the answer was ${response.status}`, field);
 }
 
 export async function request(
@@ -59,7 +84,7 @@ export async function request(
   // The browser would resolve such a segment, and so make another call.
   if (/\/\.\.?(\/|\?|$)/.test(target)) throw new ApiError(400, 'a browser cannot ask for the names "." and ".."');
   const used = credentials;
-  // The address is relative, so that a proxy may serve the console under any path.
+  // The address is relative, so that a proxy may serve the page under any path.
   const response = await fetch(`api/${target}`, {
     method,
     signal,
@@ -75,8 +100,8 @@ export async function request(
 
 export async function call<T>(target: string, options?: RequestOptions): Promise<ApiResponse<T>> {
   const response = await request(target, options);
-  const envelope = (await response.json()) as { data: T; next?: string | null };
-  return { data: envelope.data, next: envelope.next ?? null, headers: response.headers };
+  const { data, next = null } = dialect.readAnswer(await response.text());
+  return { data: data as T, next, headers: response.headers };
 }
 
 export async function post<T>(target: string, body?: object): Promise<T> {

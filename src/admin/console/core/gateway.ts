@@ -23,6 +23,12 @@ export function namesOf(...kinds: RouteComponent["kind"][]): string[] {
   return (components().data ?? []).filter((each) => kinds.includes(each.kind)).map((each) => each.name);
 }
 
+/** The webhooks inputs whose applications the user may read. */
+export function webhookInputs(): string[] {
+  const inputs = (components().data ?? []).filter(({ kind, type }) => kind === "input" && type === "webhooks");
+  return inputs.filter(({ locker }) => may("read_messages", locker.name)).map(({ name }) => name);
+}
+
 /** Whether the user has a right in the locker of a component. */
 export function mayAt(right: Right, name: string | null): boolean {
   const locker = components().data?.find((each) => each.name === name)?.locker.name;

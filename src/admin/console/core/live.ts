@@ -1,6 +1,6 @@
 // Polls the API to keep what the page shows up to date. A view calls watch() as it draws, and the request is then
 // repeated for as long as some view goes on calling.
-import { type ApiResponse, ApiError, call, explain, isOutage } from "./api";
+import { type ApiResponse, ApiError, call, dialect, explain, isOutage } from "./api";
 import { redraw } from "./redraw";
 
 export interface Live<T> {
@@ -19,8 +19,6 @@ const LONGEST_REST_MS = 60_000;
 const TIMEOUT_MS = 15_000;
 const LONGEST_FOLLOWING_MS = 1000;
 
-const costMsOf = (headers: Headers) => Number(/cpu;dur=([\d.]+)/.exec(headers.get("Server-Timing") ?? "")?.[1] ?? 0);
-
 /** A filtered list can give an empty page with a cursor. This goes on for a while, until a page has something. */
 async function callPastEmptyPages<T>(target: string): Promise<ApiResponse<T> & { costMs: number }> {
   const [path = "", query] = target.split("?");
@@ -28,11 +26,12 @@ async function callPastEmptyPages<T>(target: string): Promise<ApiResponse<T> & {
   const until = performance.now() + LONGEST_FOLLOWING_MS;
   let costMs = 0;
   for (let page = target; ; page = `${path}?${parameters.toString()}`) {
+    const started = performance.now();
     const response = await call<T>(page, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-    costMs += costMsOf(response.headers);
+    costMs += dialect.costMsOf(response.headers, performance.now() - started);
     const isEmpty = Array.isArray(response.data) && response.data.length === 0;
     if (!isEmpty || !response.next || performance.now() > until) return { ...response, costMs };
-    parameters.set("cursor", response.next);
+    parameters.set(dialect.cursorName, response.next);
   }
 }
 
@@ -85,7 +84,8 @@ class Poll<T> implements Live<T> {
   private fail(error: ApiError): number {
     this.error = error;
     if (error.status >= 400 && error.status < 500) this.data = undefined;
-    return Math.min(this.everyMs, 5000);
+    // The portal gets a 422 for a count that ran out of time, which would cost as much again.
+    return error.status === 422 ? LONGEST_REST_MS : Math.min(this.everyMs, 5000);
   }
 
   private take({ data, next, headers, costMs }: ApiResponse<T> & { costMs: number }): number {

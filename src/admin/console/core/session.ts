@@ -1,5 +1,5 @@
 // Who is signed in. The token lasts as long as the tab, and a new tab asks the open ones for it.
-import { call, explain, isOutage, RETRY_AFTER_MS, useToken } from "./api";
+import { call, canBeToken, explain, isOutage, RETRY_AFTER_MS, useToken } from "./api";
 import { forgetAll, watch } from "./live";
 import { forgetSamples } from "./samples";
 import { redraw } from "./redraw";
@@ -39,8 +39,7 @@ function end(problem?: string): void {
 
 export async function signIn(typed: string): Promise<void> {
   const token = typed.trim();
-  // fetch() throws on most other characters in a header, which would pass for a gateway that is down.
-  if (!/^[ -~]+$/.test(token)) return end("A token has only ASCII letters, digits and punctuation.");
+  if (!canBeToken(token)) return end("A token has only ASCII letters, digits and punctuation.");
   forgetAll();
   Object.assign(session, { user: undefined, problem: undefined, isChecking: true });
   redraw();

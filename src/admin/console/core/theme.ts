@@ -6,18 +6,18 @@ const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
 export const chosenTheme = () => localStorage.getItem(THEME_KEY) ?? "system";
 
-function applyTheme(): void {
+function applyTheme(theme: string): void {
   const ofSystem = systemIsDark.matches ? "dark" : "light";
-  document.documentElement.dataset.theme = chosenTheme() === "system" ? ofSystem : chosenTheme();
+  document.documentElement.dataset.theme = theme === "system" ? ofSystem : theme;
   redraw();
 }
 
 export function chooseTheme(theme: string): void {
   localStorage.setItem(THEME_KEY, theme);
-  applyTheme();
+  applyTheme(theme);
 }
 
-export function followTheme(): void {
-  systemIsDark.addEventListener("change", applyTheme);
-  applyTheme();
+export function followTheme(wanted: () => string): void {
+  systemIsDark.addEventListener("change", () => applyTheme(wanted()));
+  applyTheme(wanted());
 }

@@ -92,7 +92,7 @@ export interface RouteComponent {
 
 export interface Connector {
   from: string;
-  key: "to" | "on_success" | "on_reply" | "on_failure" | "destination";
+  key: "to" | "on_success" | "on_reply" | "on_event" | "on_failure" | "destination";
   rule: number;
   if: Record<string, string>;
   script: boolean;
@@ -127,6 +127,33 @@ export interface Flow extends Omit<Destination, "destination"> {
   flow: string;
   concurrency: number | null;
   rate: string | null;
+}
+
+export interface ApplicationSummary {
+  input: string;
+  id: string;
+  uid: string | null;
+  name: string;
+  endpoint_count: number;
+  disabled_count: number;
+  created_at: string;
+}
+
+export interface Application extends ApplicationSummary {
+  endpoints: Endpoint[];
+}
+
+export interface Endpoint {
+  id: string;
+  uid: string | null;
+  url: string;
+  description: string;
+  event_types: string[];
+  channels: string[];
+  header_names: string[];
+  rate: string | null;
+  disabled: boolean;
+  disabled_reason: string | null;
 }
 
 export interface Copy {

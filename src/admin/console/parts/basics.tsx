@@ -1,10 +1,8 @@
 import { Component, type ComponentChildren, h } from "preact";
-import { linkToComponent } from "../core/address";
 import { explain } from "../core/api";
 import { dateAndTime, fromNow } from "../core/format";
 import type { Live } from "../core/live";
 import { redraw } from "../core/redraw";
-import { may } from "../core/session";
 import type { Copy } from "../core/types";
 
 export type Tone = "good" | "warn" | "bad" | "info" | "plain";
@@ -108,16 +106,6 @@ export function When({ time }: { time: string | null }) {
       {fromNow(time)}
     </time>
   );
-}
-
-/** The users of a sender's locker see its messages at `forward` and `callback`, but not those components. */
-export function ComponentLink({ name }: { name: string | null }) {
-  if (!name) return <span class="quiet">–</span>;
-  const isHidden =
-    ["http-safe", "forward", "callback"].includes(name) &&
-    !may("read_messages", "default") &&
-    !may("control", "default");
-  return isHidden ? <span>{name}</span> : <a href={linkToComponent(name)}>{name}</a>;
 }
 
 /** The rows without a value are left out. */

@@ -1,6 +1,6 @@
 // The one modal dialog. It stays open, with the gateway's reason, if its work fails.
 import { Component, type ComponentChildren, h } from "preact";
-import { explain } from "../core/api";
+import { ApiError, explain } from "../core/api";
 import { redraw } from "../core/redraw";
 import { Button, Notice } from "./basics";
 import { onSubmit } from "./fields";
@@ -19,17 +19,22 @@ interface DialogSpec {
   body: () => ComponentChildren;
   /** The dialog's buttons. Enter presses the last. */
   offers: () => DialogButton[];
+  /** The fields whose mistakes the body shows itself, with problemAt(). */
+  fields?: string[];
   /** Whether closing the dialog would lose something that the user typed. */
   isEdited?: () => boolean;
   onClose?: () => void;
 }
 
-let open: (DialogSpec & { problem?: string; isBusy?: boolean; isLeaving?: boolean }) | undefined;
+let open: (DialogSpec & { problem?: string; wrongField?: string; isBusy?: boolean; isLeaving?: boolean }) | undefined;
 
 export function ask(question: DialogSpec): void {
   close();
   open = question;
 }
+
+/** Why the gateway refused this field of the open dialog, if it did. */
+export const problemAt = (field: string) => (open?.wrongField === field ? open.problem : undefined);
 
 function close(): void {
   open?.onClose?.();
@@ -54,13 +59,14 @@ function warnOfEdit(event: Event): void {
 async function accept(offer: DialogButton | undefined): Promise<void> {
   const question = open;
   if (!offer || offer.isDisabled || !question || question.isBusy) return;
-  Object.assign(question, { isBusy: true, problem: undefined });
+  Object.assign(question, { isBusy: true, problem: undefined, wrongField: undefined });
   redraw();
   try {
     await offer.run();
     if (open === question) close();
   } catch (error) {
-    Object.assign(question, { isBusy: false, problem: explain(error) });
+    const wrongField = question.fields?.find((field) => error instanceof ApiError && error.field === field);
+    Object.assign(question, { isBusy: false, problem: explain(error), wrongField });
     // The user may have closed it while the call was under way.
     if (open !== question) tell("bad", explain(error));
   }
@@ -98,6 +104,7 @@ const leavingFooter = () => (
 
 export class Dialog extends Component {
   private shown?: DialogSpec;
+  private wrongField?: string;
 
   override componentDidMount() {
     const element = this.base as HTMLDialogElement;
@@ -125,6 +132,8 @@ export class Dialog extends Component {
 
   override componentDidUpdate() {
     const element = this.base as HTMLDialogElement;
+    if (open?.wrongField !== this.wrongField) element.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+    this.wrongField = open?.wrongField;
     if (open === this.shown) return;
     this.shown = open;
     element.close();
@@ -139,7 +148,7 @@ export class Dialog extends Component {
           <form onSubmit={onSubmit(() => accept(offers.at(-1)))} aria-busy={String(Boolean(open.isBusy))}>
             <h2 id="dialog-title">{open.title}</h2>
             <div class="dialog-body">{open.body()}</div>
-            {open.problem && <Notice tone="bad">{open.problem}</Notice>}
+            {open.problem && !open.wrongField && <Notice tone="bad">{open.problem}</Notice>}
             {open.isLeaving ? leavingFooter() : footerOf(offers)}
           </form>
         )}

@@ -25,13 +25,29 @@ export function onSubmit(submit: () => unknown): (event: Event) => void {
   };
 }
 
-export function Field(props: { label: string; hint?: ComponentChildren; children?: ComponentChildren }) {
+export function FieldProblem({ text }: { text?: string }) {
+  return text ? (
+    <div class="field-problem" role="alert">
+      {text}
+    </div>
+  ) : null;
+}
+
+interface FieldProps {
+  label: string;
+  hint?: ComponentChildren;
+  problem?: string;
+  children?: ComponentChildren;
+}
+
+export function Field(props: FieldProps) {
   return (
     <div class="field">
       <label>
         <span class="label">{props.label}</span>
         {props.children}
       </label>
+      <FieldProblem text={props.problem} />
       {props.hint && <small>{props.hint}</small>}
     </div>
   );

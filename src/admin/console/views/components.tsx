@@ -3,7 +3,8 @@ import { compact, count } from "../core/format";
 import { components } from "../core/gateway";
 import { totalRate } from "../core/samples";
 import type { RouteComponent } from "../core/types";
-import { Card, ComponentLink, loaded, Page } from "../parts/basics";
+import { Card, loaded, Page } from "../parts/basics";
+import { ComponentLink } from "../parts/component_link";
 import { HealthBadge, StartStopButton } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
 

@@ -17,25 +17,11 @@ import { redraw } from "../core/redraw";
 import { withLf } from "../core/text_draft";
 import type { Message } from "../core/types";
 import { Button, Card, Empty, Facts, Loading, Notice, Tabs } from "../parts/basics";
+import { asJson, asText, LARGEST_EXPANDED } from "../parts/text_blocks";
 import { reportFailure } from "../parts/toasts";
 
 type Form = "Text" | "JSON" | "HL7" | "Hex";
 type Version = "Current" | "As received";
-
-// Hex and highlighted views are limited to this size, since they make several characters or elements of each byte.
-const LARGEST_EXPANDED = 64 * 1024;
-
-const block = (content: ComponentChildren, look = "") => (
-  <pre class={`body ${look}`} tabIndex={0}>
-    {content}
-  </pre>
-);
-
-/** Shows long text in pieces, of which the browser lays out only those in sight. */
-function asText(text: string, look = "") {
-  const pieces = text.match(/(?:[^\n]*\n){1,500}|[^\n]+/g) ?? [];
-  return block(text.length > LARGEST_EXPANDED ? pieces.map((piece) => <div class="piece">{piece}</div>) : text, look);
-}
 
 function asHex(bytes: Uint8Array) {
   const printable = (byte: number) => (byte >= 32 && byte < 127 ? String.fromCharCode(byte) : ".");
@@ -44,14 +30,6 @@ function asHex(bytes: Uint8Array) {
     return `${offset}  ${hexOf(row).padEnd(47)}  ${Array.from(row, printable).join("")}`;
   });
   return asText(lines.join("\n"), "hex");
-}
-
-function asJson(indented: string) {
-  if (indented.length > LARGEST_EXPANDED) return asText(indented);
-  // Splitting on a group leaves the strings at the odd places.
-  const parts = indented.split(/("[^"\\]*(?:\\.[^"\\]*)*")/);
-  const lookOf = (index: number) => (parts[index + 1]?.startsWith(":") ? "json-name" : "json-text");
-  return block(parts.map((part, index) => (index % 2 === 0 ? part : <span class={lookOf(index)}>{part}</span>)));
 }
 
 function asHl7(text: string) {

@@ -3,7 +3,8 @@ import { Component, h } from "preact";
 import { count, dateAndTime, duration, inWords } from "../core/format";
 import { redraw } from "../core/redraw";
 import type { Message, MessageEvent } from "../core/types";
-import { Button, Card, ComponentLink, type Tone, When } from "../parts/basics";
+import { Button, Card, type Tone, When } from "../parts/basics";
+import { ComponentLink } from "../parts/component_link";
 
 // A long list shows only its two ends, which say how the message began to fail and where it is now.
 const SHOWN_AT_EACH_END = 10;

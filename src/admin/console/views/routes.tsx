@@ -3,7 +3,8 @@ import { count } from "../core/format";
 import { components, connectors, errorGroups, status } from "../core/gateway";
 import { connectedParts } from "../core/graph_layout";
 import type { Connector, ErrorGroup, RouteComponent } from "../core/types";
-import { Badge, Card, ComponentLink, loaded, Notice, Page, When } from "../parts/basics";
+import { Badge, Card, loaded, Notice, Page, When } from "../parts/basics";
+import { ComponentLink } from "../parts/component_link";
 import { ReloadButton } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
 import { type Arrow, ArrowHeads, ERROR_QUEUE, RouteGraph } from "./route_graph";
@@ -13,6 +14,7 @@ const LOOKS: Record<Connector["key"], Pick<Arrow, "tone" | "label">> = {
   destination: { tone: "plain", label: "" },
   on_success: { tone: "good", label: "success" },
   on_reply: { tone: "info", label: "reply" },
+  on_event: { tone: "info", label: "event" },
   on_failure: { tone: "bad", label: "failure" },
 };
 
@@ -126,7 +128,7 @@ export function Routes() {
     <div class="legend">
       <span class="key plain">Next</span>
       <span class="key good">On success</span>
-      <span class="key info">On reply</span>
+      <span class="key info">On reply or event</span>
       <span class="key bad">On failure</span>
       <span class="key plain implied">Built in</span>
     </div>
