@@ -167,7 +167,7 @@ webhooks::Service::Dependencies Gateway::webhook_dependencies() {
   return {
       .folder = *folder_,
       .reader = *reader_,
-      .name_servers = at_start_->dns_servers,
+      .look_up = [this](const std::string& host, Duration limit) { return shards_.front()->look_up(host, limit); },
       .is_full = [this] { return space_->full(); },
       .commit = [this](std::vector<engine::Mutation> mutations) { return executor_->commit(std::move(mutations)); },
       .apply = [this](const engine::Action& action, auto selections) { return apply(action, selections); },

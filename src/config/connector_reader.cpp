@@ -8,10 +8,19 @@
 #include "config/template.h"
 
 namespace safegate::config {
+namespace {
+
+bool is_own_output(const Graph& graph, std::string_view name) {
+  const Component* input = graph.find(name.substr(0, name.rfind('-')));
+  return input != nullptr && input->own_output == name;
+}
+
+}  // namespace
 
 ConnectorReader::ConnectorReader(const Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {
   for (const auto& [name, component] : graph.components) {
-    if (component.role == Role::output && name != kForward && name != kCallback) targets_.push_back(name);
+    if (component.role == Role::output && name != kForward && name != kCallback && !is_own_output(graph, name))
+      targets_.push_back(name);
   }
   std::ranges::sort(targets_);
   targets_.push_back(kErrorQueue);
@@ -82,6 +91,8 @@ void ConnectorReader::check_name(const Value& value, const std::string& name) {
   } else if (name == kForward || name == kCallback) {
     value.report_error(
         fmt::format(R"("{}" is built in, and no connector can lead to it; name an output of type http)", name));
+  } else if (is_own_output(graph_, name)) {
+    value.report_error(fmt::format(R"("{}" belongs to an input, and takes only that input's messages)", name));
   } else if (target->state.locker.name != owner_->state.locker.name) {
     value.report_error(fmt::format(R"("{}" is in the locker {}, and {} is in {}; only a router output crosses lockers)",
                                    name, target->state.locker.name, owner_->name, owner_->state.locker.name));

@@ -73,11 +73,12 @@ RequestParser::Progress RequestParser::take_head() {
   const std::string_view line = framer_.start_line();
   const size_t method_end = line.find(' ');
   request_.method = line.substr(0, method_end);
+  // The target is read before any refusal, since a handler words its refusals by the path.
+  const std::string_view target = trim(line.substr(method_end, line.rfind(' ') - method_end));
+  assign_path_and_query(request_.target, target);
   if (const std::string_view fault = framing_fault(head_info()); !fault.empty()) return refuse(fault);
   if (head_info().length > limits_.max_body) return Progress::body_too_large;
-  const std::string_view target = trim(line.substr(method_end, line.rfind(' ') - method_end));
   if (target.empty()) return refuse("the request line has no target");
-  assign_path_and_query(request_.target, target);
   framer_.copy_headers(request_.headers);
   has_head_ = true;
   return Progress::head;

@@ -100,6 +100,18 @@ void Shard::configure(const Settings& settings) {
   done->get_future().wait();
 }
 
+std::vector<net::Ip> Shard::look_up(const std::string& host, Duration limit) {
+  const auto found = std::make_shared<std::promise<std::vector<net::Ip>>>();
+  std::future<std::vector<net::Ip>> addresses = found->get_future();
+  const auto lookup = std::make_shared<net::DnsLookup>(
+      [found](const net::Resolution& resolution) { found->set_value(resolution.addresses); });
+  loop_.post([this, host, lookup] { resolver_.resolve(host, *lookup); });
+  const bool is_answered = addresses.wait_for(limit) == std::future_status::ready;
+  // This task keeps the lookup alive until the resolver has let go of it.
+  loop_.post([lookup] { lookup->cancel(); });
+  return is_answered ? addresses.get() : std::vector<net::Ip>();
+}
+
 void Shard::post(uint32_t store, std::function<void(Scheduler&)> task) {
   loop_.post([this, store, task = std::move(task)] { task(*stores_.at(store).scheduler); });
 }

@@ -61,6 +61,8 @@ class Shard final : private engine::Intake {
 
   // Returns once the settings are in force on the shard's thread.
   void configure(const Settings& settings);
+  // Waits for the shard's resolver. Returns no addresses for a name that does not resolve within the limit.
+  std::vector<net::Ip> look_up(const std::string& host, Duration limit);
   // Runs the task on the shard's thread.
   void post(uint32_t store, std::function<void(Scheduler&)> task);
 

@@ -126,12 +126,13 @@ uint64_t index_document(Transaction& txn, uint64_t sequence) {
   return earlier;
 }
 
-std::string document_key_of(const Transaction& txn, uint64_t sequence) {
+std::string document_names_of(const Transaction& txn, uint64_t sequence) {
+  std::string names;
   Cursor cursor(txn, Table::documents);
   for (auto row = cursor.first(); row; row = cursor.next()) {
-    if (from_bytes<uint64_t>(row->value) == sequence) return std::string(row->key);
+    if (from_bytes<uint64_t>(row->value) == sequence) names.append(names.empty() ? "" : " or ").append(row->key);
   }
-  return std::to_string(sequence);
+  return names.empty() ? std::to_string(sequence) : names;
 }
 
 }  // namespace safegate::store

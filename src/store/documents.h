@@ -48,7 +48,7 @@ bool has_content_of_document(const Transaction& txn, uint64_t sequence);
 // For a rebuild, adds the rows of the document in this slot. Returns the sequence of one that had its key, or zero.
 uint64_t index_document(Transaction& txn, uint64_t sequence);
 
-// Scans the table for a name of the document in this slot.
-std::string document_key_of(const Transaction& txn, uint64_t sequence);
+// Scans the table for the key and the aliases of the document in this slot, which it cannot tell apart.
+std::string document_names_of(const Transaction& txn, uint64_t sequence);
 
 }  // namespace safegate::store

@@ -5,6 +5,7 @@
 #include "base/rate.h"
 #include "webhooks/ids.h"
 #include "webhooks/message_properties.h"
+#include "webhooks/settings.h"
 
 namespace safegate::webhooks {
 namespace {
@@ -58,16 +59,23 @@ bool carries_payload(const Copy& copy) {
 }
 
 Webhook::Webhook(const Message& message) : message_(message) {
+  std::string output;
   for (size_t index = 0; index < message.copies.size(); ++index) {
     const Copy& copy = message.copies[index];
     if (!carries_payload(copy)) continue;
-    if (original_ == nullptr) original_ = &copy;
+    if (original_ == nullptr) {
+      original_ = &copy;
+      output = endpoint_output_of(copy.content->arrival.input);
+    }
     if (copy.owner.flow.empty()) continue;
     const auto found = std::ranges::find(deliveries_, copy.owner.flow, &Delivery::endpoint);
     Delivery& delivery = found != deliveries_.end() ? *found : deliveries_.emplace_back(Delivery{copy.owner.flow});
     delivery.copy = index;
-    delivery.status = status_of(copy);
     delivery.has_succeeded |= has_reached_endpoint(copy);
+    delivery.is_redirected = copy.component != output;
+    delivery.status = !delivery.is_redirected  ? status_of(copy)
+                      : delivery.has_succeeded ? DeliveryStatus::success
+                                               : DeliveryStatus::canceled;
   }
 }
 

@@ -32,6 +32,8 @@ struct Delivery {
   size_t copy = 0;
   DeliveryStatus status = DeliveryStatus::pending;
   bool has_succeeded = false;
+  // An operator has sent that copy to another output, so its state says nothing of the endpoint.
+  bool is_redirected = false;
 };
 
 struct DeliveryAttempt {

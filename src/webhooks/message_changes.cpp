@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/random.h"
 #include "engine/router.h"
 #include "webhooks/json.h"
 #include "webhooks/message_properties.h"
@@ -33,7 +34,8 @@ engine::Mutation add_delivery(const config::Graph& graph, const config::Componen
       .by_operator = true};
   engine::Router router(graph, mutation, now);
   Copy& added = router.spawn(original, "");
-  added.suffix = fmt::format("-replay{}", webhook.message().copies.size());
+  // Deliveries that are added at once do not conflict, and with one suffix the later would replace the earlier.
+  added.suffix = fmt::format("-replay{:x}", random_number() >> 16);
   std::erase_if(added.properties, [](const Property& property) { return property.from_outcome; });
   added.listings.clear();
   added.cause = Cause::none;

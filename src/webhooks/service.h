@@ -33,11 +33,11 @@ struct Environment {
 // Gateway owns it. Any thread may call, and the shards must run from start() until stop() has returned.
 class Service {
  public:
-  // The references must outlive the service. No shard calls the functions.
+  // The references must outlive the service. Of the functions, a shard may call only limit_flow.
   struct Dependencies {
     const store::DataFolder& folder;
     const engine::MessageReader& reader;
-    std::vector<net::Address> name_servers;
+    std::function<std::vector<net::Ip>(const std::string& host, Duration limit)> look_up;
     std::function<bool()> is_full;
     Catalog::Commit commit;
     std::function<std::vector<engine::ActionResult>(const engine::Action&, std::span<const engine::CopySelection>)>

@@ -47,6 +47,8 @@ const InputSettings* settings_of(const config::Component* component) {
   return is_ours ? static_cast<const InputSettings*>(component->settings.get()) : nullptr;
 }
 
+std::string endpoint_output_of(std::string_view input) { return std::string(input).append("-").append(kOutputType); }
+
 bool is_endpoint_output(const config::Component& component) {
   return component.role == config::Role::output && component.type == kOutputType;
 }

@@ -32,6 +32,8 @@ config::ComponentType input_type();
 const InputSettings* settings_of(const config::Component* component);
 
 bool is_endpoint_output(const config::Component& component);
+// Returns the name of the input's output.
+std::string endpoint_output_of(std::string_view input);
 
 inline const EndpointOutputSettings& endpoint_settings_of(const config::Component& output) {
   return static_cast<const EndpointOutputSettings&>(*output.settings);

@@ -87,7 +87,7 @@ class StoreVerifier {
     const Copy copy = snapshot.copy(sequence, slot,
                                     slot.owns_content() ? engine::ReadDepth::whole : engine::ReadDepth::without_bodies);
     if (copy.damaged && slot.is_document()) {
-      report(fmt::format("the document {} fails its checksum", printable(document_key_of(txn_, sequence))),
+      report(fmt::format("the document {} fails its checksum", printable(document_names_of(txn_, sequence))),
              Damage::Cure::none);
     } else if (copy.damaged) {
       found_({txn_.store_number(), copy.id.run == 0 ? "" : copy.id_text(), std::string(name_of(slot.state)),

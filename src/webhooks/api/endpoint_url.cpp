@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "http/url.h"
-#include "net/loop.h"
-#include "net/resolver.h"
 #include "webhooks/api/calls.h"
 #include "webhooks/service.h"
 
@@ -12,23 +13,8 @@ namespace {
 constexpr size_t kLongestUrl = 2048;
 constexpr Duration kLookupTime = 1s;
 
-// Returns no addresses for a name that does not resolve in time. Such an endpoint may come up later, and every
-// connection is judged again.
-std::vector<net::Ip> addresses_of(const std::string& host, const std::vector<net::Address>& name_servers) {
-  net::Loop loop;
-  net::Resolver resolver(loop, name_servers);
-  std::vector<net::Ip> addresses;
-  net::DnsLookup lookup([&](const net::Resolution& resolution) {
-    addresses = resolution.addresses;
-    loop.stop();
-  });
-  Timer limit([&] { loop.stop(); });
-  loop.timers().set(limit, now() + kLookupTime);
-  resolver.resolve(host, lookup);
-  loop.run();
-  return addresses;
-}
-
+// A name that does not resolve in time passes. Such an endpoint may come up later, and every connection is judged
+// again.
 net::Denial judge_endpoint(const Call& call, const http::Origin& origin) {
   const std::shared_ptr<const Environment> environment = call.service.environment();
   const auto found = environment->policy->inputs.find(call.input.name);
@@ -36,7 +22,7 @@ net::Denial judge_endpoint(const Call& call, const http::Origin& origin) {
   const net::AddressPolicy& policy = *found->second;
   net::Denial denial = policy.judge_host(origin.host, origin.port, net::Purpose::target);
   if (denial || origin.ip) return denial;
-  for (const net::Ip& ip : addresses_of(origin.host, call.service.deps().name_servers)) {
+  for (const net::Ip& ip : call.service.deps().look_up(origin.host, kLookupTime)) {
     denial = policy.judge_address(origin.host, {ip, origin.port}, net::Purpose::target);
     if (!denial) break;
   }
@@ -47,6 +33,8 @@ net::Denial judge_endpoint(const Call& call, const http::Origin& origin) {
 
 void read_endpoint_url(const Call& call, const Fields& body, Endpoint& endpoint) {
   endpoint.url = trim(body.with("url").text("url", kLongestUrl));
+  if (std::ranges::any_of(endpoint.url, [](unsigned char c) { return std::iscntrl(c) != 0; }))
+    throw body.invalid("url", "The URL has a control character.");
   const Result<http::Url> url = http::parse_url(endpoint.url);
   if (!url) throw body.invalid("url", fmt::format("The URL cannot be used: {}.", url.error().message));
   if (const net::Denial denial = judge_endpoint(call, *url->origin)) {

@@ -36,6 +36,8 @@ void read_event_type_fields(const Call& call, const Fields& body, Stored<EventDe
   }
   if (body.sets("schemas")) {
     type.schemas = body.object("schemas") ? peek_json_value(call.request.body, {"schemas"}) : "";
+    // Of a repeated name, the check above sees the last and the text is the first's.
+    if (!type.schemas.empty() && !type.schemas.starts_with('{')) throw body.invalid("schemas", "Expected an object.");
     if (type.schemas.size() > kLargestSchemas)
       throw body.invalid("schemas", fmt::format("Expected at most {} bytes.", kLargestSchemas));
   }

@@ -35,7 +35,7 @@ struct MessageRequest {
   std::string without_payload(std::string_view body) const {
     if (payload.empty()) return std::string(body);
     const auto start = static_cast<size_t>(payload.data() - body.data());
-    return std::string(body.substr(0, start)).append("0").append(body.substr(start + payload.size()));
+    return std::string(body.substr(0, start)).append("null").append(body.substr(start + payload.size()));
   }
 
   static inline const JsonPointer kPayload{"payload"};

@@ -31,7 +31,7 @@ bool try_resending(const Call& call, const Application& application, const Endpo
   if (webhook.is_expunged()) throw ApiError(409, "The message's payload has been expunged.");
   if (message.copies.size() >= kMostCopiesForResend) throw ApiError(409, "The message has been resent too often.");
   const Delivery* delivery = webhook.delivery_to(endpoint.id);
-  if (delivery == nullptr || message.copies[delivery->copy].component != call.input.own_output) {
+  if (delivery == nullptr || delivery->is_redirected) {
     std::vector<engine::Mutation> mutations;
     mutations.push_back(add_delivery(*call.graph, call.input, webhook, recipient_of(application, endpoint), call.user(),
                                      Clock().read()));
