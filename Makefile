@@ -25,8 +25,8 @@ CTEST = ctest --output-on-failure --no-tests=error -j8
 SOURCES = $(shell find src bench tests -name '*.cpp' -o -name '*.h')
 SCRIPTS = $(shell grep -rlIE '^.(!/bin/| shellcheck shell=)(ba)?sh' .ci bench tools tests --exclude-dir=node_modules)
 PYTHON = $(shell find bench tests -name '*.py' -not -path '*/node_modules/*')
-# The console and its tests.
-WEB = src/admin/console tests/console
+# The console, and the tests that run in Node.
+WEB = src/admin/console tests/console tests/webhooks
 NPM_INSTALL = [ tests/node_modules/.package-lock.json -nt tests/package-lock.json ] || \
 	npm ci --prefix tests --ignore-scripts --no-audit --no-fund
 NPM_BIN = tests/node_modules/.bin
@@ -35,7 +35,7 @@ PRETTIER = $(NPM_BIN)/prettier --print-width 120 --log-level warn $(WEB) tests/e
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: build run demo cluster-demo bench check test test-release test-asan test-tsan test-fuzz fuzz lint format clean \
-	help install package test-packages lint-style lint-tidy asan-tree asan-build tsan-build
+	webhooks-demo help install package test-packages lint-style lint-tidy asan-tree asan-build tsan-build
 
 build: ## Build build/safegate and build/safegate-bench
 	@tools/install-packages build
@@ -57,6 +57,10 @@ package: build ## Build a Debian package, build/safegate_VERSION_ARCH.deb
 demo: build ## Show a retry and a callback, in a few seconds
 	@tools/install-packages demo
 	@tools/demo build
+
+webhooks-demo: build ## Send a webhook, verify one and run a schedule, in a few seconds
+	@tools/install-packages demo
+	@tools/webhooks-demo build
 
 cluster-demo: build ## Run three brokers, three gateways and HAProxy, and lose a gateway and a broker under load
 	@tools/install-packages cluster
