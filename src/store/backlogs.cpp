@@ -35,14 +35,14 @@ std::map<BacklogName, BacklogCount> count_backlogs(const Transaction& txn, engin
                                                    const engine::KeyRange& range) {
   std::map<BacklogName, BacklogCount> counts;
   size_t keys = 0;
-  Cursor queue(txn, Table::queue);
   scan_lanes(txn, order, range.from, [&](uint32_t number, LaneRow&& lane) {
     engine::LaneName& name = lane.name;
     std::string key = order == engine::BacklogOrder::by_flow ? engine::flow_key(name.owner) : name.destination;
     const bool is_new_key = counts.empty() || std::get<0>(counts.rbegin()->first) != key;
     if ((is_new_key && keys == range.limit) || (range.is_one_key && key != range.from)) return false;
     BacklogCount own{lane.awaiting};
-    for (auto row = queue.at_or_after(Key(number)); row && key_part(row->key) == number; row = queue.next()) {
+    Cursor queue(txn, Table::queue, Key(number));
+    for (auto row = queue.first(); row; row = queue.next()) {
       ++own.copies;
       own.oldest_sequence = std::min(own.oldest_sequence, key_part(row->key, 2));
     }

@@ -33,8 +33,8 @@ void erase_copy_group(Transaction& txn, uint64_t root, const std::vector<uint64_
 std::vector<uint64_t> members_of(const Transaction& txn, uint64_t root, const Slot& root_slot) {
   std::vector<uint64_t> members{root};
   if (!root_slot.has(Slot::kHasCopyGroup)) return members;
-  Cursor cursor(txn, Table::copy_groups);
-  for (auto row = cursor.at_or_after(Key(root, root + 1)); row && key_part(row->key) == root; row = cursor.next()) {
+  Cursor cursor(txn, Table::copy_groups, Key(root));
+  for (auto row = cursor.at_or_after(Key(root, root + 1)); row; row = cursor.next()) {
     members.push_back(key_part(row->key, 1));
   }
   return members;

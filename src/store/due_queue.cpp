@@ -32,8 +32,8 @@ void move_wakeup(Transaction& txn, uint32_t number, LaneRow& row, Instant time) 
 }
 
 Instant first_queued(const Transaction& txn, uint32_t lane) {
-  const auto first = Cursor(txn, Table::queue).at_or_after(Key(lane));
-  return first && key_part(first->key) == lane ? time_in(first->key) : kNever;
+  const auto first = Cursor(txn, Table::queue, Key(lane)).first();
+  return first ? time_in(first->key) : kNever;
 }
 
 void each_wakeup_group(const Transaction& txn, const std::function<void(uint64_t)>& visit) {
@@ -216,9 +216,8 @@ Instant DueQueue::fetch(const Transaction& txn, const engine::LaneName& name,
   Entry& entry = lane.first_free;
   if (entry.first == kNever) return kNever;
 
-  Cursor keys(txn, Table::queue);
-  for (auto row = keys.at_or_after(queue_key(lane.number, entry.first, entry.second));
-       row && key_part(row->key) == lane.number; row = keys.next()) {
+  Cursor keys(txn, Table::queue, Key(lane.number));
+  for (auto row = keys.at_or_after(queue_key(lane.number, entry.first, entry.second)); row; row = keys.next()) {
     entry = {time_in(row->key), key_part(row->key, 2)};
     if (held_.contains(entry.second)) continue;
     if (!wanted(entry.first, entry.second)) return entry.first;
@@ -253,10 +252,8 @@ void DueQueue::wake(const Transaction& txn, engine::Wakeup& wakeup) {
 std::vector<engine::WaitingLane> DueQueue::waiting_at_start(const Transaction& txn) {
   std::vector<engine::WaitingLane> lanes;
   each_wakeup_group(txn, [&](uint64_t group) {
-    Cursor keys(txn, Table::wakeups);
-    const Key prefix(group, 0);
-    for (auto row = keys.at_or_after(prefix); row && row->key.starts_with(std::string_view(prefix));
-         row = keys.next()) {
+    Cursor keys(txn, Table::wakeups, Key(group, 0));
+    for (auto row = keys.first(); row; row = keys.next()) {
       const auto number = static_cast<uint32_t>(key_part(row->key, 2));
       lanes.push_back(waiting(txn, load(txn, number)));
     }

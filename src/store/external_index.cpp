@@ -12,8 +12,8 @@ std::optional<ExternalRow> find_external_row(const Transaction& txn, const Copy&
 std::vector<ExternalRow> external_rows_of(const Transaction& txn, const MessageId& id) {
   std::vector<ExternalRow> copies;
   const Key prefix(id.run, id.sequence);
-  Cursor cursor(txn, Table::external_copies);
-  for (auto row = cursor.at_or_after(prefix); row && row->key.starts_with(prefix); row = cursor.next()) {
+  Cursor cursor(txn, Table::external_copies, prefix);
+  for (auto row = cursor.first(); row; row = cursor.next()) {
     copies.push_back(from_bytes<ExternalRow>(row->value));
   }
   return copies;

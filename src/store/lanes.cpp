@@ -63,9 +63,8 @@ LaneRow read_lane(const Transaction& txn, uint32_t number) {
 }
 
 std::optional<uint32_t> find_lane(const Transaction& txn, const engine::LaneName& name) {
-  const std::string prefix = lookup_prefix(name);
-  Cursor cursor(txn, Table::lane_names);
-  for (auto row = cursor.at_or_after(prefix); row && row->key.starts_with(prefix); row = cursor.next()) {
+  Cursor cursor(txn, Table::lane_names, lookup_prefix(name));
+  for (auto row = cursor.first(); row; row = cursor.next()) {
     if (const uint32_t number = lane_of_name_key(row->key); read_lane(txn, number).name == name) return number;
   }
   return std::nullopt;

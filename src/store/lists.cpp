@@ -37,10 +37,10 @@ std::vector<ListPlace> list_places_of(const Copy& copy) {
 
 void read_list_of_store(const Transaction& txn, const ListRange& range, size_t limit, std::vector<ListEntry>& entries) {
   const bool forward = range.is_oldest_first;
-  Cursor cursor(txn, Table::lists);
+  Cursor cursor(txn, Table::lists, Key(range.list));
   auto row = forward ? cursor.at_or_after(Key(range.list, micros_of(range.after.time)))
                      : cursor.before(Key(range.list, micros_of(range.before.time), UINT64_MAX));
-  for (; row && key_part(row->key) == range.list && limit > 0; row = forward ? cursor.next() : cursor.previous()) {
+  for (; row && limit > 0; row = forward ? cursor.next() : cursor.previous()) {
     const ListEntry entry{WallTime(Duration(key_part(row->key, 1))), txn.store_number(), key_part(row->key, 2)};
     if (forward ? entry >= range.before : entry <= range.after) return;
     if (entry <= range.after || entry >= range.before) continue;

@@ -19,9 +19,8 @@ uint64_t owner_of_order_queue(const Copy& copy) {
 Key<3> order_key_of(const OrderPosition& position) { return Key(position.owner, position.key_hash, position.ordinal); }
 
 std::optional<uint64_t> first_in_order_queue(const Transaction& txn, const OrderPosition& position) {
-  const Key prefix(position.owner, position.key_hash);
-  const auto row = Cursor(txn, Table::order).at_or_after(prefix);
-  if (!row || !row->key.starts_with(std::string_view(prefix))) return std::nullopt;
+  const auto row = Cursor(txn, Table::order, Key(position.owner, position.key_hash)).first();
+  if (!row) return std::nullopt;
   return from_bytes<uint64_t>(row->value);
 }
 
@@ -44,8 +43,7 @@ bool join_order_queue(Transaction& txn, const OrderPosition& position, uint64_t 
   txn.put(Table::order, order_key_of(position), bytes_of(sequence));
   txn.insert(Table::order_positions, Key(sequence), bytes_of(position));
   // Looking back finds a predecessor at once, where looking from the front would pass every key that has just left.
-  const auto previous = Cursor(txn, Table::order).before(order_key_of(position));
-  return !previous || !previous->key.starts_with(std::string_view(Key(position.owner, position.key_hash)));
+  return !Cursor(txn, Table::order, Key(position.owner, position.key_hash)).before(order_key_of(position));
 }
 
 OrderPosition detach_position(Transaction& txn, uint64_t sequence) {

@@ -137,7 +137,7 @@ std::optional<Row> Cursor::step() {
       const auto& [key, change] = **own_;
       consider({key, change.value}, change.kind && *change.kind != RowChange::Kind::erase);
     }
-    if (!nearest) return std::nullopt;
+    if (!nearest || !nearest->key.starts_with(prefix_)) return std::nullopt;
 
     if (lmdb_row_ && lmdb_row_->key == nearest->key) lmdb_row_ = forward_ ? lmdb_.next() : lmdb_.previous();
     for (RunRest& rest : runs_) {

@@ -86,9 +86,12 @@ class Transaction {
 // Walks one table. It may miss what its transaction changes after it has been placed.
 class Cursor {
  public:
-  Cursor(const Transaction& txn, Table table) : txn_(txn), table_(table), lmdb_(*txn.lmdb_, table) {}
+  // The walk ends at the first key without the prefix, even an erased one. Otherwise a look at a range that is empty
+  // would pass every row that has been erased beyond it since the last checkpoint.
+  Cursor(const Transaction& txn, Table table, std::string_view prefix = {})
+      : txn_(txn), table_(table), prefix_(prefix), lmdb_(*txn.lmdb_, table) {}
 
-  std::optional<Row> first() { return at_or_after({}); }
+  std::optional<Row> first() { return at_or_after(prefix_); }
   std::optional<Row> at_or_after(std::string_view key) { return place(key, true); }
   std::optional<Row> before(std::string_view key) { return place(key, false); }
   // next() goes on from first() or at_or_after(), and previous() from before().
@@ -110,6 +113,7 @@ class Cursor {
 
   const Transaction& txn_;
   const Table table_;
+  const std::string prefix_;
   bool forward_ = true;
   // The sources, from the oldest to the newest.
   LmdbCursor lmdb_;

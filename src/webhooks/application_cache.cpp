@@ -5,7 +5,7 @@
 namespace safegate::webhooks {
 namespace {
 
-constexpr size_t kCachedBytes = 48 * kMiB;
+constexpr size_t kCachedBytes = 24 * kMiB;
 // What a node of a map or a list, and the header of a text, add to their bytes.
 constexpr size_t kNodeBytes = 112;
 
