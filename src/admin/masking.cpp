@@ -20,20 +20,6 @@ bool is_secret_property(std::string_view name) {
 
 }  // namespace
 
-std::string mask_userinfo(std::string_view text) {
-  std::string masked;
-  for (size_t scheme_end = text.find("://"); scheme_end != text.npos; scheme_end = text.find("://")) {
-    masked += text.substr(0, scheme_end + 3);
-    text.remove_prefix(scheme_end + 3);
-    // A space does not end the authority, since a target's password may hold one.
-    const size_t at = text.substr(0, text.find_first_of("/?#")).rfind('@');
-    if (at == text.npos) continue;
-    masked += kMask;
-    text.remove_prefix(at);
-  }
-  return masked.append(text);
-}
-
 std::string mask_property(std::string_view name, std::string_view value) {
   return is_secret_property(name) ? std::string(kMask) : mask_userinfo(value);
 }

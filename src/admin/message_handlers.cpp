@@ -18,6 +18,10 @@ namespace {
 constexpr Duration kSearchTimeBudget = 750ms;
 
 ApiResponse no_such_message(const ApiRequest& request) {
+  if (constexpr std::string_view kWebhook = "msg_"; request.path_argument.starts_with(kWebhook)) {
+    return error_response(404, fmt::format("here the webhook {} has the id {}", in_quotes(request.path_argument),
+                                           in_quotes("safe-" + request.path_argument.substr(kWebhook.size()))));
+  }
   if (const auto id = MessageId::parse(request.path_argument); id && id->is_external()) {
     return error_response(404, fmt::format("no node has the message {}: it waits in the broker, where it can only be "
                                            "cancelled; or the id is wrong, or it was deleted or has left the history",

@@ -172,7 +172,8 @@ webhooks::Service::Dependencies Gateway::webhook_dependencies() {
       .commit = [this](std::vector<engine::Mutation> mutations) { return executor_->commit(std::move(mutations)); },
       .apply = [this](const engine::Action& action, auto selections) { return apply(action, selections); },
       .limit_flow = [this](const Owner& owner,
-                           const FlowLimits& limits) { shared_limits_.flow(owner, now())->adopt(limits, wall_now()); }};
+                           const FlowLimits& limits) { shared_limits_.flow(owner, now())->adopt(limits, wall_now()); },
+      .close_breakers = [this](const Owner& owner) { shared_limits_.close_breakers(owner); }};
 }
 
 void Gateway::join_cluster() {

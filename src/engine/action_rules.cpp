@@ -7,6 +7,8 @@
 
 #include "engine/output.h"
 
+#include "message/properties.h"
+
 namespace safegate::engine {
 namespace {
 
@@ -141,6 +143,9 @@ Objection ActionRules::objection_to(size_t index) const {
   const std::string_view damage_reason = tree_.message().damage_reason;
   if (copy.damaged && !damage_reason.empty() && action_.kind != Action::Kind::remove) {
     return wrong_state(std::string(damage_reason));
+  }
+  if (action_.uses_content() && !property_values(copy, kExpungedProperty).empty()) {
+    return wrong_state("The message's payload has been expunged.");
   }
   if (action_.edits() && copy.damaged && (!action_.body || copy.content->arrival.input.empty())) {
     return wrong_state("The stored message is damaged. Only a damaged body can be mended, by replacing it.");

@@ -135,6 +135,20 @@ Result<Url> UrlCache::parse(std::string_view text) {
 }
 
 // To libcurl a length of zero means "measure it", and it encodes at most a few megabytes at a time.
+std::string mask_userinfo(std::string_view text) {
+  std::string masked;
+  for (size_t scheme_end = text.find("://"); scheme_end != text.npos; scheme_end = text.find("://")) {
+    masked += text.substr(0, scheme_end + 3);
+    text.remove_prefix(scheme_end + 3);
+    // A space does not end the authority, since a target's password may hold one.
+    const size_t at = text.substr(0, text.find_first_of("/?#")).rfind('@');
+    if (at == text.npos) continue;
+    masked += kMask;
+    text.remove_prefix(at);
+  }
+  return masked.append(text);
+}
+
 std::string percent_encode(std::string_view text) {
   std::string encoded;
   for (size_t at = 0; at < text.size(); at += kMiB) {

@@ -47,6 +47,11 @@ class UrlCache {
   std::string key_;  // kept for its capacity
 };
 
+inline constexpr std::string_view kMask = "***";
+
+// Returns the text with the userinfo of every URI in it replaced by kMask.
+std::string mask_userinfo(std::string_view text);
+
 // Encodes all but letters, digits and -._~
 std::string percent_encode(std::string_view text);
 // A % that two hexadecimal digits do not follow stays as it is.

@@ -29,6 +29,12 @@ bool is_probe(std::string_view route) { return route == "/healthz" || route == "
 
 bool is_for_input(std::string_view route) { return route == kHttpSafePath || route.starts_with(kInputPrefix); }
 
+std::string_view bearer_token_of(const http::Request& request) {
+  constexpr std::string_view kBearer = "Bearer ";
+  const std::string_view authorization = http::find_header(request.headers, "Authorization").value_or("");
+  return starts_with_ignoring_case(authorization, kBearer) ? trim(authorization.substr(kBearer.size())) : "";
+}
+
 // The answer is the same for every path, so that it tells nothing of the inputs.
 http::Refusal refuse_stranger() {
   return {401, "WWW-Authenticate: X-SAFE-Token\r\n",
@@ -74,6 +80,12 @@ std::optional<http::Refusal> HttpIntake::on_head(const http::Request& request) {
   if (is_probe(route)) return std::nullopt;
   if (const std::optional<ApiTarget> target = api_target_of(request)) return api_->on_head(*target, request);
   const config::Component* input = input_at(route);
+  if (input == nullptr && has_api_inputs_ && callers_.contains(bearer_token_of(request))) {
+    http::Refusal refusal{404, {}, "There is no such input. A webhooks input's API is below /in/NAME/api/v1."};
+    api_->reword(refusal);
+    count_refusal(nullptr, Reason::not_found);
+    return refusal;
+  }
   if (input != nullptr && is_verified_input(*input)) {
     const http::SignatureScheme& scheme = http_input_settings(*input)->verify->scheme;
     // Slack's test of the certificate has no signature, and only its body tells it from an event.
@@ -107,11 +119,8 @@ std::optional<ApiTarget> HttpIntake::api_target_of(const http::Request& request)
   const std::string_view name = rest.substr(0, rest.find('/'));
   const config::Component* input = graph_->find(name);
   if (input == nullptr || input->own_output.empty()) return std::nullopt;
-  constexpr std::string_view kBearer = "Bearer ";
-  const std::string_view authorization = http::find_header(request.headers, "Authorization").value_or("");
-  const std::string_view token = starts_with_ignoring_case(authorization, kBearer)
-                                     ? trim(authorization.substr(kBearer.size()))
-                                     : http::find_header(request.headers, kTokenHeader).value_or("");
+  std::string_view token = bearer_token_of(request);
+  if (token.empty()) token = http::find_header(request.headers, kTokenHeader).value_or("");
   const auto found = callers_.find(token);
   const bool is_known = found != callers_.end();
   return ApiTarget{graph_, *input,   rest.substr(name.size()),

@@ -18,6 +18,8 @@ inline constexpr std::string_view kErrorComponentId = "rhapsody:ErrorCommunicati
 inline constexpr std::string_view kErrorFilterName = "rhapsody:ErrorFilterName";
 inline constexpr std::string_view kErrorCause = "rhapsody:ErrorCause";
 inline constexpr std::string_view kErrorDetail = "ErrorDetail";
+// The copy stands in for one whose body has been erased, and must not be sent.
+inline constexpr std::string_view kExpungedProperty = "webhook:expunged";
 
 // Returns no values if the property is missing. The views are valid while the copy is unchanged.
 std::vector<std::string_view> property_values(const Copy& copy, std::string_view name);

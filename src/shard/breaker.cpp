@@ -45,6 +45,12 @@ Breaker::Admission Breaker::ask(Instant now) {
   return Admission::as_probe;
 }
 
+void Breaker::close() {
+  const std::lock_guard lock(mutex_);
+  failures_ = 0;
+  if (open_.exchange(false)) waiters.wake_all();
+}
+
 void Breaker::report(Admission admission, const engine::Outcome* outcome, Instant now) {
   const bool was_probe = admission == Admission::as_probe;
   if (!was_probe && !enabled_.load(std::memory_order_relaxed)) return;

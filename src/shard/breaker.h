@@ -27,6 +27,9 @@ class Breaker {
   // The outcome is null if the attempt was not made after all.
   void report(Admission admission, const engine::Outcome* outcome, Instant now);
 
+  // Forgets the failures so far.
+  void close();
+
   engine::BreakerState state();
   bool is_enabled() const { return enabled_.load(std::memory_order_relaxed); }
   bool is_open() const { return open_.load(std::memory_order_relaxed); }

@@ -155,6 +155,11 @@ void SharedLimits::set_stopped(std::string_view name, bool stopped) {
   }
 }
 
+void SharedLimits::close_breakers(const Owner& flow) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = flows_.find(engine::flow_key(flow)); found != flows_.end()) found->second->close_breakers();
+}
+
 bool SharedLimits::is_stopped(std::string_view name) {
   if (engine::is_component_name(name)) return component(name).stopped;
   const std::lock_guard lock(mutex_);

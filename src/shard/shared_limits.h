@@ -42,6 +42,7 @@ class SharedLimits {
 
   // The name is a component's, a destination's origin or a flow's key.
   void set_stopped(std::string_view name, bool stopped);
+  void close_breakers(const Owner& flow);
   bool is_stopped(std::string_view name);
 
   // The notifier must last until no shard runs or is being destroyed.

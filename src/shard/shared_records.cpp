@@ -95,6 +95,11 @@ void SharedFlow::release_breaker(std::string_view name) {
   if (!found->second->has_seen_failure() || breakers_.size() > kBreakersRemembered) breakers_.erase(found);
 }
 
+void SharedFlow::close_breakers() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, each] : breakers_) each->close();
+}
+
 void SharedFlow::configure(const std::function<std::optional<config::BreakerSettings>(std::string_view)>& settings_of) {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, each] : breakers_) each->configure(settings_of(name));

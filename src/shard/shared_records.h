@@ -68,6 +68,7 @@ class SharedFlow {
   // A breaker is named by its output or its origin. Call release_breaker() after letting go of one.
   std::shared_ptr<Breaker> breaker(const std::string& name, const std::optional<config::BreakerSettings>& settings);
   void release_breaker(std::string_view name);
+  void close_breakers();
   void configure(const std::function<std::optional<config::BreakerSettings>(std::string_view name)>& settings_of);
 
   std::atomic<bool> paused{false};

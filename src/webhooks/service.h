@@ -43,6 +43,7 @@ class Service {
     std::function<std::vector<engine::ActionResult>(const engine::Action&, std::span<const engine::CopySelection>)>
         apply;
     std::function<void(const Owner&, const FlowLimits&)> limit_flow;
+    std::function<void(const Owner&)> close_breakers;
   };
 
   // Each kind of work has threads of its own, so that neither a long list nor a customer holds up a message.

@@ -89,6 +89,8 @@ portalTest("failed deliveries are listed, read, resent and recovered", async ({ 
   const oldest = await vendor.send('{"order":12345678901234567890123,"payload":{"a":[1]}}');
   for (let sent = 1; sent < 27; ++sent) await vendor.send();
   await gateway.awaitCount("error", 27);
+  await page.goto(await vendor.link());
+  await tab.sees("Failing");
   receiver.isMended = true;
   const delivered = await vendor.send();
   await until(() => receiver.accepted.length === 1);
@@ -134,8 +136,9 @@ portalTest("an endpoint that the gateway disabled says why, and gets what it mis
   await tab.sees("It answered 410 Gone.", page.getByRole("alert"));
   await tab.press("Enable");
   await tab.press("Recover messages");
-  await page.getByRole("combobox", { name: "Messages" }).selectOption("replay-missing");
+  await tab.sees("may no longer be stored");
   await tab.confirm("Recover");
+  await tab.sees("The recovery queued 2 messages");
   await until(() => receiver.accepted.some(({ headers }) => headers["webhook-id"] === missed));
 });
 

@@ -4,6 +4,7 @@
 
 #include "base/json_fields.h"
 #include "http/headers.h"
+#include "http/url.h"
 #include "webhooks/api_error.h"
 #include "webhooks/ids.h"
 #include "webhooks/service.h"
@@ -11,6 +12,10 @@
 namespace safegate::webhooks {
 
 std::string Call::user() const { return portal ? "the portal" : sender ? "the sender " + sender->name : "a sender"; }
+
+std::string Call::shown_url(const std::string& url) const {
+  return portal && (portal->capabilities & kManageEndpoint) == 0 ? http::mask_userinfo(url) : url;
+}
 
 uint64_t Call::idempotency_key() const {
   return digest_of_key(http::find_header(request.headers, "Idempotency-Key").value_or(""));

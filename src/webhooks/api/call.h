@@ -37,6 +37,8 @@ struct Call {
   const std::string& argument(size_t index) const { return arguments[index]; }
   // The name that messages' histories give the caller.
   std::string user() const;
+  // Returns an endpoint's URL, with its login only if the caller may also see the endpoint's headers.
+  std::string shown_url(const std::string& url) const;
   // The digest of the Idempotency-Key header, or zero.
   uint64_t idempotency_key() const;
 

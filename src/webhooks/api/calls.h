@@ -25,9 +25,11 @@ Reply create_endpoint(const Call& call);
 Reply get_endpoint(const Call& call);
 Reply update_endpoint(const Call& call);
 Reply delete_endpoint(const Call& call);
-Json endpoint_json(const Endpoint& endpoint);
+Json endpoint_json(const Call& call, const Endpoint& endpoint);
 // Throws if the application has grown too large.
 void check_size(const Application& application);
+// Lets the endpoint be tried at once. Whoever changes it or sends to it by hand has probably mended it.
+void close_breakers(const Call& call, const std::string& endpoint);
 // Tells the flows of the endpoints their rates, which their waiting messages may not state.
 void apply_rates(const Call& call, const Application& application);
 
@@ -82,8 +84,8 @@ Reply expunge_message(const Call& call);
 Reply recover_messages(const Call& call);
 Reply replay_missing_messages(const Call& call);
 Reply get_task(const Call& call);
-// Throws if the endpoint is disabled.
-const Endpoint& enabled(const Endpoint& endpoint);
+// Readies an endpoint for a call that sends to it by hand. It throws if the endpoint is disabled.
+const Endpoint& ready_to_send(const Call& call, const Endpoint& endpoint);
 
 // portal_access.cpp
 Reply create_portal_link(const Call& call);

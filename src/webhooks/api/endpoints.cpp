@@ -61,6 +61,10 @@ void read_endpoint_fields(const Call& call, const Fields& body, const Endpoint& 
     endpoint.disabled_reason.clear();
     endpoint.failing_since = {};
   }
+  if (body.has("headers")) {
+    endpoint.headers.clear();
+    add_headers(body, endpoint.headers);
+  }
   if (body.has("secret")) endpoint.secret = read_secret(body, "secret");
   read_event_types(call, body, endpoint);
   body.read_rate(endpoint.rate);
@@ -74,7 +78,6 @@ Endpoint& add_endpoint(const Fields& body, Application& application) {
     throw ApiError(409, fmt::format("An application has at most {} endpoints.", Application::kMaxEndpoints));
   }
   Endpoint endpoint{.id = new_id(kEndpointPrefix), .secret = read_secret(body, "secret"), .created = wall_now()};
-  add_headers(body, endpoint.headers);
   const auto place = std::ranges::upper_bound(application.endpoints, endpoint.id, {}, &Endpoint::id);
   return *application.endpoints.insert(place, std::move(endpoint));
 }
@@ -86,39 +89,50 @@ Endpoint read_address(const Call& call, const Fields& body) {
   return address;
 }
 
+// An endpoint has a flow for each sender that may use the input.
+std::vector<Owner> flows_of(const Call& call, const std::string& endpoint) {
+  const std::shared_ptr<const Environment> environment = call.service.environment();
+  std::vector<Owner> flows;
+  if (!environment->ingress.tokens.empty()) flows.push_back({"", endpoint});
+  for (const auto& [name, sender] : environment->ingress.senders) {
+    if (sender->inputs.contains(call.input.name)) flows.push_back({name, endpoint});
+  }
+  return flows;
+}
+
 }  // namespace
 
-Json endpoint_json(const Endpoint& endpoint) {
-  return {{"id", endpoint.id},
-          {"uid", or_null(endpoint.uid)},
-          {"url", endpoint.url},
-          {"description", endpoint.description},
-          {"disabled", endpoint.disabled},
-          {"disabledReason", or_null(endpoint.disabled_reason)},
-          {"filterTypes", or_null(endpoint.event_types)},
-          {"eventTypes", or_null(endpoint.event_types)},
-          {"channels", or_null(endpoint.channels)},
-          {"metadata", endpoint.metadata},
-          {"throttleRate", or_null(endpoint.rate)},
-          {"rateLimit", or_null(endpoint.rate)},
-          // Svix has given up endpoints' versions, but its older libraries still need the field.
-          {"version", 1},
-          {"createdAt", format_rfc3339(endpoint.created)},
-          {"updatedAt", format_rfc3339(endpoint.updated)}};
+Json endpoint_json(const Call& call, const Endpoint& endpoint) {
+  return {
+      {"id", endpoint.id},
+      {"uid", or_null(endpoint.uid)},
+      {"url", call.shown_url(endpoint.url)},
+      {"description", endpoint.description},
+      {"disabled", endpoint.disabled},
+      {"disabledReason", or_null(endpoint.disabled_reason)},
+      {"failingSince", endpoint.failing_since == WallTime() ? Json() : Json(format_rfc3339(endpoint.failing_since))},
+      {"filterTypes", or_null(endpoint.event_types)},
+      {"eventTypes", or_null(endpoint.event_types)},
+      {"channels", or_null(endpoint.channels)},
+      {"metadata", endpoint.metadata},
+      {"throttleRate", or_null(endpoint.rate)},
+      {"rateLimit", or_null(endpoint.rate)},
+      // Svix has given up endpoints' versions, but its older libraries still need the field.
+      {"version", 1},
+      {"createdAt", format_rfc3339(endpoint.created)},
+      {"updatedAt", format_rfc3339(endpoint.updated)}};
 }
 
 void apply_rates(const Call& call, const Application& application) {
-  const std::shared_ptr<const Environment> environment = call.service.environment();
   for (const Endpoint& endpoint : application.endpoints) {
     if (!endpoint.has_had_rate) continue;
-    const auto limit = [&](const std::string& sender) {
-      call.service.deps().limit_flow({sender, endpoint.id}, limits_of(application, endpoint));
-    };
-    if (!environment->ingress.tokens.empty()) limit("");
-    for (const auto& [name, sender] : environment->ingress.senders) {
-      if (sender->inputs.contains(call.input.name)) limit(name);
-    }
+    for (const Owner& flow : flows_of(call, endpoint.id))
+      call.service.deps().limit_flow(flow, limits_of(application, endpoint));
   }
+}
+
+void close_breakers(const Call& call, const std::string& endpoint) {
+  for (const Owner& flow : flows_of(call, endpoint)) call.service.deps().close_breakers(flow);
 }
 
 void check_size(const Application& application) {
@@ -139,7 +153,7 @@ Reply list_endpoints(const Call& call) {
   });
   std::vector<std::string> items;
   for (size_t i = 0; i < std::min(endpoints.size(), query.limit()); ++i) {
-    items.push_back(text_of(endpoint_json(endpoints[i])));
+    items.push_back(text_of(endpoint_json(call, endpoints[i])));
     after = endpoints[i].id;
   }
   return {200, page_json(items, after, items.size() == endpoints.size())};
@@ -157,26 +171,32 @@ Reply create_endpoint(const Call& call) {
     Endpoint& endpoint = is_repeat ? *earlier : add_endpoint(body, application);
     endpoint.creation_key = key;
     if (!is_repeat) read_endpoint_fields(call, body, address, application, endpoint);
-    reply.body = text_of(endpoint_json(endpoint));
+    reply.body = text_of(endpoint_json(call, endpoint));
   });
   return reply;
 }
 
-Reply get_endpoint(const Call& call) { return {200, text_of(endpoint_json(call.endpoint_of(*call.application())))}; }
+Reply get_endpoint(const Call& call) {
+  return {200, text_of(endpoint_json(call, call.endpoint_of(*call.application())))};
+}
 
 Reply update_endpoint(const Call& call) {
   const Fields body(call.request.body, call.request.method == "PATCH");
   const Endpoint address = read_address(call, body);
   const std::string& name = call.argument(1);
   Reply reply;
-  apply_rates(call, call.change_application([&](Application& application) {
+  std::string id;
+  const Application changed = call.change_application([&](Application& application) {
     const bool is_new = call.request.method == "PUT" && application.find_endpoint(name) == nullptr &&
                         !name.starts_with(kEndpointPrefix) && is_plain_name(name);
     if (is_new) add_endpoint(body, application).uid = name;
     Endpoint& endpoint = call.endpoint_of(application);
     read_endpoint_fields(call, body, address, application, endpoint);
-    reply = {is_new ? 201 : 200, text_of(endpoint_json(endpoint))};
-  }));
+    reply = {is_new ? 201 : 200, text_of(endpoint_json(call, endpoint))};
+    id = endpoint.id;
+  });
+  apply_rates(call, changed);
+  close_breakers(call, id);
   return reply;
 }
 

@@ -39,13 +39,14 @@ std::string id_of_attempt(const DeliveryAttempt& attempt) {
                      list_of_attempts(attempt.copy->owner.flow) >> 12);
 }
 
-std::string attempt_json(const Webhook& webhook, const DeliveryAttempt& attempt, const HistoryQuery& query) {
+std::string attempt_json(const Call& call, const Webhook& webhook, const DeliveryAttempt& attempt,
+                         const HistoryQuery& query) {
   const Event& event = *attempt.event;
   const std::string& response = event.status != 0 ? event.answer : event.detail;
   const std::string json = text_of({{"id", id_of_attempt(attempt)},
                                     {"msgId", public_id(attempt.copy->id)},
                                     {"endpointId", attempt.copy->owner.flow},
-                                    {"url", event.target},
+                                    {"url", call.shown_url(event.target)},
                                     {"response", query.with_content ? response : ""},
                                     {"responseStatusCode", event.status},
                                     {"responseDurationMs", event.took / 1ms},
@@ -141,7 +142,7 @@ Reply list_message_endpoints(const Call& call) {
     const Delivery* delivery = webhook.delivery_to(endpoint.id);
     if (delivery == nullptr || endpoint.id <= after) continue;
     if (items.size() == query.limit()) return {200, page_json(items, after, false)};
-    items.push_back(joined(text_of(endpoint_json(endpoint)), text_of(delivery_json(webhook, *delivery))));
+    items.push_back(joined(text_of(endpoint_json(call, endpoint)), text_of(delivery_json(webhook, *delivery))));
     after = endpoint.id;
   }
   return {200, page_json(items, after, true)};
@@ -155,7 +156,7 @@ Reply list_endpoint_attempts(const Call& call) {
       call, *application, list_of_attempts(endpoint.id), query, query.with_content && query.with_message,
       [&](const Webhook& webhook, const store::ListEntry& entry) {
         const std::optional<DeliveryAttempt> attempt = attempt_at(webhook, entry, endpoint);
-        return attempt && query.wants(*attempt->event) ? attempt_json(webhook, *attempt, query) : std::string();
+        return attempt && query.wants(*attempt->event) ? attempt_json(call, webhook, *attempt, query) : std::string();
       });
 }
 
@@ -178,7 +179,7 @@ Reply list_message_attempts(const Call& call) {
   std::string last = query.iterator;
   auto next = last.empty() ? attempts.begin() : attempts.upper_bound(last);
   for (; next != attempts.end() && items.size() < query.limit; ++next) {
-    items.push_back(attempt_json(webhook, next->second, query));
+    items.push_back(attempt_json(call, webhook, next->second, query));
     last = next->first;
   }
   return {200, page_json(items, last, next == attempts.end())};
@@ -189,7 +190,7 @@ Reply get_attempt(const Call& call) {
   const Message message = find_message(call, *call.application(), depth_for(query.with_content && query.with_message));
   const Webhook webhook(message);
   for (const DeliveryAttempt& attempt : webhook.attempts()) {
-    if (id_of_attempt(attempt) == call.argument(2)) return {200, attempt_json(webhook, attempt, query)};
+    if (id_of_attempt(attempt) == call.argument(2)) return {200, attempt_json(call, webhook, attempt, query)};
   }
   throw ApiError::not_found("attempt (attempt_id)");
 }

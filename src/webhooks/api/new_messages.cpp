@@ -147,7 +147,7 @@ std::optional<Reply> create_message_at_once(const Call& call) {
 Reply send_example(const Call& call) {
   const Fields body(call.request.body);
   const ApplicationCache::Shared application = call.application();
-  const Endpoint& endpoint = enabled(call.endpoint_of(*application));
+  const Endpoint& endpoint = ready_to_send(call, call.endpoint_of(*application));
   const std::string name = body.with("eventType").plain_name("eventType");
   EventDefinition type = call.service.catalog().read_event_type(call.input.name, name).value;
   if (call.portal && (type.archived || !type.feature_flags.empty())) type = {};

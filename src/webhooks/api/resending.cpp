@@ -57,7 +57,7 @@ std::string task_json(const Task& task) {
 Reply start_task(const Call& call, Task::Kind kind) {
   const Fields body(call.request.body);
   const ApplicationCache::Shared application = call.application();
-  const Endpoint& endpoint = enabled(call.endpoint_of(*application));
+  const Endpoint& endpoint = ready_to_send(call, call.endpoint_of(*application));
   const WallTime time = wall_now();
   const WallTime since = *body.with("since").time("since"), until = body.time("until").value_or(time);
   if (until < since) throw body.invalid(body.has("until") ? "until" : "since", "The period ends before it begins.");
@@ -86,14 +86,15 @@ Reply start_task(const Call& call, Task::Kind kind) {
 
 }  // namespace
 
-const Endpoint& enabled(const Endpoint& endpoint) {
+const Endpoint& ready_to_send(const Call& call, const Endpoint& endpoint) {
   if (endpoint.disabled) throw ApiError(409, "The endpoint is disabled. Enable it first.");
+  close_breakers(call, endpoint.id);
   return endpoint;
 }
 
 Reply resend_message(const Call& call) {
   const ApplicationCache::Shared application = call.application();
-  const Endpoint& endpoint = enabled(call.endpoint_of(*application, 2));
+  const Endpoint& endpoint = ready_to_send(call, call.endpoint_of(*application, 2));
   for (int tries = 0; tries < kMostTries; ++tries) {
     if (try_resending(call, *application, endpoint)) return {202, "{}"};
   }

@@ -25,6 +25,7 @@ export function DeliveryBadge({ of: { statusText, nextAttempt } }: { of: Deliver
   );
 }
 
-export function EndpointBadge({ of: { disabled, disabledReason } }: { of: Endpoint }) {
+export function EndpointBadge({ of: { disabled, disabledReason, failingSince } }: { of: Endpoint }) {
+  if (!disabled && failingSince) return <Badge tone="warn">Failing</Badge>;
   return <Badge tone={disabledReason ? "bad" : disabled ? "plain" : "good"}>{disabled ? "Disabled" : "Enabled"}</Badge>;
 }

@@ -3,14 +3,14 @@ import { h } from "preact";
 import { call, path, post } from "../core/api";
 import { counted } from "../core/format";
 import { announceChange } from "../core/live";
-import { Button } from "../parts/basics";
+import { Button, Notice } from "../parts/basics";
 import { ask } from "../parts/dialog";
 import { bind, Choice } from "../parts/fields";
 import { confirmChange, reportFailure, tell } from "../parts/toasts";
 import { loadEventTypes } from "./event_types";
 import { textField } from "./form_fields";
-import { may, ofApp } from "./link";
-import { type Period, PERIOD_NAMES, startOf } from "./periods";
+import { link, may, ofApp } from "./link";
+import { type Period, PERIOD_NAMES, PERIODS, startOf } from "./periods";
 import type { Endpoint, Task } from "./types";
 
 const TASK_EVERY_MS = 500;
@@ -43,29 +43,38 @@ export function ResendButton({ message, endpoint }: { message: string; endpoint:
   return maySendTo(endpoint) ? <Button onClick={resend}>Resend</Button> : null;
 }
 
-async function tellOutcome(task: Task): Promise<void> {
+async function ending(task: Task): Promise<Task> {
   while (task.status === "running") {
     await new Promise((resolve) => setTimeout(resolve, TASK_EVERY_MS));
     task = (await call<Task>(path`v1/background-task/${task.id}`)).data;
   }
-  const sent = `The recovery queued ${counted(task.data.messagesSent, "message")}`;
-  if (task.status === "finished") tell("good", `${sent}.`);
-  else tell("bad", `${sent}, and then stopped. ${task.data.error ?? ""}`);
+  return task;
+}
+
+async function tellOutcome(started: Task[]): Promise<void> {
+  const tasks = await Promise.all(started.map(ending));
+  const count = tasks.reduce((sum, { data }) => sum + data.messagesSent, 0);
+  const sent = `The recovery queued ${counted(count, "message")}`;
+  const stopped = tasks.find(({ status }) => status !== "finished");
+  if (stopped) tell("bad", `${sent}, and then stopped. ${stopped.data.error ?? ""}`);
+  else tell("good", `${sent}.`);
   announceChange();
 }
 
-/** The API's call for each kind of recovery. */
-const RECOVERIES: Record<string, string> = {
-  recover: "Those that failed",
-  "replay-missing": "Those that it missed, as while it was disabled",
+/** The API's calls for each kind of recovery. */
+const RECOVERIES: Record<string, string[]> = {
+  "All that did not reach it": ["recover", "replay-missing"],
+  "Those that failed": ["recover"],
+  "Those that it missed, as while it was disabled": ["replay-missing"],
 };
 
 export function recoverMessages(endpoint: Endpoint): void {
-  const draft = { kind: "recover", period: "Week" };
+  const draft = { kind: "All that did not reach it", period: "Week" };
+  const calls = () => RECOVERIES[draft.kind] ?? [];
+  const keptMs = (link.session?.historySeconds ?? 0) * 1000;
   const run = async () => {
-    const starting = post<Task>(ofApp`endpoint/${endpoint.id}/${draft.kind}`, {
-      since: startOf(draft.period as Period),
-    });
+    const since = startOf(draft.period as Period);
+    const starting = Promise.all(calls().map((name) => post<Task>(ofApp`endpoint/${endpoint.id}/${name}`, { since })));
     await confirmChange(starting, "The recovery has begun.");
     void reportFailure(tellOutcome(await starting));
   };
@@ -73,13 +82,13 @@ export function recoverMessages(endpoint: Endpoint): void {
     title: "Recover messages",
     body: () => [
       <p>The endpoint is sent the messages that did not reach it.</p>,
-      <Choice
-        label="Messages"
-        options={Object.keys(RECOVERIES)}
-        nameOf={(kind) => RECOVERIES[kind] ?? kind}
-        {...bind(draft, "kind")}
-      />,
+      <Choice label="Messages" options={Object.keys(RECOVERIES)} {...bind(draft, "kind")} />,
       <Choice label="From the last" options={PERIOD_NAMES} {...bind(draft, "period")} />,
+      calls().includes("replay-missing") && PERIODS[draft.period as Period] > keptMs ? (
+        <Notice tone="warn">
+          Messages that it missed before {new Date(Date.now() - keptMs).toLocaleString()} may no longer be stored.
+        </Notice>
+      ) : null,
     ],
     offers: () => [{ label: "Recover", run }],
   });

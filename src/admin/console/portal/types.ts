@@ -8,6 +8,8 @@ export interface Session {
   appName: string;
   capabilities: Capability[];
   expiresAt: string;
+  /** How long a message is kept unless a delivery of it has failed. */
+  historySeconds: number;
 }
 
 export interface Endpoint {
@@ -16,6 +18,7 @@ export interface Endpoint {
   description: string;
   disabled: boolean;
   disabledReason: string | null;
+  failingSince: string | null;
   filterTypes: string[] | null;
   channels: string[] | null;
   throttleRate: number | null;
