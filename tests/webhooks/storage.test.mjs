@@ -191,6 +191,29 @@ test("a damaged application hides no other, holds its messages back, and can be 
   await shop.command("verify");
 });
 
+test("an application whose state record is damaged is still one after a rebuild", async (t) => {
+  const shop = await Shop.start(t, { shards: 1 });
+  const [app] = await shop.application("/in");
+  await shop.svix.application.patch(app, { name: "the-last-version" });
+  // Each record has the first digits of its start's ids. States get a pack of their own, the application's first.
+  const digits = Buffer.from((await shop.send(app)).slice("msg_".length, "msg_".length + 16), "hex").reverse();
+  await shop.gateway.stop();
+  await shop.command("compact");
+  const store = join(shop.gateway.folder, "data", "store-0");
+  for (const name of readdirSync(store).filter((each) => each.endsWith(".pack"))) {
+    const bytes = readFileSync(join(store, name));
+    if (bytes.includes("the-last-version")) continue;
+    const state = bytes.indexOf(digits);
+    await writeFile(join(store, name), bytes.fill(0, state, state + digits.length));
+  }
+  await writeFile(join(store, "index.mdb-damaged"), "");
+  await shop.gateway.start();
+  await shop.arrival("/in", await shop.send(app));
+  assert.equal((await shop.gateway.api("status")).error, 0);
+  await shop.gateway.stop();
+  await assert.rejects(shop.command("verify"), { stdout: new RegExp(app) });
+});
+
 test("full storage refuses messages, and still lets a secret be rotated and a payload expunged", async (t) => {
   const shop = await Shop.start(t, { more: '[storage]\nmax_size = "4MiB"', shards: 1 });
   const [app, endpoint] = await shop.application("/");
