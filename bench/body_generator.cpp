@@ -55,8 +55,8 @@ std::string json_filler(uint64_t size, std::minstd_rand& random) {
       R"("customer":{{"id":"cus_{0}","name":"Zoë Martin","email":"zoe{0}@example.com","verified":true}})",
       R"("shipping":{{"street":"{0} Station Road","city":"Leeds","postcode":"LS1 4DY","country":"GB"}})",
       R"("billing":{{"street":"{0} Market Street","city":"York","postcode":"YO1 8SL","country":"GB"}})",
-      R"("items":[{{"sku":"A-{0}","title":"Monitor, 27\"","quantity":1,"price":249.5}},)"
-      R"({{"sku":"B-{0}","title":"Cable","quantity":3,"price":7.99}}])",
+      R"("items":[{{"sku":"A-{0}","title":"Monitor, 27\"","quantity":1,"price":249.5}}])",
+      R"("extras":[{{"sku":"B-{0}","title":"Cable","quantity":3,"price":7.99}}])",
       R"("payment":{{"id":"pay_{0}","method":"card","last4":"4242","exp_month":11,"exp_year":2030,"captured":true}})",
       R"("tax":{{"rate":0.2,"amount":{0},"included":false}})",
       R"("receipt_url":"https://shop.example.com/orders/{0}/receipt")",

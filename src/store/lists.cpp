@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "store/codec.h"
+#include "store/copy_groups.h"
 #include "store/data_folder.h"
 #include "store/slots.h"
 #include "store/snapshot.h"
@@ -85,6 +86,29 @@ std::vector<ListEntry> read_list(const DataFolder& folder, const ListRange& rang
   if (!range.is_oldest_first) std::reverse(entries.begin(), entries.end());
   entries.resize(std::min(entries.size(), limit));
   return entries;
+}
+
+void read_ahead(const DataFolder& folder, std::span<const ListEntry> entries) {
+  // This has a record's head, and a body that may not be wanted is left to the read.
+  constexpr uint32_t kBytesOfContent = 16 * kKiB;
+  for (size_t store = 0; store < folder.stores(); ++store) {
+    or_exit([&] {
+      const Transaction txn(folder.store(store));
+      std::vector<Extent> records;
+      for (const ListEntry& entry : entries) {
+        const uint64_t root = entry.store == store ? read_slot(txn, entry.sequence).root : 0;
+        if (root == 0) continue;
+        for (const uint64_t member : members_of(txn, root, read_slot(txn, root))) {
+          const Slot slot = read_slot(txn, member);
+          records.push_back(slot.state_record());
+          if (slot.owns_content())
+            records.push_back({slot.content_position, std::min(slot.content_size, kBytesOfContent)});
+        }
+      }
+      std::ranges::sort(records, {}, &Extent::position);
+      txn.read_ahead(records);
+    });
+  }
 }
 
 std::optional<Message> read_listed_message(const DataFolder& folder, const ListEntry& entry, engine::ReadDepth depth) {

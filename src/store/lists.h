@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "engine/message_reader.h"
@@ -51,8 +52,10 @@ struct ListRange {
   bool is_oldest_first = false;
 };
 
-// These two wait for the disk, so any thread but a shard's may call.
+// These three wait for the disk, so any thread but a shard's may call.
 std::vector<ListEntry> read_list(const DataFolder& folder, const ListRange& range, size_t limit);
+// Asks the disk for the records of all these entries' messages at once, where reading them would wait for each in turn.
+void read_ahead(const DataFolder& folder, std::span<const ListEntry> entries);
 // Returns the whole message of the entry's copy, unless that has gone.
 std::optional<Message> read_listed_message(const DataFolder& folder, const ListEntry& entry, engine::ReadDepth depth);
 

@@ -73,6 +73,7 @@ void TaskRunner::advance(Task& task) {
       folder,
       {list_of_messages(task.application), {task.done_time, task.done_store, task.done_sequence}, {task.until}, true},
       kMessagesPerSlice);
+  store::read_ahead(folder, entries);
   std::vector<Message> messages;
   for (const store::ListEntry& entry : entries) {
     std::optional<Message> message = store::read_listed_message(folder, entry, engine::ReadDepth::without_bodies);

@@ -73,6 +73,7 @@ bool scan_list(const Call& call, const Application& application, store::ListRang
   do {
     if (call.service.is_stopping()) throw ApiError(503, "The gateway is shutting down.");
     const std::vector<store::ListEntry> entries = store::read_list(folder, range, kEntriesPerRead);
+    store::read_ahead(folder, entries);
     for (const store::ListEntry& entry : entries) {
       if (const std::optional<Message> message = store::read_listed_message(folder, entry, depth)) {
         const Webhook webhook(*message);
