@@ -57,10 +57,10 @@ TEST_F(LaneRoom, SmallMessagesAndUnprovenLanesGetOnlyTheUsualShare) {
   EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::connection_error), 16 * kKiB), SendBudget::kLaneWaitingBytes);
 }
 
-TEST_F(LaneRoom, LanesOfLargeMessagesStayWithinTheShardsShareAndLeaveAnotherItsStart) {
+TEST_F(LaneRoom, LanesOfLargeMessagesStayWithinTheShardsShareAndLeaveAnotherALittle) {
   const uint64_t first = fill(lane_that_was(engine::Outcome::Kind::sent), 16 * kKiB);
   EXPECT_EQ(first + fill(lane_that_was(engine::Outcome::Kind::sent), 16 * kKiB), SendBudget::kWaitingBytes);
-  EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::sent), 2 * kKiB), 2 * kKiB);
+  EXPECT_EQ(fill(lane_that_was(engine::Outcome::Kind::sent), 2 * kKiB), SendBudget::kSmallLaneBytes - 2 * kKiB);
 }
 
 }  // namespace
