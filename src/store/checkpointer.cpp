@@ -40,12 +40,15 @@ void Checkpointer::flush() {
 void Checkpointer::start() {
   if (!frozen_) frozen_ = database_.freeze();
   removes_segments_ = !frozen_->retired.empty();
-  running_ = run_on(executor_, [this] { database_.write_checkpoint(*frozen_); });
+  running_ = run_on(executor_, [this] {
+    database_.write_checkpoint(*frozen_);
+    return Ok{};
+  });
 }
 
 void Checkpointer::collect() {
   try {
-    running_.get();
+    running_.get().take();
     was_refused_ = removes_segments_ = false;
     database_.thaw();
     frozen_.reset();

@@ -3,6 +3,7 @@
 #include <future>
 #include <optional>
 
+#include "base/result.h"
 #include "base/time.h"
 #include "store/database.h"
 #include "store/executor.h"
@@ -35,7 +36,7 @@ class Checkpointer {
   Database& database_;
   const Executor& executor_;
   std::optional<Database::FrozenChanges> frozen_;
-  std::future<void> running_;
+  std::future<TaskResult<Ok>> running_;
   bool removes_segments_ = false;
   bool was_refused_ = false;
   Instant started_;

@@ -93,7 +93,7 @@ bool Compactor::advance(WriteTransaction& write_txn, const Retention& retention)
 
 void Compactor::collect(Instant now) {
   try {
-    packed_ = copying_.get();
+    packed_ = copying_.get().take();
     applied_ = 0;
     failed_reads_ = packed_ ? 0 : failed_reads_ + 1;
     if (packed_) return database_.add_packs(packed_->packs);

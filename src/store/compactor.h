@@ -61,7 +61,7 @@ class Compactor {
 
   Database& database_;
   const Executor& executor_;
-  std::future<std::optional<Packed>> copying_;
+  std::future<TaskResult<std::optional<Packed>>> copying_;
   std::optional<Packed> packed_;
   // How many of the moves have been applied.
   size_t applied_ = 0;
