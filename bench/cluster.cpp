@@ -12,7 +12,9 @@ Result<Report> cluster(const ClusterOptions& options) {
   const Result<Broker> broker = Broker::start(
       testbed, options.scratch_server.empty() ? own_folder() + "/../tools/scratch-server" : options.scratch_server);
   if (!broker) return broker.error();
-  const auto created = Traffic::create(testbed.runner(), testbed.workload());
+  Workload workload = testbed.workload();
+  workload.dedup_keys = options.dedup;
+  const auto created = Traffic::create(testbed.runner(), workload);
   if (!created) return created.error();
   Traffic& traffic = **created;
   const auto gateway = Gateway::start(testbed, fmt::format("[cluster]\nbrokers = [\"{}\"]\n", broker->url));

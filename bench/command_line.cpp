@@ -229,6 +229,7 @@ struct CommandLine {
                  clustering, cluster);
     joined.count("--rounds", clustering.rounds, 1, 1000, "Measurements");
     joined.duration(clustering.testbed);
+    joined->add_flag("--dedup", clustering.dedup, "Give each message a dedup key, so that it goes through the log");
     joined.text("--scratch-server", "FILE", clustering.scratch_server,
                 "What starts RabbitMQ [../tools/scratch-server, from this program's folder]");
 

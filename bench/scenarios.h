@@ -30,6 +30,8 @@ Result<Report> speed(const SpeedOptions& options);
 struct ClusterOptions {
   TestbedOptions testbed;
   uint64_t rounds = 5;
+  // Each message has a dedup key, and so goes through the cluster's log.
+  bool dedup = false;
   std::string scratch_server;  // If empty, tools/scratch-server beside this program's folder.
 };
 Result<Report> cluster(const ClusterOptions& options);

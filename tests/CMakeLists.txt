@@ -17,7 +17,7 @@ if(SAFEGATE_SANITIZE MATCHES "fuzzer-no-link")
 endif()
 
 # These folders' tests start no thread, so ThreadSanitizer could find nothing in them.
-set(single_threaded cluster config engine files inputs message simulation store)
+set(single_threaded cluster cluster_simulation config engine files inputs message simulation store)
 
 # tests/NAME/*.cpp becomes the program NAME_tests.
 function(test_folder name)
@@ -35,7 +35,7 @@ function(test_folder name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" LABELS unit TIMEOUT 900)
   # ctest starts the costliest tests first. A cost is roughly the seconds that a test takes.
-  if(name MATCHES "^(bench|http|simulation|store)$")
+  if(name MATCHES "^(bench|cluster_simulation|http|simulation|store)$")
     set_tests_properties(${name} PROPERTIES COST 60)
   endif()
 endfunction()
@@ -89,6 +89,10 @@ add_dependencies(bench_tests safegate)
 test_folder(simulation shard store test_support)
 target_compile_options(simulation_tests PRIVATE -O1)
 target_link_options(simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
+test_folder(cluster_simulation shard cluster test_support)
+target_sources(cluster_simulation_tests PRIVATE simulation/fixed_random.cpp simulation/simulated_disk.cpp)
+target_compile_options(cluster_simulation_tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_link_options(cluster_simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
 
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check-layers-test
   ${PROJECT_SOURCE_DIR}/tools/check-layers ${PROJECT_BINARY_DIR}/src/layers.txt)

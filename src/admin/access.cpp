@@ -91,8 +91,7 @@ void bind_filter(engine::SearchFilter& filter, const config::Graph& graph, engin
 engine::Actor actor_of(const User& user, const config::Graph& graph) {
   return {.user = user.name,
           .readable = scope_of(user, kReadMessages, graph),
-          .modifiable = scope_of(user, kModifyMessages, graph),
-          .may_modify_all = may_everywhere(user, kModifyMessages, graph)};
+          .modifiable = scope_of(user, kModifyMessages, graph)};
 }
 
 MessageCounts count_as(const User& user, const config::Graph& graph, const engine::MessageReader& reader,

@@ -10,6 +10,7 @@ Json alert_json(const Alert& alert) {
   return {{"name", alert.name()},
           {"component", alert.component.empty() ? Json() : Json(alert.component)},
           {"sender", alert.sender.empty() ? Json() : Json(alert.sender)},
+          {"node", alert.node.empty() ? Json() : Json(alert.node)},
           {"level", alert.level_name()},
           {"state", alert.state_name()},
           {"since", format_rfc3339(alert.since)},

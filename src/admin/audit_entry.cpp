@@ -146,16 +146,6 @@ Json job_entry(const JobProgress& job, const std::vector<std::string>& ids) {
   return entry;
 }
 
-Json peer_action_entry(const ApiRequest& request, const engine::Action& action, std::span<const MessageId> ids) {
-  Json entry = call_entry(nullptr, request);
-  entry["action"] = "askNode";
-  for (const MessageId& id : ids) entry["ids"].push_back(id.text());
-  entry["arguments"] = {{"action", name_of_action(action)}, {"user", audited_text(action.actor.user)}};
-  if (!action.to.empty()) entry["arguments"]["to"] = audited_text(action.to);
-  if (action.actor.job != 0) entry["job"] = job_id(action.actor.job);
-  return entry;
-}
-
 Json omission_entry(uint64_t count) {
   Json entry = blank_entry("omitted");
   entry["count"] = count;

@@ -23,9 +23,6 @@ void add_outcome(Json& entry, const ApiResponse& response);
 // Describes a job's action on some of its messages.
 Json job_entry(const JobProgress& job, const std::vector<std::string>& ids);
 
-// Describes an action that another node asks of this one.
-Json peer_action_entry(const ApiRequest& request, const engine::Action& action, std::span<const MessageId> ids);
-
 // Stands for entries that were left out.
 Json omission_entry(uint64_t count);
 

@@ -36,10 +36,4 @@ ApiResponse run_audited(AuditTrail& trail, const ApiRoute& route, const ApiReque
   return response;
 }
 
-Status record_peer_action(AuditTrail& trail, const ApiRequest& request, const engine::Action& action,
-                          std::span<const MessageId> ids) {
-  if (!trail.is_on() || trail.record_change(peer_action_entry(request, action, ids))) return Ok{};
-  return Error{kNotRecorded};
-}
-
 }  // namespace safegate::admin

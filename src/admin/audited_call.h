@@ -17,8 +17,4 @@ void record_refusal(AuditTrail& trail, const ApiRoute* route, const ApiRequest& 
 ApiResponse run_audited(AuditTrail& trail, const ApiRoute& route, const ApiRequest& request,
                         const std::function<ApiResponse()>& handle);
 
-// Records an action that another node asks of this one, and waits for the disk. If it fails, the caller must not act.
-Status record_peer_action(AuditTrail& trail, const ApiRequest& request, const engine::Action& action,
-                          std::span<const MessageId> ids);
-
 }  // namespace safegate::admin

@@ -50,6 +50,8 @@ class Control : public engine::Readiness {
   virtual bool storage_full() const = 0;
   // Returns null unless the gateway is a node of a cluster. The other getters are about this node alone.
   virtual const Cluster* cluster() const = 0;
+  // Whether this gateway does what must be done only once. One that is no node of a cluster always does.
+  virtual bool is_leader() const = 0;
   // Returns the alerts that are raised.
   virtual std::vector<Alert> alerts() const = 0;
   virtual std::optional<ReloadResult> last_reload() const = 0;

@@ -36,11 +36,14 @@ ApiResponse get_status(const Services& services, const ApiRequest& request) {
     if (may_for_every_sender(*request.user, kReadMessages, *graph, name)) queued += component.queued;
   }
   const Cluster* cluster = services.control.cluster();
+  const std::optional<Cluster::Members> members = cluster != nullptr ? cluster->members() : std::nullopt;
   return data_response({{"version", version()},
                         {"node", cluster != nullptr ? Json(cluster->node()) : Json()},
+                        {"leader", members && !members->leader.empty() ? Json(members->leader) : Json()},
+                        {"nodes", members ? Json(members->nodes) : Json()},
                         {"uptime_seconds", (now() - services.started) / 1s},
                         {"shards", services.control.shard_metrics().size()},
-                        // In a cluster only `pending` counts what waits in the broker.
+                        // In a cluster only `pending` counts what is in the work queues.
                         {"queued", std::max(queued, counts.pending)},
                         {"pending", counts.pending},
                         {"finished", counts.finished},
@@ -71,10 +74,7 @@ ApiResponse reload_configuration(const Services& services, const ApiRequest& req
 
 ApiResponse handle_peer_query(const Services& services, const ApiRequest& request) {
   if (services.control.cluster() == nullptr) return error_response(404, "this gateway has no [cluster]");
-  const auto record = [&](const engine::Action& action, std::span<const MessageId> ids) {
-    return record_peer_action(services.audit, request, action, ids);
-  };
-  Result<std::string> response = services.control.cluster()->answer(request.body, record);
+  Result<std::string> response = services.control.cluster()->answer(request.body);
   if (!response) return error_response(400, response.error().message);
   return {200, "Content-Type: application/octet-stream\r\n", std::move(*response)};
 }

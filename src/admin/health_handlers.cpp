@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "admin/access.h"
 #include "admin/alert_handlers.h"
@@ -15,11 +16,14 @@ namespace safegate::admin {
 namespace {
 
 constexpr size_t kMaxProblemsOfAKind = 100;
+// Choosing a leader takes a moment, which is no problem.
+constexpr Duration kTimeToChooseALeader = 1s, kLeaderPollPeriod = 25ms;
 
 struct Problem {
   // The kinds are listed gravest first.
   enum class Kind : uint8_t {
     storage_full,
+    no_leader,
     audit_failing,
     discarding,
     unanswered,
@@ -34,8 +38,8 @@ struct Problem {
     alert
   };
   static constexpr std::string_view kNames[] = {
-      "storage_full", "audit_failing", "discarding",   "unanswered",  "stopped",       "failing", "breaker_open",
-      "hanging",      "paused",        "flows_paused", "error_queue", "reload_failed", "alert"};
+      "storage_full", "no_leader", "audit_failing", "discarding",   "unanswered",  "stopped",       "failing",
+      "breaker_open", "hanging",   "paused",        "flows_paused", "error_queue", "reload_failed", "alert"};
 
   Kind kind = Kind::alert;
   std::string component;
@@ -67,6 +71,16 @@ std::string for_whom(const engine::BreakerSummary& breakers, const config::Graph
     names += (names.empty() ? " for " : ", ") + (sender.empty() ? "anonymous senders" : sender);
   }
   return names;
+}
+
+// A node that is out of touch cannot tell, and reports the broker instead.
+bool lacks_leader(const Cluster& cluster) {
+  for (const Instant deadline = now() + kTimeToChooseALeader; now() < deadline;) {
+    const std::optional<Cluster::Members> members = cluster.members();
+    if (!members || !members->leader.empty()) return false;
+    std::this_thread::sleep_for(kLeaderPollPeriod);
+  }
+  return true;
 }
 
 // Finds the problems that one user may see.
@@ -203,10 +217,23 @@ class ProblemFinder {
                           reload->time, reload->messages.size(), 0,
                           shows_config_error ? Json(reload->messages.front()) : Json()});
     }
-    if (services_.cluster_view == nullptr) return;
-    for (const std::string& name : services_.cluster_view->unanswered()) {
+    if (services_.cluster_view != nullptr) look_at_cluster(*services_.cluster_view);
+  }
+
+  void look_at_cluster(const ClusterView& view) {
+    if (lacks_leader(*services_.control.cluster()))
+      problems.push_back({Kind::no_leader, "", "", "No node leads, so messages that wait are not sent."});
+    const std::vector<std::string> unanswered = view.unanswered();
+    for (const std::string& name : unanswered) {
       problems.push_back({Kind::unanswered, "", "",
                           fmt::format("There is no answer from {}, so other problems may be missing.", name)});
+    }
+    // A peer that does not answer has not told its name, so it may be any of these.
+    if (!unanswered.empty()) return;
+    for (const std::string& name : view.unreached_nodes()) {
+      problems.push_back(
+          {Kind::unanswered, "", "",
+           fmt::format("cluster.peers lacks the node {}, so its history and counts are missing.", name)});
     }
   }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/time.h"
@@ -43,6 +44,8 @@ struct JobProgress {
   uint64_t matched() const {
     return count(JobResult::waiting) + count(JobResult::refused) + count(JobResult::skipped) + done();
   }
+  // Reports whether the job has ended and none of the copies that it queued is still waiting.
+  bool is_settled() const { return ended && count(JobResult::queued) == 0; }
 
   uint64_t number = 0;
   std::string action;
@@ -65,5 +68,7 @@ struct JobProgress {
 };
 
 std::string job_id(uint64_t number);
+// Returns zero unless the text is a job's id.
+uint64_t job_number(std::string_view id);
 
 }  // namespace safegate::admin

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "admin/api_response.h"
+#include "admin/job_record.h"
 #include "base/base64.h"
 #include "base/durable_file.h"
 #include "base/log.h"
@@ -15,106 +15,118 @@
 namespace safegate::admin {
 namespace {
 
-Json stored_scope(const engine::AccessScope& scope) { return scope.components ? Json(*scope.components) : Json(); }
-
-// A record of 0.1.0 has no list of senders.
-engine::AccessScope scope_from(const Json& record, const std::string& key) {
-  using Names = std::vector<std::string>;
-  if (record.at(key).is_null()) return {};
-  return {record.at(key).get<Names>(), record.value(key + "_senders", Names())};
-}
-
-Json stored_time(WallTime time) { return time.time_since_epoch().count(); }
-WallTime time_from(const Json& stored) { return WallTime(Duration(stored.get<int64_t>())); }
-
-// A job's record outlasts the messages that it has deleted, so it keeps none of the content by which it found them.
-Json stored_filter(const std::string& written) {
-  Json filter = Json::parse(written);
-  for (const char* name : {"text", "property"}) {
-    if (filter.contains(name)) filter[name] = "...";
+std::vector<std::filesystem::path> files_ending_in(const std::string& folder, const char* extension) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator file(folder, failure), end; !failure && file != end;
+       file.increment(failure)) {
+    if (file->path().extension() == extension) paths.push_back(file->path());
   }
-  return filter;
-}
-
-StoredJob job_from(const Json& record, const Sealing& sealing) {
-  StoredJob job{{.number = record.at("number"),
-                 .action = record.at("action"),
-                 .user = record.at("user"),
-                 .filter = record.at("filter").dump(),
-                 .to = record.at("to"),
-                 .sends = record.at("sends"),
-                 .as_of = time_from(record.at("as_of")),
-                 .started = time_from(record.at("started")),
-                 .is_counting = record.at("counting"),
-                 .cancelled = record.at("cancelled"),
-                 .failed = record.at("failed"),
-                 .last_error = record.at("last_error")},
-                sealing.unseal(decode_base64(record.at("order").get<std::string>()).value_or("")).value_or("")};
-  JobProgress& progress = job.progress;
-  if (!record.at("ended").is_null()) progress.ended = time_from(record.at("ended"));
-  for (size_t result = 0; result < kJobResults; ++result) progress.messages[result] = record.at("messages").at(result);
-  record.at("waiting").get_to(progress.waiting.places);
-  record.value("waiting_flows", Json::array()).get_to(progress.waiting.flows);
-  job.actor = {progress.user, progress.number, scope_from(record, "readable"), scope_from(record, "modifiable")};
-  return job;
+  return paths;
 }
 
 }  // namespace
 
-std::string job_id(uint64_t number) { return fmt::format("job-{:016x}", number); }
-
-std::string JobFolder::record_path(uint64_t number) const { return fmt::format("{}/{}.json", folder_, job_id(number)); }
-std::string JobFolder::list_path(uint64_t number) const { return fmt::format("{}/{}.list", folder_, job_id(number)); }
-
-std::vector<StoredJob> JobFolder::load() const {
-  std::vector<StoredJob> jobs;
-  std::error_code no_folder;
-  for (const auto& file : std::filesystem::directory_iterator(folder_, no_folder)) {
-    if (file.path().extension() != ".json") continue;
+JobFolder::JobFolder(const std::string& data_folder, Sealing sealing)
+    : folder_(std::filesystem::path(data_folder) / "jobs"), sealing_(std::move(sealing)) {
+  for (const std::filesystem::path& path : files_ending_in(folder_, ".json")) {
     try {
-      jobs.push_back(job_from(Json::parse(std::ifstream(file.path())), sealing_));
+      const Json record = Json::parse(std::ifstream(path));
+      StoredJob job = job_from_record(record);
+      job.spec = sealing_.unseal(decode_base64(record.at("order").get<std::string>()).value_or("")).value_or("");
+      const uint64_t number = job.progress.number;
+      jobs_[number] = std::move(job);
     } catch (const Json::exception&) {
-      log::error("admin: {} cannot be read, so that job does not go on", file.path().string());
+      log::error("admin: {} cannot be read, so that job does not go on", path.string());
     }
   }
-  std::ranges::sort(jobs, {}, [](const StoredJob& job) { return job.progress.started; });
+}
+
+std::vector<JobProgress> JobFolder::list() const {
+  std::vector<JobProgress> jobs;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [number, job] : jobs_) jobs.push_back(job.progress);
+  std::ranges::stable_sort(jobs, {}, &JobProgress::started);
   return jobs;
 }
 
-Status JobFolder::save(const StoredJob& job) const {
-  if (::mkdir(folder_.c_str(), 0700) == 0) {
-    if (Status synced = sync_folder(folder_ + "/.."); !synced) return synced;
-  }
-  const JobProgress& progress = job.progress;
-  const Json record = {{"number", progress.number},
-                       {"action", progress.action},
-                       {"user", progress.user},
-                       {"filter", stored_filter(progress.filter)},
-                       {"to", progress.to},
-                       {"sends", progress.sends},
-                       {"as_of", stored_time(progress.as_of)},
-                       {"started", stored_time(progress.started)},
-                       {"ended", progress.ended ? stored_time(*progress.ended) : Json()},
-                       {"counting", progress.is_counting},
-                       {"cancelled", progress.cancelled},
-                       {"failed", progress.failed},
-                       {"last_error", progress.last_error},
-                       {"messages", progress.messages},
-                       {"waiting", progress.waiting.places},
-                       {"waiting_flows", progress.waiting.flows},
-                       {"readable", stored_scope(job.actor.readable)},
-                       {"modifiable", stored_scope(job.actor.modifiable)},
-                       {"readable_senders", job.actor.readable.senders},
-                       {"modifiable_senders", job.actor.modifiable.senders},
-                       {"order", job.spec.empty() ? "" : encode_base64(sealing_.seal(job.spec))}};
-  return write_durably(record_path(progress.number), json_response(record).body);
+std::optional<StoredJob> JobFolder::find(uint64_t number) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(number);
+  return found == jobs_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void JobFolder::erase_list(uint64_t number) const { ::unlink(list_path(number).c_str()); }
+bool JobFolder::save(StoredJob& job) {
+  if (job.progress.is_settled()) erase_list(job);
+  save_progress(job);
+  write_record(job.progress.number);
+  return true;
+}
 
-void JobFolder::erase(uint64_t number) const {
-  erase_list(number);
+bool JobFolder::save_progress(StoredJob& job) {
+  const std::lock_guard lock(mutex_);
+  StoredJob& kept = jobs_[job.progress.number];
+  const bool is_asked = kept.progress.cancelled && !job.progress.ended;
+  // Assigning to the old job would keep the memory of a spec that has been dropped.
+  StoredJob replacement = job;
+  std::swap(kept, replacement);
+  kept.progress.cancelled |= is_asked;
+  return true;
+}
+
+bool JobFolder::ask_to_cancel(uint64_t number) {
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = jobs_.find(number);
+    if (found != jobs_.end() && !found->second.progress.ended) found->second.progress.cancelled = true;
+  }
+  write_record(number);
+  return true;
+}
+
+bool JobFolder::is_cancel_asked(uint64_t number) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(number);
+  return found != jobs_.end() && found->second.progress.cancelled;
+}
+
+void JobFolder::erase(uint64_t number) {
+  const std::scoped_lock lock(writing_mutex_, mutex_);
+  jobs_.erase(number);
   ::unlink(record_path(number).c_str());
+}
+
+void JobFolder::write_record(uint64_t number) {
+  const std::lock_guard writing(writing_mutex_);
+  const std::optional<StoredJob> job = find(number);
+  if (!job) return;
+  Json record = job_record(*job, false);
+  record["order"] = job->spec.empty() ? "" : encode_base64(sealing_.seal(job->spec));
+  make_folder();
+  if (const Status saved = write_durably(record_path(number), json_response(record).body); !saved)
+    log::warn("admin: {} is not stored, so a restart would end it: {}", job_id(number), saved.error().message);
+}
+
+// If the folder cannot be made, writing a file in it fails and tells why.
+void JobFolder::make_folder() const {
+  if (::mkdir(folder_.c_str(), 0700) != 0) return;
+  if (const Status synced = sync_folder(folder_ + "/.."); !synced) log::warn("admin: {}", synced.error().message);
+}
+
+std::string JobFolder::record_path(uint64_t number) const { return fmt::format("{}/{}.json", folder_, job_id(number)); }
+
+std::string JobFolder::list_path(const StoredJob& job) const {
+  make_folder();
+  const std::string which = job.list == 0 ? "" : fmt::format(".{:016x}", job.list);
+  return fmt::format("{}/{}{}.list", folder_, job_id(job.progress.number), which);
+}
+
+void JobFolder::erase_list(const StoredJob& job) const { ::unlink(list_path(job).c_str()); }
+
+void JobFolder::erase_lists_unless(const std::function<bool(uint64_t, const std::string&)>& is_needed) const {
+  for (const std::filesystem::path& path : files_ending_in(folder_, ".list")) {
+    if (!is_needed(job_number(path.stem().stem().string()), path.string())) ::unlink(path.c_str());
+  }
 }
 
 }  // namespace safegate::admin

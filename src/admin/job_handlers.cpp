@@ -111,7 +111,7 @@ ApiResponse preview_job(const Services& services, const ApiRequest& request) {
 }
 
 ApiResponse start_job(const Services& services, const ApiRequest& request) {
-  Result<JobSpec, ApiResponse> spec = read_bound_spec(services, request);
+  const Result<JobSpec, ApiResponse> spec = read_bound_spec(services, request);
   if (!spec) return spec.error();
   if (!spec->cursor.empty()) return error_response(400, "cursor is for /api/jobs/preview: a job covers every page");
   if (spec->action.kind == engine::Action::Kind::reinject) {
@@ -119,7 +119,11 @@ ApiResponse start_job(const Services& services, const ApiRequest& request) {
         preview_job(*services.control.graph(), services.reader(), *spec, {}, kReinjectCheckTimeBudget);
     if (!preview) return error_response(400, preview.error().message);
   }
-  const std::optional<JobProgress> job = services.jobs.start(request.number, std::move(*spec), request.body);
+  const Result<JobProgress, JobManager::Refusal> job = services.jobs.start(request.number, *spec, request.body);
+  if (!job && job.error() == JobManager::Refusal::unconfirmed) {
+    return error_response(503,
+                          fmt::format("the broker has not confirmed {}, which may yet run", job_id(request.number)));
+  }
   if (!job) {
     return error_response(409, fmt::format("{} jobs are running, which is the most: wait for one, or cancel it",
                                            JobManager::kMaxRunning));
@@ -138,15 +142,18 @@ ApiResponse list_jobs(const Services& services, const ApiRequest& request) {
 }
 
 ApiResponse get_job(const Services& services, const ApiRequest& request) {
-  return job_response(services, request, services.jobs.find(to_lower(request.path_argument)));
+  return job_response(services, request, services.jobs.find(job_number(to_lower(request.path_argument))));
 }
 
 ApiResponse cancel_job(const Services& services, const ApiRequest& request) {
-  const std::string id = to_lower(request.path_argument);
-  const std::optional<JobProgress> job = services.jobs.find(id);
+  const uint64_t number = job_number(to_lower(request.path_argument));
+  std::optional<JobProgress> job = services.jobs.find(number);
   if (!job || !is_callers(*job, request)) return job_response(services, request, job);
-  log::info("admin: cancel {}, by {}", id, request.user->name);
-  return job_response(services, request, services.jobs.cancel(id));
+  log::info("admin: cancel {}, by {}", job_id(number), request.user->name);
+  if (!job->ended && !services.jobs.cancel(number))
+    return error_response(503, "the broker has not confirmed the cancellation, which may yet take effect");
+  job->cancelled |= !job->ended;
+  return job_response(services, request, job);
 }
 
 }  // namespace safegate::admin

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <tuple>
 
 #include "base/durable_file.h"
 
@@ -55,9 +54,7 @@ Status JobList::map() {
 
 Status JobList::sort() {
   if (const Status mapped = map(); !mapped) return mapped;
-  std::ranges::sort(entries_, {}, [](const JobEntry& entry) {
-    return std::tuple(entry.arrival, entry.store, entry.run, entry.sequence, entry.key);
-  });
+  std::ranges::sort(entries_, {}, [](const JobEntry& entry) { return entry.order(); });
   if (::fdatasync(file_.get()) != 0) return file_error("sync", path_);
   return Ok{};
 }

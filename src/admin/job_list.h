@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <tuple>
 
 #include "admin/job.h"
 #include "base/descriptor.h"
@@ -15,6 +16,8 @@ namespace safegate::admin {
 // One copy that a job covers. The file holds these structs byte for byte, so the layout must not change.
 struct JobEntry {
   MessageId id() const { return {run, store, sequence}; }
+  // A job works in this order, which is the same on every node.
+  auto order() const { return std::tuple(arrival, store, run, sequence, key); }
 
   WallTime arrival;
   uint64_t run = 0;

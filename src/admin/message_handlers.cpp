@@ -22,11 +22,6 @@ ApiResponse no_such_message(const ApiRequest& request) {
     return error_response(404, fmt::format("here the webhook {} has the id {}", in_quotes(request.path_argument),
                                            in_quotes("safe-" + request.path_argument.substr(kWebhook.size()))));
   }
-  if (const auto id = MessageId::parse(request.path_argument); id && id->is_external()) {
-    return error_response(404, fmt::format("no node has the message {}: it waits in the broker, where it can only be "
-                                           "cancelled; or the id is wrong, or it was deleted or has left the history",
-                                           in_quotes(request.path_argument)));
-  }
   return error_response(404,
                         fmt::format("there is no message {}: the id is wrong, or the message was deleted or has left "
                                     "the history",

@@ -16,6 +16,7 @@ using engine::ShardMetrics;
 using Shards = std::span<const ShardMetrics>;
 
 constexpr double kMicrosPerSecond = 1e6;
+constexpr Duration kBrokerTimeoutOfAScrape = 1s;
 
 std::string label_pair(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
@@ -202,9 +203,11 @@ void write_senders(PrometheusWriter& out, const engine::Totals& totals, const Co
   }
 }
 
-void write_cluster(PrometheusWriter& out, const Cluster& cluster) {
-  out.family("broker_messages", "Copies in the cluster's broker that no node holds. Missing while it does not answer.");
-  if (const std::optional<uint64_t> count = cluster.count_in_broker()) out.sample("", *count);
+void write_cluster(PrometheusWriter& out, const Cluster& cluster, bool leads) {
+  out.single("leader", "1 while this node is its cluster's leader.", leads ? 1 : 0);
+  out.family("broker_messages",
+             "Batches in the work queues that no node holds. Missing while the broker does not answer.");
+  if (const std::optional<uint64_t> count = cluster.count_in_broker(kBrokerTimeoutOfAScrape)) out.sample("", *count);
 }
 
 void write_alerts(PrometheusWriter& out, const std::vector<Alert>& alerts) {
@@ -240,7 +243,7 @@ ApiResponse get_metrics(const Services& services, const ApiRequest&) {
   write_senders(out, totals, services.control);
   out.single("state_evictions_total", "Keys that transient state has dropped for lack of room.",
              services.control.graph()->find(config::kForward)->state.store->evictions());
-  if (const Cluster* cluster = services.control.cluster()) write_cluster(out, *cluster);
+  if (const Cluster* cluster = services.control.cluster()) write_cluster(out, *cluster, services.control.is_leader());
   write_alerts(out, services.control.alerts());
   return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};
 }

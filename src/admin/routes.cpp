@@ -65,7 +65,7 @@ std::span<const ApiRoute> routes() {
        .handle = get_readiness, .shape = ResponseShape::text, .runs_on = HandlerThread::loop},
       {.method = "GET", .path = "/metrics", .name = "getMetrics", .summary = "Metrics for Prometheus",
        .handle = get_metrics, .shape = ResponseShape::text, .runs_on = HandlerThread::monitor},
-      // The node that asks has recorded the user's call. The handler records those queries that change messages.
+      // The node that asks has recorded the user's call.
       audited_as(Audit::nothing,
         {.method = "POST", .path = kPeerPath, .name = "askNode", .handle = handle_peer_query, .runs_on = HandlerThread::peer}),
       needing(kAnyUser,

@@ -107,7 +107,9 @@ ApiResponse run_handler(const ApiRoute& route, Services services, const ApiReque
   try {
     const double before = thread_cpu_ms();
     const Cluster* cluster = services.control.cluster();
-    const std::unique_ptr<ClusterView> cluster_view = cluster != nullptr ? cluster->cluster_view() : nullptr;
+    // Making a view waits for the broker, which probes and scrapes must not do.
+    const std::unique_ptr<ClusterView> cluster_view =
+        cluster != nullptr && route.runs_on == HandlerThread::worker ? cluster->cluster_view() : nullptr;
     services.cluster_view = cluster_view.get();
     ApiResponse response = route.handle(services, api_request);
     if (cluster_view) add_unanswered(cluster_view->unanswered(), response);
@@ -127,11 +129,12 @@ class Server::Core final : http::Handler {
  public:
   Core(std::vector<Descriptor> sockets, const Settings& settings, AccessSettings access,
        std::shared_ptr<AuditFile> audit_file, std::string data_folder, Sealing sealing,
-       const engine::MessageReader& reader, Control& control)
+       const engine::MessageReader& reader, Control& control, Documents* documents)
       : data_folder_(std::move(data_folder)),
         access_(std::move(access)),
         audit_(std::move(audit_file)),
-        jobs_(reader, control, audit_, {data_folder_, std::move(sealing)}, *access_.policy),
+        jobs_({reader, control, audit_, documents, [this] { return this->access().policy; }}, data_folder_,
+              std::move(sealing)),
         services_{reader, control, jobs_, audit_, refused_peers_, now()},
         http_(loop_, *this, http_settings(settings)) {
     for (Descriptor& socket : sockets) http_.listen(std::move(socket));
@@ -260,14 +263,15 @@ class Server::Core final : http::Handler {
 
 Result<std::unique_ptr<Server>> Server::start(std::vector<Descriptor> sockets, const Settings& settings,
                                               std::shared_ptr<const net::AddressPolicy> policy, std::string data_folder,
-                                              Sealing sealing, const engine::MessageReader& reader, Control& control) {
+                                              Sealing sealing, const engine::MessageReader& reader, Control& control,
+                                              Documents* documents) {
   const Result<TokenTable> token = TokenTable::load(settings, data_folder);
   if (!token) return token.error();
   auto audit_file = open_audit_file(settings);
   if (!audit_file) return audit_file.error();
-  return std::unique_ptr<Server>(new Server(
-      std::make_unique<Core>(std::move(sockets), settings, AccessSettings{*token, std::move(policy)},
-                             std::move(*audit_file), std::move(data_folder), std::move(sealing), reader, control)));
+  return std::unique_ptr<Server>(new Server(std::make_unique<Core>(
+      std::move(sockets), settings, AccessSettings{*token, std::move(policy)}, std::move(*audit_file),
+      std::move(data_folder), std::move(sealing), reader, control, documents)));
 }
 
 Server::Server(std::unique_ptr<Core> core) : core_(std::move(core)) {}

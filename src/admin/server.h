@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "admin/control.h"
+#include "admin/documents.h"
 #include "admin/sealing.h"
 #include "admin/settings.h"
 #include "base/descriptor.h"
@@ -21,10 +22,12 @@ class Server {
  public:
   // Serves on the listening sockets. The policy judges the targets that operators edit in. It fails
   // if the token's file in the data folder can be neither read nor made, or if the audit file cannot be opened.
+  // `documents` is null unless the gateway is in a cluster, and must outlive the server.
   static Result<std::unique_ptr<Server>> start(std::vector<Descriptor> sockets, const Settings& settings,
                                                std::shared_ptr<const net::AddressPolicy> policy,
                                                std::string data_folder, Sealing sealing,
-                                               const engine::MessageReader& reader, Control& control);
+                                               const engine::MessageReader& reader, Control& control,
+                                               Documents* documents);
 
   // Ends the jobs and waits for the calls in progress, so the calls that they make to the control must still return.
   ~Server();

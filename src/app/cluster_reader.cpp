@@ -65,22 +65,9 @@ std::vector<cluster::BrokerAddress> read_brokers(const config::Value& value) {
   return brokers;
 }
 
-void check_ingress_fits(const config::Table& table, const inputs::Settings& ingress) {
-  if (ingress.server.max_body > cluster::kLargestBody) {
-    table["max_body"].report_error(
-        fmt::format("in a cluster it is at most {}, since RabbitMQ takes no message above {}",
-                    format_size(cluster::kLargestBody), format_size(cluster::kLargestBrokerMessage)));
-  }
-  if (ingress.dedup_window > cluster::kLongestDedupWindow) {
-    table["dedup_window"].report_error(
-        fmt::format("in a cluster it is at most {}, which is how long the brokers keep keys",
-                    format_duration(cluster::kLongestDedupWindow)));
-  }
-}
-
 }  // namespace
 
-std::optional<cluster::Settings> read_cluster(const config::Table& root, const inputs::Settings& ingress) {
+std::optional<cluster::Settings> read_cluster(const config::Table& root) {
   if (!root["cluster"].present()) return std::nullopt;
   const config::Table table = root["cluster"].table();
   cluster::Settings settings;
@@ -98,15 +85,7 @@ std::optional<cluster::Settings> read_cluster(const config::Table& root, const i
   outputs::ClientTls tls = outputs::read_client_tls(table["tls"]);
   settings.tls = std::move(tls.settings);
   settings.tls_context = std::move(tls.context);
-  check_ingress_fits(root["ingress"].table(), ingress);
   return settings;
-}
-
-void refuse_replies_in_cluster(const config::Table& inputs, const config::Graph& graph) {
-  for (const auto& [name, value] : inputs.entries()) {
-    if (const config::Component* input = graph.find(name); input != nullptr && input->reply)
-      value.table()["reply_from"].report_error("another node of the cluster might get the reply; remove it");
-  }
 }
 
 }  // namespace safegate::app

@@ -205,7 +205,7 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
   const Value listen = read_listeners(*document, options, *configuration);
   configuration->dns_servers = read_name_servers(root["dns"].table());
   configuration->storage = read_storage(root["storage"].table());
-  configuration->cluster = read_cluster(root, configuration->ingress);
+  configuration->cluster = read_cluster(root);
   configuration->state = running != nullptr ? running->state : std::make_shared<state::TransientStore>();
   configuration->state_limits = read_state_limits(root["TransientStateService"].table());
   configuration->graph =
@@ -214,10 +214,6 @@ Result<LoadedConfiguration, std::vector<std::string>> load_configuration(const O
   configuration->storage.indexed_properties =
       std::make_shared<const std::vector<std::string>>(engine::input_property_names(*configuration->graph));
   guard_public_intake(root, listen, *configuration);
-  if (configuration->cluster) {
-    fit_dedup_windows_to_cluster(root["input"].table(), *configuration);
-    refuse_replies_in_cluster(root["input"].table(), *configuration->graph);
-  }
   auto credentials = std::make_shared<outputs::CredentialTable>();
   read_destinations(root["destination"].table(), *configuration->graph, running ? running->credentials.get() : nullptr,
                     configuration->destinations, *credentials);

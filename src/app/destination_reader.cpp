@@ -20,6 +20,7 @@ using config::Value;
 using std::chrono::nanoseconds;
 
 engine::DestinationLimits read_limits(const Table& table, engine::DestinationLimits limits) {
+  limits.states_concurrency |= table["concurrency"].present();
   limits.concurrency = table["concurrency"].integer(1, config::kMaxConcurrency).value_or(limits.concurrency);
   limits.spacing = table["rate"].parsed<nanoseconds>(parse_spacing).value_or(limits.spacing);
   limits.breaker = config::read_breaker(table["breaker"], limits.breaker);

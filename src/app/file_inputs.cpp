@@ -91,14 +91,8 @@ void check_file_inputs(const config::Table& inputs, const Configuration& configu
   for (const auto& [name, value] : inputs.entries()) {
     const config::Component* component = configuration.graph->find(name);
     if (component == nullptr) continue;
-    const auto tcp = inputs::TcpSettings::of(*component);
-    if (tcp && tcp->split != Split::none && configuration.cluster)
-      value.table()["split"].report_error("a cluster's broker cannot store a frame's parts all or none; remove it");
     const std::shared_ptr<const PollSettings> input = PollSettings::of(*component);
     if (!input) continue;
-    if (configuration.cluster) {
-      value.report_error("what it has taken is kept in one data folder, so a cluster cannot have this input");
-    }
     check_room_for_a_message(value, *input, configuration);
     if (input->server ? input->server->remote.host.empty() : input->path.empty()) continue;
     const config::Value place = value.table()[input->server ? "url" : "path"];

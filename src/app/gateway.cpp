@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/version.h"
-#include "cluster/store_operations.h"
 #include "net/listener.h"
 #include "store/external_index.h"
 #include "store/journal/cipher.h"
@@ -78,13 +77,7 @@ files::Environment poller_environment(const shard::Settings& settings) {
 }
 
 inputs::StoreRefusalSettings broker_terms() {
-  return {.longest_timeout = cluster::kLongestAttempt,
-          .timeout_refusal =
-              fmt::format("X-SAFE-Timeout is at most {} in a cluster.\n", format_duration(cluster::kLongestAttempt)),
-          .name = "broker",
-          .unconfirmed_advice =
-              "Its queue may lack a leader, or be at a policy's max-length or max-length-bytes. Send it again.",
-          .enforces_quotas = false};
+  return {.name = "broker", .unconfirmed_advice = "Its queue may lack a leader. Send it again."};
 }
 
 }  // namespace
@@ -128,6 +121,7 @@ Status Gateway::open() {
 
   if (const Status prepared = span_exporter_.prepare_for(given.tracing); !prepared) return prepared;
   span_exporter_.configure(given.tracing);
+  if (const Status spread = given.cluster ? Status(Ok{}) : folder_->spread_keys_of_replica(); !spread) return spread;
   reader_.emplace(*folder_);
   space_.emplace(folder_->descriptor(), folder_->stores(), given.storage);
   given.state->configure(given.state_limits, wall_now());
@@ -140,19 +134,22 @@ Status Gateway::open() {
   webhooks_->configure(webhook_environment(given, settings));
   if (given.shards > 1 && intake->sockets.size() != given.shards) balancer_.emplace();
   make_shards(settings);
-  executor_.emplace(*reader_, shards_, folder_->stores());
-  late_failures_.emplace(*reader_, *this, *executor_);
-  if (given.cluster) join_cluster();
+  given.cluster ? join_cluster() : open_stores();
+  executor_.emplace(*reader_, shards_, folder_->stores(), node_ ? &*node_ : nullptr);
+  if (node_) documents_.emplace(*folder_, *executor_);
+  late_failures_.emplace(*this, *executor_);
   pollers_.emplace(poller_dependencies());
-  alert_monitor_.emplace(AlertMonitor::Dependencies{*folder_, *space_, *reader_, *this, *executor_, *pollers_,
-                                                    [this] { return configuration(); },
-                                                    [this] { learn_of_recoveries(); }});
+  alert_monitor_.emplace(AlertMonitor::Dependencies{
+      *folder_, *space_, *reader_, *this, *executor_, *pollers_, [this] { return configuration(); },
+      node_ ? node_->node() : std::string(), [this] { return !node_ || !node_->why_not_ready(); },
+      [this] { learn_of_recoveries(); }});
   schedules_.emplace(ScheduleRunner::Dependencies{*folder_, *this, *executor_});
 
   // An early reload waits here until the shards run.
   const std::lock_guard lock(reload_mutex_);
-  auto admin = admin::Server::start(std::move(admin_socket->sockets), given.admin, settings.policy, given.data,
-                                    sealing_with(given.storage.keys), *reader_, *this);
+  auto admin =
+      admin::Server::start(std::move(admin_socket->sockets), given.admin, settings.policy, given.data,
+                           sealing_with(given.storage.keys), *reader_, *this, documents_ ? &*documents_ : nullptr);
   if (!admin) return admin.error();
   admin_ = std::move(*admin);
   start_shards(std::move(intake->sockets));
@@ -169,7 +166,7 @@ Status Gateway::open() {
 
 void Gateway::start_shards(std::vector<Descriptor> listeners) {
   engine::Placement placement = folder_->key_assignment().placement;
-  if (node_) placement.only_store = MessageId::kExternalStore;
+  placement.has_external_stores = node_.has_value();
   share_listeners(listeners, shards_.size());
   std::vector<std::vector<Descriptor>> shares(shards_.size());
   for (size_t i = 0; i < listeners.size(); ++i) shares[i % shares.size()].push_back(std::move(listeners[i]));
@@ -202,6 +199,9 @@ void Gateway::make_shards(const shard::Settings& settings) {
                                                                   balancer_ ? &*balancer_ : nullptr},
                                        settings, client, at_start_->dns_servers, sockets));
   }
+}
+
+void Gateway::open_stores() {
   const uint64_t run = random_number();
   for (uint32_t store = 0; store < folder_->stores(); ++store) {
     shard::Shard& runner = *shards_[engine::shard_of(store, shards_.size())];
@@ -212,14 +212,26 @@ void Gateway::make_shards(const shard::Settings& settings) {
 webhooks::Service::Dependencies Gateway::webhook_dependencies() {
   return {
       .folder = *folder_,
-      .reader = *reader_,
+      .find = [this](const MessageId& id,
+                     engine::ReadDepth depth) { return node_ ? node_->find(id, depth) : reader_->find(id, depth); },
+      .read_list =
+          [this](const store::ListPeriod& period, size_t limit) {
+            return node_ ? node_->read_list(period, limit) : store::read_list_slice(*folder_, period, limit);
+          },
       .look_up = [this](const std::string& host, Duration limit) { return shards_.front()->look_up(host, limit); },
       .is_full = [this] { return space_->full(); },
       .commit = [this](std::vector<engine::Mutation> mutations) { return executor_->commit(std::move(mutations)); },
       .apply = [this](const engine::Action& action, auto selections) { return apply(action, selections); },
       .limit_flow = [this](const Owner& owner,
                            const FlowLimits& limits) { shared_limits_.flow(owner, now())->adopt(limits, wall_now()); },
-      .close_breakers = [this](const Owner& owner) { shared_limits_.close_breakers(owner); }};
+      .close_breakers =
+          [this](const std::vector<Owner>& flows) {
+            if (node_) return node_->close_breakers(flows);
+            for (const Owner& flow : flows) shared_limits_.close_breakers(flow);
+          },
+      .is_leader = [this] { return is_leader(); },
+      .catch_up = [this] { return !node_ || node_->catch_up(); },
+      .await_peers = [this] { node_ ? node_->await_peers() : void(); }};
 }
 
 files::Context::Dependencies Gateway::poller_dependencies() {
@@ -228,26 +240,53 @@ files::Context::Dependencies Gateway::poller_dependencies() {
               [this](std::vector<engine::Mutation> mutations) { return executor_->commit(std::move(mutations), true); },
           .look_up = [this](const std::string& host, Duration limit) { return shards_.front()->look_up(host, limit); },
           .is_stopped = [this](std::string_view input) { return stopped(input); },
-          .takes_messages = [this] { return !why_not_ready(); }};
+          .takes_messages = [this] { return !why_not_ready(); },
+          .is_leader = [this] { return is_leader(); }};
 }
 
 void Gateway::join_cluster() {
-  shard::Shard& runner = *shards_[engine::shard_of(MessageId::kExternalStore, shards_.size())];
   const auto token = [this] {
     const Result<std::string> text = admin::superuser_token(configuration()->admin, at_start_->data);
     return text ? *text : std::string();
   };
-  const auto apply_to_own = [this](const engine::Action& action, std::span<const engine::CopySelection> selections) {
-    return executor_->apply(*graph(), action, selections);
+  const auto take_admitted = [this] {
+    TextMap<uint64_t> admitted;
+    for (const auto current = configuration(); const auto& [name, sender] : current->ingress.senders) {
+      if (const uint64_t requests = sender->rate ? sender->rate->take_unshared() : 0) admitted[name] = requests;
+    }
+    return admitted;
   };
-  node_.emplace(cluster::Node::Dependencies{*at_start_->cluster, *reader_, *this, runner.loop(), token, apply_to_own},
-                random_number());
-  runner.add_store(MessageId::kExternalStore,
-                   node_->open_store(
-                       runner.sink_of(store::kExternalCopyStore), [this] { return space_->full(); }, runner.resolver(),
-                       widest_dedup_window(*at_start_),
-                       [this](std::string_view stream) { return cluster::read_bookmark(*folder_, stream); }));
-  cluster_executor_.emplace(*node_, *executor_, *reader_);
+  const auto on_admitted_elsewhere = [this](const TextMap<uint64_t>& admitted) {
+    for (const auto current = configuration(); const auto& [name, requests] : admitted) {
+      const auto sender = current->ingress.senders.find(name);
+      if (sender != current->ingress.senders.end() && sender->second->rate)
+        sender->second->rate->count_from_elsewhere(requests, now());
+    }
+  };
+  node_.emplace(cluster::Node::Dependencies{
+      .settings = *at_start_->cluster,
+      .keys = at_start_->storage.keys,
+      .folder = *folder_,
+      .space = *space_,
+      .reader = *reader_,
+      .control = *this,
+      .admin_token = token,
+      .constrains = [this](const engine::LaneKey& lane) { return shared_limits_.constrains(lane); },
+      // Many receivers take one connection at a time, which the next leader needs.
+      .on_deposed = [this] { shards_.front()->retire_tcp_connections(); },
+      .take_admitted = take_admitted,
+      .on_admitted_elsewhere = on_admitted_elsewhere,
+      .on_documents_changed =
+          [this](const std::vector<std::string>& keys) {
+            documents_->note_changes(keys);
+            webhooks_->on_documents_changed(keys);
+          },
+      .close_breakers = [this](const Owner& flow) { shared_limits_.close_breakers(flow); }});
+  shard::Shard& first = *shards_.front();
+  first.add_store(store::kExternalCopyStore, node_->open_replica_store(first.loop(), first.resolver()));
+  for (const auto& shard : shards_)
+    shard->add_store(MessageId::kExternalStore, node_->open_work_store(shard->loop(), shard->resolver()));
+  node_->configure(*at_start_->graph);
 }
 
 shard::Settings Gateway::shard_settings(const Configuration& configuration) const {
@@ -309,8 +348,9 @@ void Gateway::learn_of_recoveries() {
   if (!node_ || std::ranges::none_of(destinations({}), has_failure)) return;
   for (const engine::DestinationState& destination : node_->cluster_view()->destinations({})) {
     for (const engine::LaneHealth& lane : destination.lanes) {
-      if (lane.failing() || lane.last_error_time == WallTime()) continue;
-      engine::Mutation mutation = cluster::count_mutation();
+      if (lane.failing() || lane.is_polling || lane.last_error_time == WallTime()) continue;
+      engine::Mutation mutation{.kind = engine::Mutation::Kind::count,
+                                .copy = std::make_unique<Copy>(Copy{.state = CopyState::finished})};
       mutation.health = shared_limits_.destination(lane.origin, now())
                             ->monitor(lane.output)
                             .record_success_elsewhere(lane.last_success, now());
@@ -325,13 +365,11 @@ void Gateway::learn_of_recoveries() {
 
 std::vector<engine::ActionResult> Gateway::apply(const engine::Action& action,
                                                  std::span<const engine::CopySelection> selections) {
-  return cluster_executor_ ? cluster_executor_->apply(*graph(), action, selections)
-                           : executor_->apply(*graph(), action, selections);
+  return executor_->apply(*graph(), action, selections);
 }
 
 Status Gateway::apply_control(const std::string& component, engine::ControlChange::Kind kind) {
-  return cluster_executor_ ? cluster_executor_->apply_control(component, kind)
-                           : executor_->apply_control(component, kind);
+  return executor_->apply_control(component, kind);
 }
 
 Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
@@ -375,6 +413,7 @@ Result<std::vector<std::string>, admin::ConfigErrors> Gateway::reload() {
   space_->configure(wanted.storage);
   wanted.state->configure(wanted.state_limits, wall_now());
   const auto configure_shards = [&] {
+    if (node_) node_->configure(*wanted.graph);
     webhooks_->configure(webhook_environment(wanted, settings));
     shared_limits_.configure(*wanted.graph, wanted.destinations);
     for (const auto& shard : shards_) shard->configure(settings);

@@ -12,12 +12,13 @@
 #include "app/action_executor.h"
 #include "app/address_file.h"
 #include "app/alerts/monitor.h"
-#include "app/cluster_action_executor.h"
 #include "app/configuration.h"
 #include "app/late_failure_writer.h"
 #include "app/listening_sockets.h"
 #include "app/schedules/runner.h"
+#include "app/shared_documents.h"
 #include "app/webhook_applications.h"
+#include "cluster/node.h"
 #include "files/pollers.h"
 #include "shard/shard.h"
 #include "store/local_message_reader.h"
@@ -71,6 +72,7 @@ class Gateway final : public admin::Control {
   uint64_t storage_limit() const override { return space_->limit(); }
   bool storage_full() const override { return space_->full(); }
   const admin::Cluster* cluster() const override { return node_ ? &*node_ : nullptr; }
+  bool is_leader() const override { return !node_ || node_->leads(); }
   std::vector<admin::Alert> alerts() const override { return alert_monitor_->raised(); }
   std::optional<admin::ReloadResult> last_reload() const override;
   std::vector<engine::ActionResult> apply(const engine::Action& action,
@@ -89,6 +91,7 @@ class Gateway final : public admin::Control {
                                                                const config::Graph* running);
   std::vector<net::Address> addresses_with(const config::Graph& graph) const;
   files::Context::Dependencies poller_dependencies();
+  void open_stores();
   void join_cluster();
   shard::Settings shard_settings(const Configuration& configuration) const;
   void publish_addresses(const Configuration& configuration);
@@ -122,9 +125,9 @@ class Gateway final : public admin::Control {
   std::optional<webhooks::Service> webhooks_;
   std::optional<shard::ConnectionBalancer> balancer_;
   std::vector<std::unique_ptr<shard::Shard>> shards_;
-  std::optional<ActionExecutor> executor_;
   std::optional<cluster::Node> node_;
-  std::optional<ClusterActionExecutor> cluster_executor_;
+  std::optional<ActionExecutor> executor_;
+  std::optional<SharedDocuments> documents_;
   std::optional<LateFailureWriter> late_failures_;
   std::optional<AlertMonitor> alert_monitor_;
   std::optional<ScheduleRunner> schedules_;

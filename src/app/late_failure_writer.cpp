@@ -8,8 +8,6 @@ namespace safegate::app {
 namespace {
 
 constexpr Duration kLateFailurePause = 100ms;
-// A node stores a cluster's copy only once the broker has confirmed its mutation, so the first reads may miss it.
-constexpr int kMaxLooksForClusterCopy = 50;
 constexpr int kMaxLooksWithoutPause = 8;
 
 // The detail is left out, since a receiver's words may name a patient.
@@ -53,15 +51,10 @@ void LateFailureWriter::run() {
 Status LateFailureWriter::write(const engine::LateFailure& failure) {
   const MessageId& id = failure.copy.id;
   for (int looks = 1;; ++looks) {
-    const std::optional<Message> message = id.is_external()
-                                               ? control_.cluster()->cluster_view()->find(id, engine::ReadDepth::whole)
-                                               : reader_.find(id, engine::ReadDepth::whole);
+    const std::optional<Message> message = executor_.find_to_change(id, engine::ReadDepth::whole);
     std::optional<engine::Mutation> mutation;
     if (message) mutation = engine::fail_late(*control_.graph(), *message, failure, Clock().read());
-    if (!mutation) {
-      if (id.is_external() && looks < kMaxLooksForClusterCopy && pause()) continue;
-      return Error{"the message is no longer kept"};
-    }
+    if (!mutation) return Error{"the message is no longer kept"};
     const engine::CommitResult commit_result = executor_.commit(std::move(*mutation));
     if (commit_result == engine::CommitResult::stored) return Ok{};
     const bool is_worth_repeating_now =

@@ -18,8 +18,8 @@ namespace safegate::app {
 // may call. The constructor's arguments must outlive it.
 class LateFailureWriter {
  public:
-  LateFailureWriter(const engine::MessageReader& reader, const admin::Control& control, const ActionExecutor& executor)
-      : reader_(reader), control_(control), executor_(executor) {}
+  LateFailureWriter(const admin::Control& control, const ActionExecutor& executor)
+      : control_(control), executor_(executor) {}
   ~LateFailureWriter() { stop(); }
 
   void add(engine::LateFailure failure);
@@ -32,7 +32,6 @@ class LateFailureWriter {
   // Waits before another try. Returns false if the writer is stopping.
   bool pause();
 
-  const engine::MessageReader& reader_;
   const admin::Control& control_;
   const ActionExecutor& executor_;
 

@@ -168,7 +168,6 @@ void read_senders(const Table& section, const Configuration* running, Configurat
                                .refusals = is_running ? earlier->refusals : std::make_shared<engine::SenderRefusals>()};
     sender.certificate_names = read_certificate_names(table["certificate"], name, to.ingress, certificate_owners);
     read_sender_inputs(table["inputs"], *to.graph, sender);
-    if (to.cluster && sender.max_stored != 0) table["max_stored"].warn("has no effect in a cluster; remove it");
     warn_of_withheld_credentials(value, sender, to);
     to.ingress.senders[name] = std::make_shared<const inputs::NamedSender>(std::move(sender));
 

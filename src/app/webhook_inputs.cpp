@@ -26,10 +26,6 @@ void check_webhook_inputs(const config::Table& section, Configuration& configura
           R"(its API gives out customers' secrets, so it always needs a token; add a [sender] with inputs = ["{}"])",
           name));
     }
-    if (configuration.cluster) {
-      value.report_error(
-          "applications are kept in one data folder, so a cluster cannot have this input; remove one of them");
-    }
   }
 }
 

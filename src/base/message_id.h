@@ -13,8 +13,8 @@ namespace safegate {
 // value that any thread may use.
 struct MessageId {
   static constexpr uint32_t kMaxStores = 4096;
-  // The number of a store outside the data folder. A local store may keep ended copies of such a message, one by one,
-  // and finding those does take an index.
+  // The number of a store outside the data folder. A local store may keep such a message too, and finding it there
+  // does take an index.
   static constexpr uint32_t kExternalStore = kMaxStores - 1;
   bool is_external() const { return store == kExternalStore; }
 

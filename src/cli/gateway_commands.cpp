@@ -67,6 +67,7 @@ std::string next_step_for_problem(const Json& problem) {
   if (kind == "audit_failing") return "safegate reload   (as the superuser, once admin.audit can be written)";
   if (kind == "flows_paused") return "safegate flows --paused";
   if (kind == "storage_full") return std::string(kStepForStorage);
+  if (kind == "no_leader") return "safegate status   (on each node, to find why none is ready to lead)";
   if (kind == "unanswered") return "safegate status   (on the node that does not answer)";
   // A sender chose the origin, so it must not appear in a command that the user is invited to paste into a shell.
   return problem.at("destination").is_null() ? "safegate components " + component : "safegate destinations --troubled";
@@ -106,7 +107,16 @@ Json status_if_allowed(ApiClient& api) {
 void add_figures(TextTable& table, const Json& status) {
   const auto size = [&](const char* field) { return human_size(status.at("storage").at(field)); };
   const std::string at_least = status.at("partial") == true ? "at least " : "";
-  if (!status.at("node").is_null()) table.add({"Node", cell(status, "node") + "; the counts are the whole cluster's"});
+  if (!status.at("node").is_null()) {
+    table.add({"Node", cell(status, "node") + "; the counts are the whole cluster's"});
+    std::string nodes;
+    // A gateway of 0.1.0 names no nodes.
+    for (const Json& node : status.value("nodes", Json())) {
+      nodes += fmt::format("{}{}{}", nodes.empty() ? "" : ", ", printable(node.get<std::string>()),
+                           node == status.at("leader") ? " (leader)" : "");
+    }
+    table.add({"Nodes", nodes.empty() ? "not known" : nodes});
+  }
   table.add({"Pending", cell(status, "queued")});
   table.add({"Error Queue", at_least + cell(status, "error")});
   table.add({"Finished", at_least + cell(status, "finished")});

@@ -10,15 +10,6 @@
 
 namespace safegate::cluster {
 
-// RabbitMQ 4 refuses a larger message unless it is told otherwise. A body leaves room in one for its headers and
-// events.
-inline constexpr uint64_t kLargestBrokerMessage = 16 * kMiB, kLargestBody = 14 * kMiB;
-// The longest timeout that a sender may ask for. RabbitMQ would otherwise take the message back in mid-attempt, again
-// and again.
-inline constexpr Duration kLongestAttempt = 20min;
-// The broker keeps claims for an hour more.
-inline constexpr Duration kLongestDedupWindow = 24h;
-
 struct BrokerAddress {
   bool operator==(const BrokerAddress&) const = default;
 

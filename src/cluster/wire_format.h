@@ -5,9 +5,10 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
-#include "message/copy.h"
+#include "message/message.h"
 #include "store/codec.h"
 
 // What nodes send one another, through the broker or directly. A structure lists its members once, for both ways, in a
@@ -47,6 +48,16 @@ class WireEncoder {
   void put(Instant time) { put(time.time_since_epoch()); }
   void put(const MessageId& id) { (*this)(id.run, id.store, id.sequence); }
   void put(const Copy& copy);
+  // Copies that share their content share it on the other side too, and a copy may have none.
+  void put(const Message& message);
+  void put_state(const Copy& copy);
+  void put(const Content& content);
+  void put(const std::shared_ptr<const Content>& content);
+  template <typename... Kinds>
+  void put(const std::variant<Kinds...>& value) {
+    put(value.index());
+    std::visit([this](const auto& each) { this->put(each); }, value);
+  }
   template <typename First, typename Second>
   void put(const std::pair<First, Second>& pair) {
     (*this)(pair.first, pair.second);
@@ -95,6 +106,16 @@ class WireDecoder {
   void get(Instant& time) { time = moved(Instant(Duration(in_.signed_number()))); }
   void get(MessageId& id) { (*this)(id.run, id.store, id.sequence); }
   void get(Copy& copy);
+  void get(Message& message);
+  void get_state(Copy& copy);
+  std::shared_ptr<const Content> get_content();
+  void get(std::shared_ptr<const Content>& content);
+  template <typename... Kinds>
+  void get(std::variant<Kinds...>& value) {
+    const auto index = in_.choice<size_t>(sizeof...(Kinds));
+    size_t each = 0;
+    ((each++ == index ? get(value.template emplace<Kinds>()) : void()), ...);
+  }
   template <typename First, typename Second>
   void get(std::pair<First, Second>& pair) {
     (*this)(pair.first, pair.second);
@@ -107,8 +128,9 @@ class WireDecoder {
   void get(std::vector<T>& values) {
     for (size_t left = in_.count(); left > 0 && ok(); --left) get(values.emplace_back());
   }
-  template <typename T, typename Order>
-  void get(std::map<std::string, T, Order>& values) {
+  template <typename Map>
+  requires std::is_same_v<typename Map::key_type, std::string>
+  void get(Map& values) {
     for (size_t left = in_.count(); left > 0 && ok(); --left) get(values[std::string(in_.text())]);
   }
   template <typename T>
@@ -126,6 +148,14 @@ class WireDecoder {
   // The offset between the two timelines. It is unsigned so that any value from outside wraps around.
   uint64_t shift_;
 };
+
+template <typename Enum>
+constexpr size_t up_to(Enum last) {
+  return static_cast<size_t>(last) + 1;
+}
+
+// Whether the message has copies, each with its content.
+bool is_whole(const Message& message);
 
 template <typename T>
 std::string encode(const T& value, ClockReading now = Clock().read()) {

@@ -18,9 +18,6 @@ struct Actor {
   uint64_t job = 0;
   AccessScope readable;
   AccessScope modifiable;
-  // Whether the user may modify messages in every locker. Cancelling a copy that cannot be read needs that, since its
-  // locker is unknown.
-  bool may_modify_all = true;
 };
 
 // What an operator does to a message.

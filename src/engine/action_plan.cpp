@@ -300,7 +300,7 @@ class ActionPlanner {
       for (size_t i = index; i != CopyTree::kNone && (i == index || !tree_.is_current(i)); i = tree_.earlier_version(i))
         goes[i] = true;
     }
-    bool is_any_left = tree_.message().has_absent_copies();
+    bool is_any_left = false;
     for (size_t i = 0; i < tree_.size(); ++i) {
       if (tree_.is_report(i) && tree_.origin(i) != CopyTree::kNone && goes[tree_.origin(i)]) goes[i] = true;
       is_any_left |= !goes[i] && tree_.is_leaf(i);

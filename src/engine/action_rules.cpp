@@ -32,9 +32,9 @@ bool is_output(const config::Component* component) {
   return component != nullptr && component->role == config::Role::output;
 }
 
-// Copies of an external message are read one by one and share no memory, so their bytes have to be compared.
+// Copies that were stored one by one share no memory, so their bytes have to be compared.
 bool has_same_content(const Copy& one, const Copy& other) {
-  return one.content == other.content || (one.id.is_external() && one.content->body == other.content->body &&
+  return one.content == other.content || (one.identity.made != WallTime() && one.content->body == other.content->body &&
                                           one.content->headers == other.content->headers);
 }
 
@@ -80,8 +80,6 @@ Result<std::vector<size_t>, ActionResult> ActionRules::pick_within(std::string_v
   const auto is_leaf = [](const Copy& copy) { return copy.state != CopyState::continued; };
   if (those(is_leaf).empty() && has_hidden) return *unless_allowed_at({});
   if (within.empty()) return ActionResult{ActionResult::Kind::not_found, "There is no such copy."};
-  const Message& message = tree_.message();
-  if (message.has_absent_copies() && those(is_error).empty()) return wrong_state(std::string(message.absence_reason));
 
   // Callbacks and replies are meant only if the id is their own.
   const auto is_itself = [&](const Copy& copy) {
@@ -140,10 +138,6 @@ Objection ActionRules::objection_to(size_t index) const {
   }
   if (!tree_.is_current(index) || (action_.uses_content() && tree_.is_superseded(index)))
     return wrong_state("That version of the copy has been replaced by a later one.");
-  const std::string_view damage_reason = tree_.message().damage_reason;
-  if (copy.damaged && !damage_reason.empty() && action_.kind != Action::Kind::remove) {
-    return wrong_state(std::string(damage_reason));
-  }
   if (action_.uses_content() && !property_values(copy, kExpungedProperty).empty()) {
     return wrong_state("The message's payload has been expunged.");
   }
@@ -249,13 +243,10 @@ Objection ActionRules::objection_to_reinjecting(std::span<const size_t> copies) 
         "Only a part of the message is selected, and reinject would send all of it to every output again. To send "
         "just that part, use resend, or reprocess if it has failed."};
   }
-  if (message.has_absent_copies()) return wrong_state(std::string(message.absence_reason));
+  if (message.root().identity.key != 0) return wrong_state("The message as it arrived is no longer kept.");
   if (std::ranges::any_of(message.copies, is_pending)) return wrong_state(std::string(kStillPending));
   if (std::ranges::count(message.copies, CopyState::deleted, &Copy::state) > 0) {
     return wrong_state("A part of the message has been deleted, and reinject would bring it back: use resend.");
-  }
-  if (!message.damage_reason.empty() && std::ranges::any_of(message.copies, &Copy::damaged)) {
-    return wrong_state(std::string(message.damage_reason));
   }
   const config::Component* input = graph_.find(input_name);
   if (input == nullptr || input->role != config::Role::input) {

@@ -20,6 +20,8 @@ struct DestinationLimits {
   // The rate limit, as the time from one attempt's start to the next's. Zero means no limit.
   std::chrono::nanoseconds spacing{};
   std::optional<config::BreakerSettings> breaker;
+  // The configuration gives the concurrency, which is otherwise only a guard against flooding the receiver.
+  bool states_concurrency = false;
 };
 
 struct DestinationSettings {

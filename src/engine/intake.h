@@ -56,6 +56,11 @@ struct Addressing {
 // Whose a message is, and what its sender asks of its timing, order and repeats.
 struct EnqueueOptions {
   bool is_keyed() const { return dedup || !order_key.empty(); }
+  // Whether the message can be sent at once, without regard to any other message.
+  bool is_plain() const {
+    return !is_keyed() && delay == 0s && wait == 0s && owner.flow.empty() && max_stored == 0 && !addressing &&
+           parts == 0;
+  }
 
   // The delay and the expiry both run from intake.
   Duration delay{};

@@ -7,7 +7,7 @@
 namespace safegate::engine {
 
 SentCopy SentCopy::of(const Copy& copy) {
-  if (copy.id.is_external()) return {copy.id, copy.component, copy.identity.key, copy.identity.version};
+  if (copy.is_external()) return {copy.id, copy.component, copy.identity.key, copy.identity.version};
   return {copy.id, copy.component, copy.handle.sequence, copy.handle.version};
 }
 

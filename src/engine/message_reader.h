@@ -67,9 +67,6 @@ struct Totals {
   uint64_t finished = 0;
   // Messages that storage.error_retention has ever removed.
   uint64_t errors_expired = 0;
-  // The part of `error` that belongs to an external store's messages.
-  uint64_t external_errors = 0;
-
   uint64_t used_bytes = 0;
   uint64_t file_bytes = 0;
   uint64_t history_bytes = 0;

@@ -22,13 +22,11 @@ struct Placement {
   uint32_t stores = 1;
   uint64_t seed = 0;
   std::shared_ptr<const Pinned> pinned;
-  // If this is set, every new message goes to that store, whether or not it has a key.
-  std::optional<uint32_t> only_store;
+  // If this is set, a message that asks for nothing goes to its shard's external store, and any other to store 0.
+  bool has_external_stores = false;
 };
 
-// The shard that runs a store. An external store runs on the first, beside the local store that keeps its ended copies.
-inline size_t shard_of(uint32_t store, size_t shards) {
-  return store == MessageId::kExternalStore ? 0 : store % shards;
-}
+// The shard that runs a store of the data folder.
+inline size_t shard_of(uint32_t store, size_t shards) { return store % shards; }
 
 }  // namespace safegate::engine

@@ -75,18 +75,6 @@ bool has_properties(const Copy& copy, const SearchFilter& filter) {
   });
 }
 
-// A user with limited rights sees the properties with which a copy left their lockers, which may have changed since.
-bool may_show_properties(const Copy& copy, const SearchFilter& filter) {
-  if (filter.scope.is_unlimited()) return has_properties(copy, filter);
-  return std::ranges::all_of(filter.properties, [&](const auto& wanted) {
-    const auto is_among = [&](const auto& values) { return std::ranges::find(values, wanted.second) != values.end(); };
-    return is_among(property_values(copy, wanted.first)) ||
-           std::ranges::any_of(copy.property_changes, [&](const PropertyChange& change) {
-             return change.name == wanted.first && is_among(change.before);
-           });
-  });
-}
-
 // Unlike string::find, memmem takes linear time on any body.
 size_t find_text(std::string_view body, std::string_view text) {
   const void* found = ::memmem(body.data(), body.size(), text.data(), text.size());
@@ -265,29 +253,6 @@ std::vector<size_t> select_copies(const SearchFilter& filter, const CopyTree& tr
 
 bool selects_any(const SearchFilter& filter, const Message& whole) {
   return !select_copies(filter, ScopedMessage(whole, filter.scope).tree()).empty();
-}
-
-// The conditions about a copy's past may each hold on another of its ancestors, so only one of them can be tried here.
-bool may_select_through(const SearchFilter& filter, const Copy& copy) {
-  if (copy.state == CopyState::deleted || !has_owner(copy, filter) || !is_in_trace(copy, filter)) return false;
-  if (filter.implied_queue() == FailureQueue::error)
-    return is_wanted_error(copy, filter) && has_properties(copy, filter);
-  if (filter.queue) {
-    // A replica's marks are not in the failure index.
-    return !copy.identity.is_replica &&
-           std::ranges::any_of(copy.marks, [&](const FailureMark& mark) { return is_wanted_mark(mark, filter); });
-  }
-  if (!filter.is_in_period(copy.content->arrival.time)) return false;
-  if (filter.text) return has_text(copy, *filter.text);
-  if (filter.cause) return has_cause(copy, filter);
-  if (filter.sent) return has_outcome(copy, filter);
-  if (filter.output) return has_been_at(copy, *filter.output);
-  return (!filter.state || is_in_state(copy, *filter.state)) && may_show_properties(copy, filter);
-}
-
-bool selects_through_properties(const SearchFilter& filter) {
-  return filter.implied_queue() == FailureQueue::error ||
-         !(filter.queue || filter.text || filter.cause || filter.sent || filter.output);
 }
 
 void cut_to_excerpts(Message& message, std::string_view text) {

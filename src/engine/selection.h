@@ -34,12 +34,6 @@ class ScopedMessage {
 std::vector<size_t> select_copies(const SearchFilter& filter, const CopyTree& tree);
 bool selects_any(const SearchFilter& filter, const Message& whole);
 
-// Tests one copy alone, for a store that keeps a message's copies one by one. If the filter selects anything of a
-// message, this holds on at least one of its copies, and with a queue on the selected one.
-bool may_select_through(const SearchFilter& filter, const Copy& copy);
-// Reports whether may_select_through() holds only on copies that have the filter's properties.
-bool selects_through_properties(const SearchFilter& filter);
-
 // Cuts each body to kExcerptSize bytes, and more if the text needs it, round the first place that has the text. The
 // filter selects the same copies afterwards.
 void cut_to_excerpts(Message& message, std::string_view text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,7 +9,7 @@
 #include "engine/flow.h"
 #include "engine/health.h"
 #include "engine/intake.h"
-#include "message/copy.h"
+#include "message/message.h"
 
 // The seam for durability: the Store interface, and the plain values that pass through it. A value belongs to one
 // thread at a time.
@@ -62,8 +63,8 @@ struct Mutation {
   bool stops_output = false;
   // The copy is unchanged since it was fetched, and the mutation only ends its hold.
   bool gives_back = false;
-  // Of `copy` only the id and the handle are set, and it stays as it is. So the children, which must be new to the
-  // message, disturb no attempt of it. It is a conflict only if the copy has been deleted.
+  // Of `copy` only the id, the identity and the handle are set, and it stays as it is. So the children, which must be
+  // new to the message, disturb no attempt of it. It is a conflict only if the copy has been deleted.
   bool only_adds_children = false;
   // The mutation was made only because the graph does not have the copy's output.
   bool lacks_output = false;
@@ -76,6 +77,8 @@ struct Mutation {
 
   // An operator made the mutation from what was stored, so a scheduler may hold an older state of the copy meanwhile.
   bool by_operator = false;
+  // The message from which the mutation was made, if it is external and has ended, so that a store may not have it.
+  std::shared_ptr<const Message> basis;
   // From this time on the mutation is a conflict, since the copy may have been fetched and sent, which changes no
   // version.
   Instant stale_from = kNever;
@@ -100,17 +103,6 @@ struct ControlChange {
   Kind kind = Kind::stop;
   CommitListener* commit_listener = nullptr;
   uint64_t request_id = 0;
-};
-
-// Takes mutations and changes that were made outside a scheduler to its store. Each must have a commit listener. Call
-// it only on the thread of that store's shard.
-class MutationSink {
- public:
-  virtual void submit(Mutation mutation) = 0;
-  virtual void submit(ControlChange change) = 0;
-
- protected:
-  ~MutationSink() = default;
 };
 
 // Names a lane: the queue of one output, destination and owner in one store.
@@ -195,10 +187,13 @@ class Store {
     virtual void on_committed(std::unique_ptr<WriteBatch> batch) = 0;
     virtual void on_fetched(std::unique_ptr<Fetch> fetch) = 0;
     virtual void on_woken(std::unique_ptr<Wakeup> wakeup) = 0;
-    // The lane has copies that did not come through this store's commits.
-    virtual void on_waiting(const WaitingLane& lane) = 0;
-    // The store wants back the lane's copies that have not started.
-    virtual void on_recalled(const LaneName& lane) = 0;
+    // Tells of what has been stored other than by this scheduler's commits. The lanes to which that has added copies
+    // are in `woken`, and a mutation that is `by_operator` outdates the copy in memory.
+    virtual void on_external_commit(WriteBatch& batch) = 0;
+    // Takes from memory those of the lane's copies that have not started and for which `is_taken` holds.
+    virtual void withdraw(const LaneName& lane, const std::function<bool(const Copy&)>& is_taken) = 0;
+    // The store wants back all copies that have not started.
+    virtual void on_recalled() = 0;
 
    protected:
     ~Listener() = default;

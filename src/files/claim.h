@@ -35,8 +35,8 @@ struct Claim {
   uint64_t max_size = 0;
   std::vector<ClaimedFile> files;
 
-  // The version of the store's document, or zero if there is none. It is not encoded.
-  uint64_t version = 0;
+  // The claim's document as it was last read or written, or empty text if there is none. It is not encoded.
+  std::string as_stored;
 };
 
 }  // namespace safegate::files

@@ -2,7 +2,7 @@
 
 #include "engine/decisions.h"
 #include "files/settings.h"
-#include "store/documents.h"
+#include "store/document_mutations.h"
 
 namespace safegate::files {
 namespace {
@@ -11,15 +11,6 @@ using engine::CommitResult;
 using engine::Mutation;
 
 constexpr std::string_view kClaimPrefix = "claim/";
-
-store::Document document_of(const Claim& claim) {
-  return {.key = std::string(kClaimPrefix) + claim.token, .version = claim.version};
-}
-
-Mutation mutation_without_message() {
-  return {.kind = Mutation::Kind::custom,
-          .copy = std::make_unique<Copy>(Copy{.id = {.store = store::kDocumentStore}, .state = CopyState::finished})};
-}
 
 }  // namespace
 
@@ -39,14 +30,12 @@ std::vector<Claim> Context::read_claims() const {
   std::vector<Claim> claims;
   for (const store::Document& document : store::read_documents(deps_.folder, kClaimPrefix, "", false, SIZE_MAX)) {
     std::optional<Claim> claim = document.damaged ? std::nullopt : Claim::decode(document.value);
-    if (claim) claims.emplace_back(std::move(*claim)).version = document.version;
+    if (claim) claims.emplace_back(std::move(*claim)).as_stored = document.value;
   }
   return claims;
 }
 
 CommitResult Context::store(Claim& claim, std::span<const NewMessage> messages) {
-  const store::Document before = document_of(claim);
-  auto operation = store::replace_document(before, store::Document{.key = before.key, .value = claim.encode()});
   const std::lock_guard lock(mutex_);
   const config::Component* input = environment_.graph->find(claim.input);
   if (input == nullptr || !PollSettings::of(*input)) return CommitResult::conflict;
@@ -54,25 +43,25 @@ CommitResult Context::store(Claim& claim, std::span<const NewMessage> messages) 
   for (const NewMessage& message : messages) {
     const ClockReading now = Clock().read();
     message.content->arrival = {claim.input, now.wall};
-    Mutation& accept =
-        mutations.emplace_back(engine::admit(*environment_.graph, message.content, {}, now, message.properties));
-    accept.copy->id.store = store::kDocumentStore;
-    accept.joins_next = mutations.size() < messages.size();
+    mutations.push_back(engine::admit(*environment_.graph, message.content, {}, now, message.properties));
   }
-  if (mutations.empty()) mutations.push_back(mutation_without_message());
-  mutations.front().operation = std::move(operation);
-  const CommitResult result = deps_.commit(std::move(mutations)).front();
-  if (result != CommitResult::stored) return result;
-  const std::optional<store::Document> stored = store::read_document(deps_.folder, before.key);
-  if (!stored) return CommitResult::conflict;
-  claim.version = stored->version;
+  std::string encoded = claim.encode();
+  const CommitResult result = replace(claim, encoded, std::move(mutations));
+  if (result == CommitResult::stored) claim.as_stored = std::move(encoded);
   return result;
 }
 
-bool Context::erase(const Claim& claim) {
-  std::vector<Mutation> mutations;
-  mutations.emplace_back(mutation_without_message()).operation = store::replace_document(document_of(claim), {});
-  return deps_.commit(std::move(mutations)).front() == CommitResult::stored;
+bool Context::erase(const Claim& claim) { return replace(claim, std::nullopt) == CommitResult::stored; }
+
+// Values are compared, since a version that is read after a commit may already be that of the next leader's.
+CommitResult Context::replace(const Claim& claim, const std::optional<std::string>& value,
+                              std::vector<Mutation> accepts) const {
+  const std::string key = std::string(kClaimPrefix) + claim.token;
+  const store::Document before = store::read_document(deps_.folder, key).value_or(store::Document{.key = key});
+  if (before.damaged || before.value != claim.as_stored) return CommitResult::conflict;
+  std::optional<store::Document> after;
+  if (value) after = store::Document{.key = key, .value = *value};
+  return deps_.commit(store::document_mutations(before, std::move(after), std::move(accepts))).front();
 }
 
 }  // namespace safegate::files

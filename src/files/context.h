@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,6 +43,8 @@ class Context {
     std::function<std::vector<net::Ip>(const std::string& host, Duration limit)> look_up;
     std::function<bool(std::string_view input)> is_stopped;
     std::function<bool()> takes_messages;
+    // Of the gateways that share their claims, only one polls.
+    std::function<bool()> is_leader;
   };
 
   explicit Context(Dependencies deps) : deps_(std::move(deps)) {}
@@ -53,14 +56,18 @@ class Context {
   std::vector<net::Ip> look_up(const std::string& host, Duration limit) const { return deps_.look_up(host, limit); }
   bool is_stopped(std::string_view input) const { return deps_.is_stopped(input); }
   bool takes_messages() const { return deps_.takes_messages(); }
+  bool is_leader() const { return deps_.is_leader(); }
 
   std::vector<Claim> read_claims() const;
-  // Stores the claim and the messages of its input, all or none, and updates the claim's version. It is a conflict if
-  // another poller has changed the claim, or if the input is gone.
+  // Stores the claim and the messages of its input, all or none. It is a conflict if another poller has changed the
+  // claim, or if the input is gone. After `unavailable`, only a new reading of the claim tells how far it has come.
   engine::CommitResult store(Claim& claim, std::span<const NewMessage> messages = {});
   bool erase(const Claim& claim);
 
  private:
+  engine::CommitResult replace(const Claim& claim, const std::optional<std::string>& value,
+                               std::vector<engine::Mutation> accepts = {}) const;
+
   const Dependencies deps_;
   // The mutex guards the environment, and is held during each commit of messages.
   mutable std::mutex mutex_;

@@ -14,20 +14,29 @@
 namespace safegate::files {
 namespace {
 
-// This bounds how long it takes to notice the start of the input, or room in the store.
+// This bounds how long it takes to notice the start of the input, room in the store, or that the gateway leads.
 constexpr Duration kPauseWhileWaiting = 100ms;
+// This bounds how long it takes to notice that another gateway leads, and to try again after a commit has failed.
+constexpr Duration kLongestPollerSleep = 1s;
 // The files of a claim share its commits and its syncs of the folder.
 constexpr size_t kLocalFilesInClaim = 1000, kRemoteFilesInClaim = 50;
 constexpr uint64_t kBytesInClaim = 16 * kMiB;
 // Another gateway that polls the same folder is expected to be done with a file within this time.
 constexpr Duration kAbandonedAfter = 10min;
 
+PollStatus status_before_polling(const std::string& input) {
+  PollStatus status;
+  status.health.output = input;
+  return status;
+}
+
 }  // namespace
 
 Poller::Poller(std::string input, Context& context, std::function<bool(const Claim&)> has_owner)
-    : input_(std::move(input)), context_(context), has_owner_(std::move(has_owner)) {
-  status_.health.output = input_;
-}
+    : input_(std::move(input)),
+      context_(context),
+      has_owner_(std::move(has_owner)),
+      status_(status_before_polling(input_)) {}
 
 void Poller::configure(std::shared_ptr<const PollSettings> settings) {
   const std::lock_guard lock(mutex_);
@@ -53,7 +62,7 @@ void Poller::stop() {
 
 PollStatus Poller::status() const {
   const std::lock_guard lock(mutex_);
-  return status_;
+  return context_.is_leader() ? status_ : status_before_polling(input_);
 }
 
 bool Poller::polls(const std::string& location) const {
@@ -64,32 +73,53 @@ bool Poller::polls(const std::string& location) const {
 void Poller::run() {
   pthread_setname_np(pthread_self(), "files");
   bool was_early = false;
-  for (Duration pause{}; sleep(pause, true);) {
-    adopt_settings();
-    pause = kPauseWhileWaiting;
-    if (context_.is_stopped(input_)) continue;
-    report(poll());
+  Instant due = now();
+  while (sleep(std::clamp<Duration>(due - now(), {}, kLongestPollerSleep), true)) {
+    if (adopt_settings()) due = now();
+    const bool leads = context_.is_leader();
+    if (!leads) stand_by();
+    if (!leads || context_.is_stopped(input_)) due = now() + kPauseWhileWaiting;
+    if (now() < due) continue;
+    if (!source_)
+      source_ =
+          settings_->server ? open_remote_source(settings_, context_, interrupter_) : open_local_source(settings_);
+    const SourceStatus polled = poll();
+    report(polled);
     is_at_a_claim_ = false;
     // With a long interval, a new file gets one early look, so that it need not wait for a second interval.
     was_early = has_unsettled_ && !was_early && settings_->settle < settings_->interval;
-    pause = was_early ? settings_->settle : settings_->interval;
+    Duration pause = was_early ? settings_->settle : settings_->interval;
+    if (!polled && polled.error().message.empty()) pause = std::min(pause, kLongestPollerSleep);
+    due = now() + pause;
   }
   source_.reset();
 }
 
-void Poller::adopt_settings() {
+// Returns whether the settings are new.
+bool Poller::adopt_settings() {
   std::unique_lock lock(mutex_);
-  if (settings_ == wanted_settings_) return;
+  if (settings_ == wanted_settings_) return false;
   const std::shared_ptr<const PollSettings> before = std::exchange(settings_, wanted_settings_);
   lock.unlock();
   if (before && before->location() != settings_->location()) settling_ = {};
   source_.reset();
-  source_ = settings_->server ? open_remote_source(settings_, context_, interrupter_) : open_local_source(settings_);
   may_have_claims_ = true;
+  return true;
+}
+
+// What this poller knows of the folder and the claims will be out of date by the time that it polls again.
+void Poller::stand_by() {
+  source_.reset();
+  settling_ = {};
+  foreign_since_.clear();
+  kept_until_.clear();
+  may_have_claims_ = true;
+  const std::lock_guard lock(mutex_);
+  status_ = status_before_polling(input_);
 }
 
 bool Poller::may_go_on() const {
-  if (!context_.takes_messages() || context_.is_stopped(input_)) return false;
+  if (must_stop() || !context_.takes_messages() || context_.is_stopped(input_)) return false;
   const std::lock_guard lock(mutex_);
   return !is_winding_down_ && settings_ == wanted_settings_;
 }
@@ -152,6 +182,10 @@ SourceStatus Poller::resume_claims(ClaimedNames& names) {
   std::ranges::sort(names);
   may_have_claims_ = false;
   for (Claim& claim : context_.read_claims()) {
+    if (must_stop()) {
+      may_have_claims_ = true;
+      return SourceError{};
+    }
     const bool is_own = claim.input == input_, is_anothers = !is_own && has_owner_(claim);
     const auto is_wanted = [this](const ClaimedFile& file) { return matches_any(settings_->patterns, file.name); };
     if (!is_own && !is_anothers && !std::ranges::all_of(claim.files, is_wanted)) continue;
@@ -170,11 +204,22 @@ SourceStatus Poller::resume_claims(ClaimedNames& names) {
       continue;
     claim.input = input_;
     claim.location = settings_->location();
-    const SourceStatus ran = run_claim(claim, indexes);
-    may_have_claims_ |= !ran || !context_.erase(claim);
+    const SourceStatus ran = indexes.empty() && may_yet_get_files(claim) ? Ok{} : run_claim(claim, indexes);
+    if (!ran || may_yet_get_files(claim) || !context_.erase(claim)) {
+      may_have_claims_ = true;
+    } else {
+      kept_until_.erase(claim.token);
+    }
     if (!ran) return ran;
   }
   return Ok{};
+}
+
+// A former leader that has not yet noticed may still be renaming the files of its claim, and without the claim no
+// poller would take them.
+bool Poller::may_yet_get_files(const Claim& claim) {
+  if (std::ranges::all_of(claim.files, &ClaimedFile::is_stored)) return false;
+  return now() < kept_until_.try_emplace(claim.token, now() + kAbandonedAfter).first->second;
 }
 
 // Claims and takes some files from the front of the span, and removes them from it.
@@ -193,13 +238,17 @@ SourceStatus Poller::take(std::span<const ListedFile>& files) {
     claim.files.push_back({file.name, file.state});
   }
   if (claim.files.empty()) return Ok{};
-  if (context_.store(claim) != engine::CommitResult::stored) return SourceError{};
+  if (const engine::CommitResult result = context_.store(claim); result != engine::CommitResult::stored) {
+    may_have_claims_ |= result == engine::CommitResult::unavailable;
+    return SourceError{};
+  }
 
   std::vector<size_t> indexes;
   SourceStatus taken = Ok{};
   for (size_t i = 0; taken && i < claim.files.size(); ++i) {
     const std::string& name = claim.files[i].name;
-    const SourceStatus renamed = source_->rename(name, claimed_name(name, claim.token, i));
+    const SourceStatus renamed =
+        must_stop() ? SourceStatus(SourceError{}) : source_->rename(name, claimed_name(name, claim.token, i));
     if (renamed) {
       indexes.push_back(i);
       settling_.forget(name);
@@ -211,7 +260,10 @@ SourceStatus Poller::take(std::span<const ListedFile>& files) {
   }
   if (taken) taken = run_claim(claim, indexes);
   // A rename that seemed to fail may have taken effect, so then only the next listing can end the claim.
-  may_have_claims_ |= !taken || indexes.size() < claim.files.size() || !context_.erase(claim);
+  if (!taken || indexes.size() < claim.files.size() || !context_.erase(claim)) {
+    may_have_claims_ = true;
+    kept_until_[claim.token] = now();
+  }
   return taken;
 }
 
@@ -224,15 +276,15 @@ SourceStatus Poller::run_claim(Claim& claim, const std::vector<size_t>& indexes)
   return ClaimRun({.context = context_,
                    .source = *source_,
                    .has_done_folder = settings_->done.has_value(),
-                   .wait = [this] { return sleep(kPauseWhileWaiting, false); },
-                   .must_stop = [this] { return interrupter_.is_interrupted(); },
+                   .wait = [this] { return sleep(kPauseWhileWaiting, false) && !must_stop(); },
+                   .must_stop = [this] { return must_stop(); },
                    .on_set_aside = note_set_aside},
                   claim)
       .run(indexes);
 }
 
 void Poller::report(const SourceStatus& polled) {
-  if (interrupter_.is_interrupted() || (!polled && polled.error().message.empty())) return;
+  if (must_stop() || (!polled && polled.error().message.empty())) return;
   const std::lock_guard lock(mutex_);
   status_.has_polled = true;
   engine::LaneHealth& health = status_.health;

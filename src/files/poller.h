@@ -16,8 +16,8 @@
 
 namespace safegate::files {
 
-// Polls the folder of one input, on a thread of its own. The Pollers own it, and start and stop it from one thread at a
-// time. Any thread may call the rest.
+// Polls the folder of one input while the gateway is the leader, on a thread of its own. The Pollers own it, and start
+// and stop it from one thread at a time. Any thread may call the rest.
 class Poller {
  public:
   // The context must outlive it. `has_owner` says whether a claim's input still polls the claim's location.
@@ -41,11 +41,14 @@ class Poller {
   using ClaimedNames = std::vector<std::string>;
 
   void run();
-  void adopt_settings();
+  bool adopt_settings();
+  void stand_by();
+  bool must_stop() const { return interrupter_.is_interrupted() || !context_.is_leader(); }
   bool may_go_on() const;
   bool sleep(Duration duration, bool wakes_for_settings);
   SourceStatus poll();
   SourceStatus resume_claims(ClaimedNames& names);
+  bool may_yet_get_files(const Claim& claim);
   uint64_t count_abandoned(const ClaimedNames& names);
   SourceStatus take(std::span<const ListedFile>& files);
   SourceStatus run_claim(Claim& claim, const std::vector<size_t>& indexes);
@@ -65,6 +68,8 @@ class Poller {
   // When each claimed file was first seen that is not this poller's to take.
   TextMap<Instant> foreign_since_;
   bool may_have_claims_ = true;
+  // Until when each claim is kept, by its token, though its files are not there under their claimed names.
+  TextMap<Instant> kept_until_;
 
   // The mutex guards all that follows.
   mutable std::mutex mutex_;

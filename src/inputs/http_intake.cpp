@@ -76,7 +76,6 @@ void HttpIntake::configure(const Settings& settings, std::shared_ptr<const confi
   anonymous_.policy = std::move(policy);
   asks_for_token_ = settings.asks_for_token();
   dedup_window_ = settings.dedup_window;
-  longest_dedup_window_ = settings.longest_dedup_window;
   store_ = settings.store;
   graph_ = std::move(graph);
   http_safe_ = graph_->find(config::kHttpSafe);
@@ -253,7 +252,7 @@ std::optional<engine::DedupClaim> HttpIntake::claim_event(const config::Componen
   const Digest key = id.empty()
                          ? sha256_of_list({input.name, std::string(shown.timestamp).append(".").append(request.body)})
                          : sha256_of_list({input.name, options.owner.sender, token, options.order_key, id});
-  engine::DedupClaim claim{.window = std::min(settings->dedup_window.value_or(dedup_window_), longest_dedup_window_)};
+  engine::DedupClaim claim{.window = settings->dedup_window.value_or(dedup_window_)};
   std::memcpy(claim.key.data(), key.data(), sizeof claim.key);
   return claim;
 }
@@ -278,9 +277,6 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const C
   const Result<ChosenOrigins> origins = reader_.read(intake_kind, request.headers, *content, submit_options,
                                                      sender != nullptr ? sender->defaults : no_defaults);
   if (!origins) return http::Refusal{400, {}, origins.error().message};
-  if (content->delivery && content->delivery->timeout > store_.longest_timeout) {
-    return http::Refusal{400, {}, store_.timeout_refusal};
-  }
   if (content->arrival.hops > graph_->max_sends) {
     return http::Refusal{
         508, {}, fmt::format("X-SAFE-Hops is past routing.max_sends ({}): this is a loop.\n", graph_->max_sends)};
@@ -302,9 +298,7 @@ Result<std::shared_ptr<Content>, http::Refusal> HttpIntake::read_message(const C
   content->method = std::move(request.method);
   content->body = std::move(request.body);
   if (intake_kind != IntakeKind::http_safe) content->path = std::move(request.target);
-  if (store_.enforces_quotas) {
-    if (auto refusal = refuse_past_whole_quota(sender, *content)) return std::move(*refusal);
-  }
+  if (auto refusal = refuse_past_whole_quota(sender, *content)) return std::move(*refusal);
   if (!submit_options.dedup_key.empty()) {
     const std::string_view token = http::find_header(request.headers, kTokenHeader).value_or("");
     submit_options.enqueue_options.dedup = claim_for(submit_options, token, *content, dedup_window_);

@@ -109,7 +109,6 @@ class HttpIntake final : private http::Handler {
   TextMap<Caller*> callers_by_certificate_;
   bool asks_for_token_ = false;
   Duration dedup_window_{};
-  Duration longest_dedup_window_{};
   StoreRefusalSettings store_;
   std::shared_ptr<const config::Graph> graph_;
   const config::Component* http_safe_ = nullptr;

@@ -14,16 +14,12 @@
 
 namespace safegate::inputs {
 
-// The limits of the store behind intake, and the words in which senders are told of its refusals. The defaults suit a
-// local store, which sets no limit and confirms or refuses every message.
+// The words in which senders are told that the store has not confirmed a message. A local store confirms or refuses
+// every message.
 struct StoreRefusalSettings {
-  // A longer X-SAFE-Timeout is refused, with this body.
-  Duration longest_timeout = Duration::max();
-  std::string timeout_refusal;
   // What the store is called, and what a sender is advised, if it leaves a message unconfirmed.
   std::string name = "store";
   std::string unconfirmed_advice = "Send it again.";
-  bool enforces_quotas = true;
 };
 
 // A [sender.NAME], as intake needs it. The shards share ownership, and any thread may use it.
@@ -53,8 +49,6 @@ struct Settings {
   bool only_signed = false;
   http::ServerSettings server;
   Duration dedup_window = 1h;
-  // An input's own window is cut to this.
-  Duration longest_dedup_window = Duration::max();
   StoreRefusalSettings store;
 };
 

@@ -131,23 +131,25 @@ struct StorageHandle {
   bool awaits_predecessor = false;
 };
 
-// Tells apart the copies of an external store's message, which no local store numbers.
+// Names a copy of an external message: one that gateways pass among themselves, so that no sequence can name it.
 struct ExternalIdentity {
-  // The key is zero for the first copy. A child's is derived from its parent's, so a mutation that is repeated makes
-  // the same children.
+  // The key is the copy's place in its message. A copy that 0.1.0 passed on has a hash instead, unless it is the first.
   uint64_t key = 0;
-  // When the copy was made, which is always later than when its parent was.
-  WallTime made;
+  // The key of the copy that was stored with this one's content.
+  uint64_t content_key = 0;
   // The version rises with each mutation.
   uint32_t version = 0;
-  uint32_t children = 0;
-  // Another gateway put the copy in the Error Queue, and has counted it.
-  bool is_replica = false;
+  // Only 0.1.0 set this, since it passed copies on one by one. It is later than the time of the copy's parent.
+  WallTime made;
+  // Another gateway counts the copy's entry into the Error Queue.
+  bool is_counted_elsewhere = false;
 };
 
 // One path of a message through the graph. Most messages only ever have one copy.
 struct Copy {
   std::string id_text() const { return id.text() + suffix; }
+  // A message keeps its id when it becomes external.
+  bool is_external() const { return id.is_external() || identity.version != 0; }
   Instant queue_time() const { return rank == kNever ? due : rank; }
 
   MessageId id;
@@ -191,13 +193,15 @@ struct Copy {
   std::vector<Listing> listings;
   // An operator has sent the copy to its output once more, and it goes nowhere else: no connector or callback follows.
   bool is_resend = false;
-  // The identity is meaningful only if id.is_external().
+  // The identity is meaningful only if is_external().
   ExternalIdentity identity;
 
   // The fields from here on are not stored.
   StorageHandle handle;
   // The scheduler keeps this copy in memory past its commit, so the store must not return it from a fetch.
   bool held = false;
+  // The rank was drawn for the copy's present mutation, so a store that gateways share may put it later.
+  bool has_new_rank = false;
   // The copy's stored bytes failed their checksum. Whatever could not be read is empty.
   bool damaged = false;
 };

@@ -62,7 +62,7 @@ bool CopyTree::is_report(size_t index) const {
 }
 
 uint64_t CopyTree::key(size_t index) const {
-  return (*this)[index].id.is_external() ? (*this)[index].identity.key : index;
+  return (*this)[index].is_external() ? (*this)[index].identity.key : index;
 }
 
 }  // namespace safegate

@@ -31,7 +31,7 @@ MessageState Message::state() const {
         copies, [&](const Copy& copy) { return copy.state == wanted && (callbacks_too || !is_callback(copy)); });
   };
   if (any(CopyState::error, true)) return MessageState::error;
-  if (has_absent_copies() || any(CopyState::pending, true)) return MessageState::pending;
+  if (any(CopyState::pending, true)) return MessageState::pending;
   if (any(CopyState::cancelled, false)) {
     // A cancelled copy that has been sent again has a later version, which counts in its place.
     std::set<std::string_view> later;

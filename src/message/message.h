@@ -19,7 +19,8 @@ std::string_view name_of(EventType type);
 struct Message {
   const Copy& root() const { return copies.front(); }
   MessageState state() const;
-  bool has_absent_copies() const { return !absence_reason.empty(); }
+  // Whether the copies were stored one by one, as 0.1.0 did with an external message. Some may then be missing.
+  bool is_in_parts() const { return root().identity.made != WallTime() || root().identity.key != 0; }
 
   // Returns the copy that best represents the message: one in the Error Queue, else a pending one, else the last. A
   // callback counts only if nothing else is unfinished. A suffix such as -2 limits the choice to that copy and those
@@ -27,11 +28,6 @@ struct Message {
   const Copy* principal(std::string_view suffix = {}) const;
 
   std::vector<Copy> copies;
-  // Set if the reader could not get every copy. The others count as pending, and an action that needs them is refused
-  // with this sentence, which must be a literal.
-  std::string_view absence_reason;
-  // Set if a damaged copy can only be deleted. Other actions on one are refused with this sentence, also a literal.
-  std::string_view damage_reason;
   // The state to show when all the message's copies have gone on to components that the user may not see.
   std::optional<MessageState> state_elsewhere;
 };

@@ -47,6 +47,11 @@ class CommitBatcher {
   void keep_limits(const engine::LaneName& lane, const engine::StatedLimits& limits) {
     open_.batch->flow_limits.emplace_back(lane, limits);
   }
+  // This makes a commit due, since no mutation may follow.
+  void keep_limits_now(const Owner& flow, const engine::StatedLimits& limits) {
+    keep_limits({.owner = flow}, limits);
+    due_ = true;
+  }
   void park(engine::WaitingLane lane, Instant now);
 
   bool is_full() const { return open_bytes_ >= full_bytes_; }

@@ -40,9 +40,12 @@ class LaneLimits {
   // A flow's pause holds at an output that has a receiver. So do its limits, unless the output is ordered, where they
   // would hold up all other flows.
   void bind(bool has_receiver, bool is_ordered);
-  void learn_from(const Copy& copy) { learn_from(engine::StatedLimits{copy.flow_limits, copy.content->arrival.time}); }
-  void learn_from(const engine::StatedLimits& stated) {
-    if (records_.flow && stated.limits != FlowLimits()) records_.flow->adopt(stated.limits, stated.time);
+  // These return whether the flow's limits have changed.
+  bool learn_from(const Copy& copy) {
+    return learn_from(engine::StatedLimits{copy.flow_limits, copy.content->arrival.time});
+  }
+  bool learn_from(const engine::StatedLimits& stated) {
+    return records_.flow && stated.limits != FlowLimits() && records_.flow->adopt(stated.limits, stated.time);
   }
   // Returns the flow's limits if they have changed since the last call.
   std::optional<engine::StatedLimits> take_changed_limits() {

@@ -58,8 +58,12 @@ void LaneQueue::supersede(const std::shared_ptr<const OperatorVersions>& version
 }
 
 void LaneQueue::drop_superseded(const OperatorVersions& versions) {
+  erase_if([&](const Copy& copy) { return is_superseded(copy, versions); });
+}
+
+void LaneQueue::erase_if(const std::function<bool(const Copy&)>& goes) {
   copies_.erase_if([&](const std::unique_ptr<Copy>& copy) {
-    if (!is_superseded(*copy, versions)) return false;
+    if (!goes(*copy)) return false;
     count(footprint(*copy), -1);
     return true;
   });

@@ -30,6 +30,7 @@ class LaneQueue {
   void push(std::unique_ptr<Copy> copy, bool by_rank);
   void push_front(std::unique_ptr<Copy> copy);
   std::unique_ptr<Copy> pop();
+  void erase_if(const std::function<bool(const Copy&)>& goes);
   // Drops the outdated copies, and those that the unanswered fetch brings.
   void supersede(const std::shared_ptr<const OperatorVersions>& versions);
 

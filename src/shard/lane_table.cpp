@@ -62,6 +62,7 @@ void LaneTable::expect_stored(const engine::WaitingLane& waiting, Instant now) {
 }
 
 void LaneTable::take_woken() {
+  for (const auto& [flow, limits] : deps_.waker.take_changed_flows()) deps_.batcher.keep_limits_now(flow, limits);
   deps_.waker.take(woken_);
   for (const uint32_t number : woken_) {
     if (by_number_[number]) make_ready(*by_number_[number]);

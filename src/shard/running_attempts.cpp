@@ -81,9 +81,8 @@ void RunningAttempts::supersede(const OperatorVersions& versions) {
     attempt->is_superseded |= attempt->owned_copy && is_superseded(*attempt->owned_copy, versions);
 }
 
-// A store that is not on disk keeps the body in memory anyway, and writes out whatever content a mutation has.
 void RunningAttempts::release_body(Attempt& attempt) {
-  if (!deps_.store.is_on_disk() || std::exchange(attempt.lacks_body, true)) return;
+  if (std::exchange(attempt.lacks_body, true)) return;
   std::shared_ptr<const Content>& content = attempt.owned_copy->content;
   content = std::make_shared<Content>(
       Content{content->arrival, content->method, content->path, content->headers, {}, content->delivery});

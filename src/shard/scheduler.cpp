@@ -24,9 +24,9 @@ Scheduler::Scheduler(Dependencies deps, engine::Store& store, std::shared_ptr<co
       store_(store),
       now_(deps.clock.read().instant),
       batcher_(store, deps.timers, deps.metrics, deps.full_batch_bytes),
-      lanes_(
-          {store, batcher_, deps.timers, deps.budget, deps.shared_limits, deps.shared_limits.add_waker(deps.notifier)},
-          std::move(routes)),
+      lanes_({store, batcher_, deps.timers, deps.budget, deps.shared_limits,
+              deps.shared_limits.add_waker(deps.notifier, store.is_on_disk())},
+             std::move(routes)),
       fetcher_(store, deps.timers, deps.budget, lanes_),
       calls_({deps.clock, deps.timers, deps.shared_limits, deps.shared_limits.add_waker(deps.notifier), deps.metrics,
               *this}),
@@ -85,12 +85,15 @@ void Scheduler::enqueue(Mutation&& mutation, CommitBatcher::OrderedLaneRelease r
     is_awaited = true;
     Lane& lane = lanes_.named(*copy, now_);
     ++lane.pins;
-    if (mutation.kind == Mutation::Kind::accept) lane.limits.learn_from(*copy);
+    if (mutation.kind == Mutation::Kind::accept && lane.limits.learn_from(*copy))
+      deps_.shared_limits.announce_limits(copy->owner, {copy->flow_limits, copy->content->arrival.time},
+                                          *lane.waker.scheduler);
     lanes_.keep_limits(lane);
     if (lane.is_ordered()) {
       // A delayed copy is ranked by the end of its delay, unless others with its key could then overtake it.
       const Instant earliest = copy->order_key.empty() ? copy->due : now_;
-      if (copy->rank == kNever) copy->rank = std::max(lane.order->participant.draw_rank(now_), earliest);
+      copy->has_new_rank = copy->rank == kNever;
+      if (copy->has_new_rank) copy->rank = std::max(lane.order->participant.draw_rank(now_), earliest);
       lane.order->arriving.insert(copy->rank);
       lane.publish_lowest_rank();
     } else if (copy->due <= now_ && may_hold && !mutation.by_operator) {
@@ -206,11 +209,29 @@ void Scheduler::on_fetched(std::unique_ptr<engine::Fetch> fetch) {
   lanes_.make_ready(lane);
 }
 
-void Scheduler::on_recalled(const engine::LaneName& name) {
+void Scheduler::on_external_commit(engine::WriteBatch& batch) {
+  OperatorVersions by_operators;
+  for (const Mutation& mutation : batch.mutations) {
+    if (!waiting_senders_.empty()) waiting_senders_.on_stored(mutation);
+    if (mutation.by_operator) by_operators[mutation.copy->handle.sequence] = mutation.copy->handle.version;
+  }
+  for (const engine::ControlChange& change : batch.control_changes)
+    deps_.shared_limits.set_stopped(change.component, change.kind == engine::ControlChange::Kind::stop);
+  lanes_.on_committed(batch, now_);
+  if (!by_operators.empty()) supersede(std::move(by_operators));
+}
+
+void Scheduler::withdraw(const engine::LaneName& name, const std::function<bool(const Copy&)>& is_taken) {
   Lane& lane = lanes_.named(name, now_);
-  lane.queue.fetch_size = 1;
-  dispatcher_.give_back(lane);
+  lane.queue.erase_if(is_taken);
   lanes_.make_ready(lane);
+}
+
+void Scheduler::on_recalled() {
+  lanes_.for_each([this](Lane& lane) {
+    dispatcher_.give_back(lane);
+    lanes_.make_ready(lane);
+  });
 }
 
 bool Scheduler::turn() {

@@ -20,10 +20,7 @@ namespace safegate::shard {
 // Runs one store's messages: it commits mutations, gives the copies that come back to their lanes, and drives the parts
 // that send them. The Shard owns it; call it only on that shard's thread. It reaches the world only through its
 // dependencies, its store and its outputs, so a simulation can stand in for all of them.
-class Scheduler final : public engine::Intake,
-                        public engine::MutationSink,
-                        private engine::Store::Listener,
-                        private MutationQueue {
+class Scheduler final : public engine::Intake, private engine::Store::Listener, private MutationQueue {
  public:
   // These, and the store, must outlive the scheduler. A shard's schedulers share them.
   struct Dependencies {
@@ -47,8 +44,9 @@ class Scheduler final : public engine::Intake,
 
   void accept(std::shared_ptr<Content> content, engine::EnqueueOptions enqueue_options,
               engine::CommitListener& commit_listener, uint64_t request_id) override;
-  void submit(engine::Mutation mutation) override;
-  void submit(engine::ControlChange change) override { batcher_.add(std::move(change)); }
+  // These take what was made outside the scheduler, which must have a commit listener.
+  void submit(engine::Mutation mutation);
+  void submit(engine::ControlChange change) { batcher_.add(std::move(change)); }
 
   // Does one loop iteration's work. Call it after every batch of events and timers and, if it returns true, again
   // without waiting for any.
@@ -67,8 +65,9 @@ class Scheduler final : public engine::Intake,
   void on_committed(std::unique_ptr<engine::WriteBatch> batch) override;
   void on_fetched(std::unique_ptr<engine::Fetch> fetch) override;
   void on_woken(std::unique_ptr<engine::Wakeup> wakeup) override { lanes_.on_woken(*wakeup, now_); }
-  void on_waiting(const engine::WaitingLane& lane) override { lanes_.expect_stored(lane, now_); }
-  void on_recalled(const engine::LaneName& name) override;
+  void on_external_commit(engine::WriteBatch& batch) override;
+  void withdraw(const engine::LaneName& name, const std::function<bool(const Copy&)>& is_taken) override;
+  void on_recalled() override;
 
   using MutationQueue::enqueue;
   void enqueue(engine::Mutation&& mutation, CommitBatcher::OrderedLaneRelease release, bool may_hold) override;

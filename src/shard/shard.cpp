@@ -89,11 +89,19 @@ void Shard::configure_sockets(const Settings& settings) {
   tcp_client_->configure(*settings.graph);
 }
 
+uint32_t Shard::store_for(const Content& content, const engine::EnqueueOptions& enqueue_options) const {
+  if (!placement_.has_external_stores)
+    return enqueue_options.is_keyed() ? placement_.store_for(enqueue_options) : stores_.begin()->first;
+  // A connection may finish its frame after a reload has removed its input.
+  const config::Component* input = routes_.back()->graph->find(content.arrival.input);
+  // A tcp connection has several frames under way at once, which keep their order only if they all go one way.
+  const bool is_plain = enqueue_options.is_plain() && input != nullptr && !input->reply && input->type != "tcp";
+  return is_plain ? MessageId::kExternalStore : 0;
+}
+
 void Shard::accept(std::shared_ptr<Content> content, engine::EnqueueOptions enqueue_options,
                    engine::CommitListener& commit_listener, uint64_t request_id) {
-  const uint32_t store = placement_.only_store        ? *placement_.only_store
-                         : enqueue_options.is_keyed() ? placement_.store_for(enqueue_options)
-                                                      : stores_.begin()->first;
+  const uint32_t store = store_for(*content, enqueue_options);
   if (const auto own = stores_.find(store); own != stores_.end()) {
     return own->second.scheduler->accept(std::move(content), std::move(enqueue_options), commit_listener, request_id);
   }

@@ -52,11 +52,9 @@ class Shard final : private engine::Intake {
 
   // The shard's stores notify this when they have answers to poll.
   EventNotifier& notifier() { return loop_.notifier(); }
-  // These two serve a store that runs on the shard's loop and writes to another of its stores. Call them only before
-  // start().
+  // These two serve a store that runs on the shard's loop. Call them only before start().
   net::Loop& loop() { return loop_; }
   net::Resolver& resolver() { return resolver_; }
-  engine::MutationSink& sink_of(uint32_t store) { return *stores_.at(store).scheduler; }
   // New messages without a key go to the shard's store with the lowest number.
   void add_store(uint32_t number, std::unique_ptr<engine::Store> store);
   // The shards must outlive this one's thread.
@@ -80,6 +78,10 @@ class Shard final : private engine::Intake {
   // Call this on the first shard, once all have wound down. The result is ready once no message that a tcp output has
   // sent can still fail.
   std::future<void> wind_down_tcp_outputs();
+  // Call this on the first shard. The tcp outputs' present connections close once they are idle.
+  void retire_tcp_connections() {
+    loop_.post([this] { tcp_client_->retire_connections(); });
+  }
   // Returns once the tcp outputs' connections have closed, and have reported what they did not deliver.
   void stop_tcp_outputs();
   // A lane may wake other shards as it is destroyed. So stop every shard, then close every one's stores, and only then
@@ -95,6 +97,7 @@ class Shard final : private engine::Intake {
 
   void accept(std::shared_ptr<Content> content, engine::EnqueueOptions enqueue_options,
               engine::CommitListener& commit_listener, uint64_t request_id) override;
+  uint32_t store_for(const Content& content, const engine::EnqueueOptions& enqueue_options) const;
   void open_routes(const Settings& settings);
   void configure_sockets(const Settings& settings);
   bool take_turn();

@@ -30,10 +30,13 @@ void SharedLimits::configure(const config::Graph& graph, const engine::Destinati
   const std::lock_guard lock(mutex_);
   settings_ = destinations;
   output_breakers_.clear();
+  limited_outputs_.clear();
   for (const auto& [name, each] : graph.components) {
     components_[name].semaphore.set_limit(each.ordered ? 1 : each.concurrency);
     components_[name].breakers.configure(each.breaker);
     if (each.breaker) output_breakers_[name] = *each.breaker;
+    // A call is made under the limits of the output that is called.
+    if (each.ordered || each.concurrency != 0 || !each.calls.empty()) limited_outputs_.insert(name);
   }
   for (const auto& [origin, destination] : destinations_) apply_settings(origin, *destination);
   for (const auto& [key, flow] : flows_)
@@ -170,9 +173,26 @@ bool SharedLimits::is_stopped(std::string_view name) {
   return engine::is_origin(name) ? is_paused(destinations_) : is_paused(flows_);
 }
 
-Waker& SharedLimits::add_waker(EventNotifier& notifier) {
+bool SharedLimits::constrains(const engine::LaneKey& lane) {
+  if (is_stopped(lane.component) || (!lane.destination.empty() && is_stopped(lane.destination))) return true;
   const std::lock_guard lock(mutex_);
-  return wakers_.emplace_back(notifier);
+  if (limited_outputs_.contains(lane.component)) return true;
+  const engine::DestinationLimits& limits = settings_.limits(lane.destination);
+  return !lane.destination.empty() && (limits.states_concurrency || limits.spacing != limits.spacing.zero());
+}
+
+Waker& SharedLimits::add_waker(EventNotifier& notifier, bool stores_limits) {
+  const std::lock_guard lock(mutex_);
+  Waker& waker = wakers_.emplace_back(notifier);
+  if (stores_limits) storing_limits_.push_back(&waker);
+  return waker;
+}
+
+void SharedLimits::announce_limits(const Owner& flow, const engine::StatedLimits& limits, const Waker& own) {
+  const std::lock_guard lock(mutex_);
+  for (Waker* waker : storing_limits_) {
+    if (waker != &own) waker->tell(flow, limits);
+  }
 }
 
 }  // namespace safegate::shard

@@ -5,12 +5,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <vector>
 
 #include "base/text.h"
 #include "config/graph.h"
 #include "engine/destination.h"
+#include "engine/lane_map.h"
 #include "engine/store.h"
 #include "shard/outage_log.h"
 #include "shard/shared_records.h"
@@ -44,9 +46,13 @@ class SharedLimits {
   void set_stopped(std::string_view name, bool stopped);
   void close_breakers(const Owner& flow);
   bool is_stopped(std::string_view name);
+  // Whether the lane's output or destination is stopped, or has a limit that its attempts must share with all others.
+  bool constrains(const engine::LaneKey& lane);
 
   // The notifier must last until no shard runs or is being destroyed.
-  Waker& add_waker(EventNotifier& notifier);
+  Waker& add_waker(EventNotifier& notifier, bool stores_limits = false);
+  // Tells the other schedulers that store limits, since their stores may have older messages of the flow.
+  void announce_limits(const Owner& flow, const engine::StatedLimits& limits, const Waker& own);
   OutageLog& outages() { return outages_; }
 
  private:
@@ -60,12 +66,14 @@ class SharedLimits {
   std::mutex mutex_;
   engine::DestinationSettings settings_;
   TextMap<config::BreakerSettings> output_breakers_;
+  std::set<std::string, std::less<>> limited_outputs_;
   TextMap<SharedComponent> components_;
   Records<SharedDestination> destinations_;
   Records<SharedFlow> flows_;
   size_t sweep_destinations_above_ = 0;
   size_t sweep_flows_above_ = 0;
   std::deque<Waker> wakers_;
+  std::vector<Waker*> storing_limits_;
   OutageLog outages_;
 };
 

@@ -42,7 +42,7 @@ std::vector<std::pair<std::string, Instant>> SharedDestination::changes() {
   return changes;
 }
 
-void SharedFlow::adopt(const FlowLimits& stated, WallTime arrival) {
+bool SharedFlow::adopt(const FlowLimits& stated, WallTime arrival) {
   const std::lock_guard lock(mutex_);
   const FlowLimits before = limits_;
   if (stated.concurrency != 0 && arrival >= concurrency_stated_) {
@@ -53,11 +53,12 @@ void SharedFlow::adopt(const FlowLimits& stated, WallTime arrival) {
     spacing_stated_ = arrival;
     limits_.spacing = stated.spacing;
   }
-  if (limits_ == before) return;
+  if (limits_ == before) return false;
   changed_ = std::max(arrival, changed_.load() + 1us);
   limit.concurrency.set_limit(limits_.concurrency);
   limit.rate.configure(limits_.spacing);
   waiters.wake_all();
+  return true;
 }
 
 std::optional<engine::StatedLimits> SharedFlow::limits_since(WallTime time) {

@@ -57,8 +57,9 @@ class SharedDestination {
 // SharedLimits and the flow's lanes own it together.
 class SharedFlow {
  public:
-  // Takes on each limit that the message states, unless a later message has stated that one.
-  void adopt(const FlowLimits& stated, WallTime arrival);
+  // Takes on each limit that the message states, unless a later message has stated that one. Returns whether
+  // that has changed any.
+  bool adopt(const FlowLimits& stated, WallTime arrival);
   // Returns the limits if they have changed since that time.
   std::optional<engine::StatedLimits> limits_since(WallTime time);
   engine::FlowState state(Owner owner);

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/event_notifier.h"
+#include "engine/flow.h"
 
 namespace safegate::shard {
 
@@ -33,11 +35,30 @@ class Waker {
     lanes.swap(lanes_);
   }
 
+  // These tell the scheduler that a message in another store has changed a flow's limits.
+  using ChangedFlows = std::vector<std::pair<Owner, engine::StatedLimits>>;
+  void tell(const Owner& flow, const engine::StatedLimits& limits) {
+    {
+      const std::lock_guard lock(mutex_);
+      flows_.emplace_back(flow, limits);
+      has_flows_.store(true, std::memory_order_relaxed);
+    }
+    notifier_.notify();
+  }
+  ChangedFlows take_changed_flows() {
+    if (!has_flows_.load(std::memory_order_relaxed)) return {};
+    const std::lock_guard lock(mutex_);
+    has_flows_.store(false, std::memory_order_relaxed);
+    return std::exchange(flows_, {});
+  }
+
  private:
   EventNotifier& notifier_;
   std::atomic<bool> has_any_{false};
   std::mutex mutex_;
   std::vector<uint32_t> lanes_;
+  std::atomic<bool> has_flows_{false};
+  ChangedFlows flows_;
 };
 
 // Wakes one lane. It is a plain value that any thread may use, even once the lane has gone.

@@ -19,7 +19,7 @@ constexpr uint64_t Counters::*kCountersFields[] = {&Counters::next_sequence,
                                                    &Counters::errors,
                                                    &Counters::finished,
                                                    &Counters::errors_expired,
-                                                   &Counters::external_errors,
+                                                   &Counters::unused,
                                                    &Counters::plain_history_bytes,
                                                    &Counters::troubled_history_bytes};
 
@@ -94,7 +94,7 @@ void Counters::touch_rows() {
 
 void Counters::reset_derived_counts() {
   first_pending = 1;
-  pending = errors = finished = external_errors = plain_history_bytes = troubled_history_bytes = 0;
+  pending = errors = finished = plain_history_bytes = troubled_history_bytes = 0;
   for (auto& [name, row] : components_) row.totals.queued = row.totals.failed_queue = row.totals.failed_archive = 0;
   for (auto& [name, row] : senders_) row.totals = {.received = row.totals.received};
   touch_rows();
@@ -104,9 +104,10 @@ void Counters::count_message(const Slot& root, const CopyGroup& copy_group, int 
   if (root.is_document()) return;
   if (copy_group.errors > 0) {
     errors += change;
-    if (root.has(Slot::kExternal)) external_errors += change;
-  } else if (!root.has(Slot::kBranch)) {
-    (copy_group.pending > 0 ? pending : finished) += change;
+  } else if (copy_group.pending > 0) {
+    pending += change;
+  } else if (!root.has(Slot::kCountedElsewhere)) {
+    finished += change;
   }
 }
 
@@ -118,7 +119,7 @@ void Counters::count_history(const Slot& slot, int change) {
 
 void Counters::count_for_sender(const std::string& name, const Slot& slot, const Slot& content, int change) {
   const bool is_pending = slot.state == CopyState::pending;
-  if (name.empty() || slot.has(Slot::kExternal) || (!is_pending && slot.state != CopyState::error)) return;
+  if (name.empty() || (!is_pending && slot.state != CopyState::error)) return;
   engine::SenderTotals& totals = sender(name).totals;
   (is_pending ? totals.pending : totals.errors) += change;
   // Sealing changes a record's size a little, so what is taken away may differ from what was added.

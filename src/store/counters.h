@@ -77,7 +77,8 @@ class Counters {
   uint64_t errors = 0;
   uint64_t finished = 0;
   uint64_t errors_expired = 0;
-  uint64_t external_errors = 0;
+  // The stored row has a place for a count that is no longer kept.
+  uint64_t unused = 0;
 
   // The size of the records of retired messages that met no failure, and of those that met one.
   uint64_t plain_history_bytes = 0;

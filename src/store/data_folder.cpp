@@ -14,7 +14,10 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "store/bookmark.h"
 #include "store/counters.h"
+#include "store/external_index.h"
 #include "store/format1/migration.h"
 #include "store/ownership.h"
 #include "store/pauses.h"
@@ -247,6 +250,14 @@ Status DataFolder::open_stores(size_t min_stores) {
   if (is_key_assignment_damaged_)
     log::error("the data folder's file `keys` was damaged, and is mended; check the disk");
   return spreads_keys || is_key_assignment_damaged_ ? write_key_assignment() : Ok{};
+}
+
+Status DataFolder::spread_keys_of_replica() {
+  if (!or_exit([this] { return has_bookmark(Transaction(*databases_[kExternalCopyStore])); })) return Ok{};
+  std::vector<const Database*> opened;
+  for (const auto& database : databases_) opened.push_back(database.get());
+  or_exit([&] { key_assignment_.spread_over(opened); });
+  return write_key_assignment();
 }
 
 Status DataFolder::lock_for_command(bool alone) {

@@ -48,6 +48,8 @@ class DataFolder {
   bool is_key_assignment_damaged() const { return is_key_assignment_damaged_; }
 
   // The rest is for a folder that came from open().
+  // A replica has every key, whichever store the key belongs in. Call this before it is opened as an ordinary store.
+  Status spread_keys_of_replica();
   Database& store(size_t number) { return *databases_[number]; }
   const Database& store(size_t number) const { return *databases_[number]; }
   // Where the timeline goes on from: as far past the last commit as the wall clock has gone since, and never before it.

@@ -42,6 +42,7 @@ void DedupIndex::keep_pace(Transaction& txn, Instant now) {
 }
 
 bool DedupIndex::reap(Transaction& txn, Instant now, size_t maximum) {
+  now = std::min(now, horizon);
   if (now < std::max(first_expiry_, next_round_)) return false;
   Cursor cursor(txn, Table::dedup);
   auto row = cursor.at_or_after(dedup_key(reaped_to_));

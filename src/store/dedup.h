@@ -32,6 +32,9 @@ class DedupIndex {
   // Looks at up to `maximum` keys for those that have expired, and returns whether it has more to look at.
   bool reap(Transaction& txn, Instant now, size_t maximum);
 
+  // No key that is in force at this time is erased.
+  Instant horizon = kNever;
+
  private:
   size_t added_ = 0;
   Digest reaped_to_{};

@@ -46,49 +46,43 @@ std::vector<std::string> names_of_document(const Document& document) {
   return names;
 }
 
-class DocumentOperation final : public LocalStoreOperation {
- public:
-  DocumentOperation(const Document& before, std::optional<Document> after)
-      : version_(before.version), after_(std::move(after)) {
-    if (version_ != 0) old_names_ = names_of_document(before);
-    if (after_) new_names_ = names_of_document(*after_);
-  }
-
-  engine::CommitResult apply(WriteTransaction& write_txn, Copy& /*copy*/) const override {
-    Transaction& txn = write_txn.txn();
-    const auto holder_of = [&](const std::string& name) -> uint64_t {
-      const auto sequence = from_bytes<uint64_t>(txn.get(Table::documents, name).value_or(""));
-      return sequence != 0 && write_txn.slot(sequence).is_document() ? sequence : 0;
-    };
-    const auto is_taken = [&](const std::string& name) { return holder_of(name) != 0 && holder_of(name) != version_; };
-    if ((version_ != 0 && !write_txn.slot(version_).is_document()) || std::ranges::any_of(new_names_, is_taken)) {
-      return engine::CommitResult::conflict;
-    }
-    for (const std::string& name : old_names_) {
-      if (holder_of(name) == version_) txn.erase(Table::documents, name);
-    }
-    if (version_ != 0) write_txn.erase_message(version_);
-    if (!after_) return engine::CommitResult::stored;
-    const uint64_t sequence = write_txn.add_document(content_of_document(*after_));
-    for (const std::string& name : new_names_) txn.put(Table::documents, name, bytes_of(sequence));
-    return engine::CommitResult::stored;
-  }
-
- private:
-  uint64_t version_;
-  std::optional<Document> after_;
-  std::vector<std::string> old_names_, new_names_;
-};
-
 }  // namespace
 
+engine::CommitResult DocumentChange::apply(WriteTransaction& write_txn, Copy& /*copy*/) const {
+  Transaction& txn = write_txn.txn();
+  const uint64_t version = before.version;
+  const std::vector<std::string> new_names = after ? names_of_document(*after) : std::vector<std::string>();
+  const auto holder_of = [&](const std::string& name) -> uint64_t {
+    const auto sequence = from_bytes<uint64_t>(txn.get(Table::documents, name).value_or(""));
+    return sequence != 0 && write_txn.slot(sequence).is_document() ? sequence : 0;
+  };
+  const auto is_taken = [&](const std::string& name) { return holder_of(name) != 0 && holder_of(name) != version; };
+  if ((version != 0 && !write_txn.slot(version).is_document()) || std::ranges::any_of(new_names, is_taken)) {
+    return engine::CommitResult::conflict;
+  }
+  if (version != 0) {
+    for (const std::string& name : names_of_document(before)) {
+      if (holder_of(name) == version) txn.erase(Table::documents, name);
+    }
+    write_txn.erase_message(version);
+  }
+  if (!after) return engine::CommitResult::stored;
+  const uint64_t sequence = write_txn.add_document(content_of_document(*after));
+  for (const std::string& name : new_names) txn.put(Table::documents, name, bytes_of(sequence));
+  return engine::CommitResult::stored;
+}
+
+std::optional<Document> read_document(const Transaction& txn, std::string_view key_or_alias) {
+  const auto value = key_or_alias.size() > kMaxKeyBytes ? std::nullopt : txn.get(Table::documents, key_or_alias);
+  return value ? document_of_row(txn, {key_or_alias, *value}) : std::nullopt;
+}
+
+std::optional<Document> read_document_in_slot(const Transaction& txn, uint64_t sequence) {
+  return document_of_row(txn, {"", bytes_of(sequence)});
+}
+
 std::optional<Document> read_document(const DataFolder& folder, std::string_view key_or_alias) {
-  if (key_or_alias.size() > kMaxKeyBytes) return std::nullopt;
-  return or_exit([&] {
-    const Transaction txn(folder.store(kDocumentStore));
-    const auto value = txn.get(Table::documents, key_or_alias);
-    return value ? document_of_row(txn, {key_or_alias, *value}) : std::nullopt;
-  });
+  return or_exit([&] { return read_document(Transaction(folder.store(kDocumentStore)), key_or_alias); });
 }
 
 std::vector<Document> read_documents(const DataFolder& folder, std::string_view prefix, std::string_view after,
@@ -109,7 +103,7 @@ std::vector<Document> read_documents(const DataFolder& folder, std::string_view 
 }
 
 std::unique_ptr<const engine::StoreOperation> replace_document(const Document& before, std::optional<Document> after) {
-  return std::make_unique<DocumentOperation>(before, std::move(after));
+  return std::make_unique<DocumentChange>(before, std::move(after));
 }
 
 bool has_content_of_document(const Transaction& txn, uint64_t sequence) {

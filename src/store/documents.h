@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/store.h"
+#include "store/operation.h"
 
 // Documents are values that last until they are replaced or erased, such as a webhook application. Each has a slot and
 // records as a message has, so it is sealed, compacted, backed up and found by a rebuild in the same way. The
@@ -30,7 +31,19 @@ struct Document {
   bool damaged = false;
 };
 
+// What replace_document() returns. The mutation owns it.
+struct DocumentChange final : LocalStoreOperation {
+  DocumentChange(Document old, std::optional<Document> replacement)
+      : before(std::move(old)), after(std::move(replacement)) {}
+  engine::CommitResult apply(WriteTransaction& write_txn, Copy& copy) const override;
+
+  Document before;
+  std::optional<Document> after;
+};
+
 std::optional<Document> read_document(const DataFolder& folder, std::string_view key_or_alias);
+std::optional<Document> read_document(const Transaction& txn, std::string_view key_or_alias);
+std::optional<Document> read_document_in_slot(const Transaction& txn, uint64_t sequence);
 
 // Returns the documents whose keys have the prefix, in the order of their keys or against it. They begin past the key
 // that is the prefix and `after`, unless that is empty.

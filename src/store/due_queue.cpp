@@ -31,6 +31,13 @@ void move_wakeup(Transaction& txn, uint32_t number, LaneRow& row, Instant time) 
   row.wakes_at = time;
 }
 
+// Returns nothing if the statement changes nothing.
+std::optional<engine::StatedLimits> limits_after(const engine::StatedLimits& kept, engine::StatedLimits stated) {
+  if (stated.limits.concurrency == 0) stated.limits.concurrency = kept.limits.concurrency;
+  if (stated.limits.spacing == stated.limits.spacing.zero()) stated.limits.spacing = kept.limits.spacing;
+  return stated.time < kept.time || stated.limits == kept.limits ? std::nullopt : std::optional(stated);
+}
+
 Instant first_queued(const Transaction& txn, uint32_t lane) {
   const auto first = Cursor(txn, Table::queue, Key(lane)).first();
   return first ? time_in(first->key) : kNever;
@@ -136,10 +143,23 @@ void DueQueue::release(Transaction& txn, uint64_t sequence, const Slot& slot) {
   woken_.back().first = std::min(woken_.back().first, slot.time);
 }
 
-void DueQueue::keep_limits(const engine::LaneName& name, const engine::StatedLimits& limits) {
-  const auto found = lanes_by_name_.find(name);
-  if (found != lanes_by_name_.end() && limits.time >= found->second->row.flow_limits.time)
-    edit(*found->second).flow_limits = limits;
+void DueQueue::keep_limits(Transaction& txn, const engine::LaneName& name, const engine::StatedLimits& limits) {
+  if (const auto own = lanes_by_name_.find(name); own != lanes_by_name_.end()) {
+    const engine::StatedLimits& before = own->second->row.flow_limits;
+    if (limits.time >= before.time)
+      edit(*own->second).flow_limits =
+          limits_after(before, limits).value_or(engine::StatedLimits{before.limits, limits.time});
+  }
+  scan_lanes(txn, engine::BacklogOrder::by_flow, engine::flow_key(name.owner), [&](uint32_t number, LaneRow&& row) {
+    if (row.name == name) return true;
+    const auto loaded = lanes_.find(number);
+    const auto kept = limits_after(loaded != lanes_.end() ? loaded->second->row.flow_limits : row.flow_limits, limits);
+    // If one lane has the limits already, all were given them then.
+    if (row.name.owner != name.owner || !kept) return false;
+    row.flow_limits = *kept;
+    loaded != lanes_.end() ? void(edit(*loaded->second).flow_limits = *kept) : write_lane(txn, number, row);
+    return true;
+  });
 }
 
 Instant DueQueue::park(Transaction& txn, const engine::LaneName& name) {

@@ -41,8 +41,9 @@ class DueQueue {
   void count_awaiting(const Transaction& txn, uint32_t lane, int change);
   // Queues a copy that waited so.
   void release(Transaction& txn, uint64_t sequence, const Slot& slot);
-  // Keeps the limits with a lane that is in memory, unless it has later ones.
-  void keep_limits(const engine::LaneName& name, const engine::StatedLimits& limits);
+  // Keeps the limits with this lane, if it is in memory, and with the other lanes of its flow, unless they have later
+  // ones. So whichever lane is read first after a start has the limits that hold.
+  void keep_limits(Transaction& txn, const engine::LaneName& name, const engine::StatedLimits& limits);
   // Parks the lanes of all other outputs, for a transaction that no scheduler has a part in.
   void park_all_but(Transaction& txn, const std::set<std::string>& outputs);
   // Call this last in a transaction.

@@ -61,19 +61,6 @@ std::vector<FailureEntry> expired_errors(WriteTransaction& write_txn, const Rete
   return expired;
 }
 
-// The message goes with its last error, unless it has been in a locker that has a longer history.
-void expire_error(WriteTransaction& write_txn, const LockerRetention* lockers, uint64_t sequence) {
-  write_txn.expire_error(sequence);
-  const Slot slot = write_txn.slot(sequence);
-  if (!slot.has(Slot::kRetired)) return;
-  if (lockers != nullptr) {
-    const Copy copy = write_txn.read_state(sequence);
-    const Duration own = lockers->at(copy.component, copy.owner.sender).history;
-    if (history_of_message(write_txn, *lockers, slot.root) > own) return;
-  }
-  write_txn.erase_message(slot.root);
-}
-
 bool expire_errors(WriteTransaction& write_txn, const Retention& retention) {
   size_t left = kErrorsPerCommit;
   for (const FailureGroup& group : failure_groups(write_txn.txn(), engine::FailureQueue::error)) {
@@ -91,6 +78,29 @@ bool expire_errors(WriteTransaction& write_txn, const Retention& retention) {
 }
 
 }  // namespace
+
+std::vector<uint64_t> find_expired_errors(WriteTransaction& write_txn, const Retention& retention) {
+  std::vector<uint64_t> sequences;
+  if (!retention.errors && !retention.lockers) return sequences;
+  for (const FailureGroup& group : failure_groups(write_txn.txn(), engine::FailureQueue::error)) {
+    for (const FailureEntry& entry : expired_errors(write_txn, retention, group, kErrorsPerCommit - sequences.size()))
+      sequences.push_back(entry.sequence);
+    if (sequences.size() == kErrorsPerCommit) break;
+  }
+  return sequences;
+}
+
+void expire_error(WriteTransaction& write_txn, const LockerRetention* lockers, uint64_t sequence) {
+  write_txn.expire_error(sequence);
+  const Slot slot = write_txn.slot(sequence);
+  if (!slot.has(Slot::kRetired)) return;
+  if (lockers != nullptr) {
+    const Copy copy = write_txn.read_state(sequence);
+    const Duration own = lockers->at(copy.component, copy.owner.sender).history;
+    if (history_of_message(write_txn, *lockers, slot.root) > own) return;
+  }
+  write_txn.erase_message(slot.root);
+}
 
 bool keep_within_size(WriteTransaction& write_txn, const Retention& retention) {
   Counters& counters = write_txn.writer_state().counters;
@@ -116,7 +126,8 @@ bool keep_within_size(WriteTransaction& write_txn, const Retention& retention) {
 }
 
 bool keep_within_age(WriteTransaction& write_txn, const Retention& retention) {
-  bool more = (retention.errors || retention.lockers) && expire_errors(write_txn, retention);
+  bool more = (retention.errors || retention.lockers) && !write_txn.writer_state().is_replica &&
+              expire_errors(write_txn, retention);
   if (retention.lockers) more |= forget_shorter_histories(write_txn, *retention.lockers);
   const Instant cutoff = write_txn.now().instant - longest_periods(retention).history;
   for (const HistoryKind kind : {HistoryKind::plain, HistoryKind::troubled}) {

@@ -11,4 +11,9 @@ namespace safegate::store {
 bool keep_within_size(WriteTransaction& write_txn, const Retention& retention);
 bool keep_within_age(WriteTransaction& write_txn, const Retention& retention);
 
+// These two expire a replica's errors. The first returns the sequences of some that are due. With the second the
+// message goes with its last error, unless it has been in a locker that has a longer history.
+std::vector<uint64_t> find_expired_errors(WriteTransaction& write_txn, const Retention& retention);
+void expire_error(WriteTransaction& write_txn, const LockerRetention* lockers, uint64_t sequence);
+
 }  // namespace safegate::store

@@ -156,7 +156,6 @@ void index_failures(Transaction& txn, Counters& counters, const Copy& copy, uint
     change > 0 ? txn.put(Table::failures, key, failure_value(status, copy.owner.sender))
                : txn.erase(Table::failures, key);
   }
-  if (copy.identity.is_replica) return;
   for (const FailureMark& mark : copy.marks) index_mark(txn, counters, mark, copy.owner.sender, root, change);
 }
 

@@ -24,7 +24,6 @@ void add_store(const Database& store, engine::Totals& totals) {
   totals.error += counters.errors;
   totals.finished += counters.finished;
   totals.errors_expired += counters.errors_expired;
-  totals.external_errors += counters.external_errors;
   totals.history_bytes += counters.history_bytes();
   totals.used_bytes += store.used_bytes();
   totals.file_bytes += store.file_bytes();
@@ -48,23 +47,6 @@ void add_store(const Database& store, engine::Totals& totals) {
   });
 }
 
-// Returns those copies of an external message that this store keeps.
-std::optional<Message> find_external_message(const Database& store, const MessageId& id, engine::ReadDepth depth) {
-  const Transaction txn(store);
-  Message message;
-  for (const ExternalRow& row : external_rows_of(txn, id)) {
-    const Slot slot = read_slot(txn, row.sequence);
-    if (!slot.exists()) continue;
-    Copy& copy = message.copies.emplace_back(Snapshot(txn).copy(row.sequence, slot, depth));
-    // The id and the identity come from the index, since a damaged record has lost them.
-    copy.id = id;
-    copy.identity.key = row.key;
-    copy.identity.version = static_cast<uint32_t>(row.version);
-  }
-  if (message.copies.empty()) return std::nullopt;
-  return message;
-}
-
 }  // namespace
 
 LocalMessageReader::LocalMessageReader(const DataFolder& folder) {
@@ -72,13 +54,14 @@ LocalMessageReader::LocalMessageReader(const DataFolder& folder) {
 }
 
 std::optional<Message> LocalMessageReader::find(const MessageId& id, engine::ReadDepth depth) const {
-  if (id.is_external()) return or_exit([&] { return find_external_message(*stores_[kExternalCopyStore], id, depth); });
-  if (id.store >= stores_.size()) return std::nullopt;
-  return or_exit([&]() -> std::optional<Message> {
-    const Transaction txn(*stores_[id.store]);
-    std::optional<Message> message = Snapshot(txn).message(id.sequence, depth);
-    if (!message || message->root().id != id) return std::nullopt;
-    return message;
+  return or_exit([&] {
+    std::optional<Message> message;
+    if (id.store < stores_.size()) {
+      const Transaction txn(*stores_[id.store]);
+      message = Snapshot(txn).message(id.sequence, depth);
+    }
+    if (message && message->root().id == id) return message;
+    return read_external_message(Transaction(*stores_[kExternalCopyStore]), id, depth);
   });
 }
 

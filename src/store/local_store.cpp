@@ -35,13 +35,14 @@ void hand_over(Ring<T>& ring, T item) {
 
 class LocalStore final : public engine::Store {
  public:
-  LocalStore(Database& database, Writer::FormerStores former, SpaceAllocator& space, uint64_t run, EventNotifier& shard)
+  LocalStore(Database& database, Writer::FormerStores former, SpaceAllocator& space, uint64_t run, EventNotifier& shard,
+             bool is_replica)
       : database_(database),
         space_(space),
         writer_(
             database, space, clock_, run, [this](std::function<void()> task) { run_behind(std::move(task)); },
             std::move(former)),
-        waiting_(writer_.waiting_at_start()),
+        waiting_(start_writer(is_replica)),
         committed_(kMaxBatches, shard),
         fetched_(kMaxFetches, shard),
         woken_(1, shard),
@@ -76,6 +77,11 @@ class LocalStore final : public engine::Store {
   }
 
  private:
+  std::vector<engine::WaitingLane> start_writer(bool is_replica) {
+    if (is_replica) writer_.become_replica();
+    return writer_.waiting_at_start();
+  }
+
   void run_thread(const char* name, void (LocalStore::*body)()) {
     pthread_setname_np(pthread_self(), name);
     or_exit([&] { (this->*body)(); });
@@ -174,12 +180,13 @@ class LocalStore final : public engine::Store {
 }  // namespace
 
 std::unique_ptr<engine::Store> open_local_store(DataFolder& folder, uint32_t number, SpaceAllocator& space,
-                                                uint64_t run, EventNotifier& shard) {
+                                                uint64_t run, EventNotifier& shard, bool is_replica) {
   Writer::FormerStores former{.until = folder.key_assignment().former_until};
   for (uint32_t each = 0; each < folder.key_assignment().former_stores; ++each) {
     former.stores.push_back(&folder.store(each));
   }
-  return or_exit([&] { return std::make_unique<LocalStore>(folder.store(number), former, space, run, shard); });
+  return or_exit(
+      [&] { return std::make_unique<LocalStore>(folder.store(number), former, space, run, shard, is_replica); });
 }
 
 }  // namespace safegate::store

@@ -16,6 +16,6 @@ class SpaceAllocator;
 //
 // The arguments must outlive the result. Destroying it waits for the commit that is under way.
 std::unique_ptr<engine::Store> open_local_store(DataFolder& folder, uint32_t number, SpaceAllocator& space,
-                                                uint64_t run, EventNotifier& shard);
+                                                uint64_t run, EventNotifier& shard, bool is_replica = false);
 
 }  // namespace safegate::store

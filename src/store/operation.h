@@ -14,9 +14,9 @@ class LocalStoreOperation : public engine::StoreOperation {
   // a conflict. It runs again if the transaction is retried.
   virtual engine::CommitResult apply(WriteTransaction& write_txn, Copy& copy) const = 0;
 
-  // Whether the copy counts against storage.max_size as a new message does. If it does not fit, the operation is
-  // applied all the same, and the store counts as full.
-  virtual bool takes_room(const Copy& /*copy*/) const { return false; }
+  // The bytes that count against storage.max_size as a new message's do. If they do not fit, the operation is applied
+  // all the same, and the store counts as full.
+  virtual uint64_t room() const { return 0; }
 };
 
 // The mutation must have an operation.

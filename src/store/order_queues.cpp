@@ -39,6 +39,13 @@ void scan_first_in_order_queues(const Transaction& txn, const std::function<void
   }
 }
 
+std::optional<uint64_t> find_free_position(const Transaction& txn, OrderPosition& position) {
+  Cursor cursor(txn, Table::order, Key(position.owner, position.key_hash));
+  auto row = cursor.at_or_after(order_key_of(position));
+  for (; row && key_part(row->key, 2) == position.ordinal; row = cursor.next()) ++position.ordinal;
+  return row ? std::optional(from_bytes<uint64_t>(row->value)) : std::nullopt;
+}
+
 bool join_order_queue(Transaction& txn, const OrderPosition& position, uint64_t sequence) {
   txn.put(Table::order, order_key_of(position), bytes_of(sequence));
   txn.insert(Table::order_positions, Key(sequence), bytes_of(position));

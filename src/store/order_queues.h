@@ -31,6 +31,9 @@ struct OrderPosition {
 
 void scan_first_in_order_queues(const Transaction& txn, const std::function<void(uint64_t sequence)>& visit);
 
+// Raises the ordinal until no copy has the position. Returns the copy that comes next in the order queue, if one does.
+std::optional<uint64_t> find_free_position(const Transaction& txn, OrderPosition& position);
+
 // Gives the position to the copy, and returns whether the copy is first in its order queue.
 bool join_order_queue(Transaction& txn, const OrderPosition& position, uint64_t sequence);
 // Detaches the copy from its position, which stays in the order queue until it is joined again or left.

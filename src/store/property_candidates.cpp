@@ -12,7 +12,6 @@ PropertyCandidates::PropertyCandidates(const Transaction& txn, const engine::Sea
   if (filter.properties.empty()) return;
   const IndexedProperties indexed = IndexedProperties::read(txn);
   if (indexed.key_id != txn.keys().current_id()) return;
-  if (!engine::selects_through_properties(filter) && Cursor(txn, Table::external_copies).first()) return;
   for (const auto& [name, value] : filter.properties) {
     const auto found = indexed.complete_from.find(name);
     if (found != indexed.complete_from.end() && found->second < bound)

@@ -150,6 +150,7 @@ uint64_t rebuild_index(const StoreLocation& location) {
   carry_rows_from_redo(segments, {}, builder);
   const Salvage salvage = salvage_rows(location, builder);
   carry_rows_from_redo(segments, salvage.checkpoint.value_or(JournalPosition{end.segment}), builder);
+  if (has_bookmark(builder.txn())) builder.put_row(Table::meta, {kRebuiltKey, ""});
   const Counters recorded(builder.txn());
   Rebuilder rebuilder(builder, segments);
   rebuilder.run();

@@ -18,7 +18,8 @@ constexpr size_t kBackoffs = 2, kStages = 3, kEventTypes = static_cast<size_t>(E
 // Retries repeat an event's text, so it is written only when it differs from the event before.
 constexpr unsigned kSucceeded = 1, kNewComponent = 2, kNewDetail = 4;
 constexpr unsigned kNewAnswer = 1, kByUser = 2, kHasTarget = 4, kNewTarget = 8;
-constexpr unsigned kIsResend = 1, kHasOwner = 2, kHasListings = 4, kHasPropertyChanges = 8, kIsAwaited = 64;
+constexpr unsigned kIsResend = 1, kHasOwner = 2, kHasListings = 4, kHasPropertyChanges = 8, kSharesContent = 16,
+                   kHasOwnStore = 32, kIsAwaited = 64;
 
 Cause decode_cause(Decoder& in) { return in.choice<Cause>(cause_names().size()); }
 Duration decode_duration(Decoder& in) { return Duration(in.number<int64_t>()); }
@@ -108,15 +109,19 @@ void encode_identity(const Copy& copy, Encoder& out) {
   out.number(copy.identity.key);
   out.number(micros_of(copy.identity.made));
   out.number(copy.identity.version);
-  out.number(copy.identity.children);
-  out.number(copy.identity.is_replica);
+  out.number(0);
+  out.number(copy.identity.is_counted_elsewhere);
 }
 
 void decode_identity(Decoder& in, Copy& copy) {
   copy.id.store = MessageId::kExternalStore;
   copy.id.sequence = in.number();
-  copy.identity = {in.number(), WallTime(decode_duration(in)), in.number<uint32_t>(), in.number<uint32_t>(),
-                   in.number<bool>()};
+  copy.identity.key = copy.identity.content_key = in.number();
+  copy.identity.made = WallTime(decode_duration(in));
+  copy.identity.version = in.number<uint32_t>();
+  // The first release counted the copy's children here, and stored them apart from it. A time says that of a message.
+  if (in.number() > 0 && copy.identity.made == WallTime()) copy.identity.made += 1us;
+  copy.identity.is_counted_elsewhere = in.number<bool>();
 }
 
 void encode_property_changes(const Copy& copy, Encoder& out) {
@@ -138,10 +143,16 @@ void decode_property_changes(Decoder& in, Copy& copy) {
   }
 }
 
+unsigned identity_flags_of(const Copy& copy) {
+  if (!copy.is_external()) return 0;
+  return (copy.identity.content_key == copy.identity.key ? 0 : kSharesContent) |
+         (copy.id.is_external() ? 0 : kHasOwnStore);
+}
+
 // These fields follow the external identity, where the records of the first release end. Most copies have none of them.
 bool has_later_fields(const Copy& copy) {
   return copy.is_resend || !copy.owner.is_anonymous() || !copy.entry_properties.empty() || !copy.listings.empty() ||
-         !copy.property_changes.empty() || copy.awaited_until != kNever ||
+         !copy.property_changes.empty() || copy.awaited_until != kNever || identity_flags_of(copy) != 0 ||
          std::ranges::any_of(copy.events, [](const Event& event) {
            return !event.answer.empty() || !event.user.empty() || !event.target.empty();
          });
@@ -150,7 +161,9 @@ bool has_later_fields(const Copy& copy) {
 void encode_later_fields(const Copy& copy, Encoder& out) {
   out.number((copy.is_resend ? kIsResend : 0) | (copy.owner.is_anonymous() ? 0 : kHasOwner) |
              (copy.listings.empty() ? 0 : kHasListings) | (copy.awaited_until == kNever ? 0 : kIsAwaited) |
-             (copy.property_changes.empty() ? 0 : kHasPropertyChanges));
+             (copy.property_changes.empty() ? 0 : kHasPropertyChanges) | identity_flags_of(copy));
+  if ((identity_flags_of(copy) & kSharesContent) != 0) out.number(copy.identity.content_key);
+  if ((identity_flags_of(copy) & kHasOwnStore) != 0) out.number(copy.id.store);
   if (copy.awaited_until != kNever) encode_unless_never(copy.awaited_until, out);
   if (!copy.owner.is_anonymous()) {
     out.text(copy.owner.sender);
@@ -185,6 +198,8 @@ void encode_later_fields(const Copy& copy, Encoder& out) {
 void decode_later_fields(Decoder& in, Copy& copy) {
   const auto copy_flags = in.number<unsigned>();
   copy.is_resend = (copy_flags & kIsResend) != 0;
+  if ((copy_flags & kSharesContent) != 0) copy.identity.content_key = in.number();
+  if ((copy_flags & kHasOwnStore) != 0) copy.id.store = in.number<uint32_t>();
   if ((copy_flags & kIsAwaited) != 0) copy.awaited_until = decode_or_never(in);
   if ((copy_flags & kHasOwner) != 0) {
     copy.owner = {std::string(in.text()), std::string(in.text())};
@@ -283,9 +298,9 @@ void encode_state(const Copy& copy, uint64_t run, std::string& out) {
     head.number(micros_of(mark.time));
     head.number(mark.archived);
   }
-  if (copy.id.is_external()) encode_identity(copy, head);
+  if (copy.is_external()) encode_identity(copy, head);
   if (!has_later_fields(copy)) return;
-  if (!copy.id.is_external()) head.number(false);
+  if (!copy.is_external()) head.number(false);
   encode_later_fields(copy, head);
 }
 

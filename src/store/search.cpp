@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/selection.h"
+#include "store/external_index.h"
 #include "store/search_walk.h"
 #include "store/snapshot.h"
 
@@ -14,18 +15,11 @@ constexpr size_t kMaxCopiesPerPage = 20'000;
 
 using SearchWalks = std::vector<std::unique_ptr<SearchWalk>>;
 
-// An external message's copies are stored one by one, so only a caller that gathers them all can tell which are
-// selected.
-bool is_listed(const engine::SearchFilter& filter, const Message& message) {
-  return message.root().id.is_external() ? engine::may_select_through(filter, message.root())
-                                         : engine::selects_any(filter, message);
-}
-
-std::optional<Message> with_excerpts_round(std::string_view text, const Database& store, const Message& message) {
+// Copies that were stored one by one are read together, since a filter may ask about all of them.
+std::optional<Message> read_again(const Database& store, const Message& message, engine::ReadDepth depth) {
   const Transaction txn(store);
-  std::optional<Message> whole = Snapshot(txn).message(message.root().handle.sequence, engine::ReadDepth::whole);
-  if (whole) engine::cut_to_excerpts(*whole, text);
-  return whole;
+  return message.is_in_parts() ? read_external_message(txn, message.root().id, depth)
+                               : Snapshot(txn).message(message.root().handle.sequence, depth);
 }
 
 // Returns the walk with the newest candidate, or null if all have ended, or if the time ran out before each had found
@@ -72,10 +66,16 @@ Result<engine::SearchPage> search(std::span<const Database* const> stores, engin
     if (walk == nullptr || out_of_time || page.messages.size() >= limit || copies >= kMaxCopiesPerPage) break;
     const WallTime time = *walk->next_time();
     std::optional<Message> message = walk->take();
-    if (!message || !is_listed(but_for_text, *message)) continue;
+    if (message && message->is_in_parts()) {
+      const auto is_it = [&](const Message& listed) { return listed.root().id == message->root().id; };
+      if (std::ranges::any_of(page.messages, is_it)) continue;
+      message = read_again(walk->store(), *message, engine::ReadDepth::excerpts);
+    }
+    if (!message || !engine::selects_any(but_for_text, *message)) continue;
     if (filter.text) {
-      message = with_excerpts_round(*filter.text, walk->store(), *message);
-      if (!message || !is_listed(filter, *message)) continue;
+      message = read_again(walk->store(), *message, engine::ReadDepth::whole);
+      if (message) engine::cut_to_excerpts(*message, *filter.text);
+      if (!message || !engine::selects_any(filter, *message)) continue;
     }
     copies += message->copies.size();
     page.messages.push_back(std::move(*message));

@@ -66,8 +66,7 @@ class SlotWalk final : public SearchWalk {
     const size_t slots = candidate ? 1 : kSlotsPerLook;
     size_t looked_at = 0;
     scan_slots_down(txn, first, [&](uint64_t sequence, const Slot& slot) {
-      if (slot.root == sequence && !slot.is_document() &&
-          (slot.has(Slot::kExternal) || may_match(read_copy_group(txn, sequence, slot)))) {
+      if (slot.root == sequence && !slot.is_document() && may_match(read_copy_group(txn, sequence, slot))) {
         load(txn, sequence, slot);
         return false;
       }
@@ -99,11 +98,13 @@ class SlotWalk final : public SearchWalk {
 
   void load(const Transaction& txn, uint64_t root, const Slot& slot) {
     next_ = Snapshot(txn).message(root, engine::ReadDepth::excerpts);
-    // External copies are stored as they end, however long ago they arrived.
-    const WallTime time =
-        slot.has(Slot::kExternal) ? wall_now() - (now() - slot.time) : next_->root().content->arrival.time;
+    const WallTime time = next_->root().content->arrival.time;
+    // An external message may be stored long after it arrived, and only its end shows that those before it are older.
+    const WallTime stored_by = !slot.has(Slot::kExternal) ? time
+                               : slot.has(Slot::kRetired) ? wall_now() - (now() - slot.time)
+                                                          : WallTime::max();
     const bool damaged = next_->root().damaged;
-    if (!damaged && filter_.since && time < *filter_.since - kClockStep) return;
+    if (!damaged && filter_.since && stored_by < *filter_.since - kClockStep) return;
     position_.sequence = root + 1;
     // A damaged message may have lost its time, and must not hold back the rest of its store.
     next_time_ = damaged ? WallTime::max() : time;

@@ -20,9 +20,9 @@ struct Slot {
   static constexpr uint8_t kIndexed = 8;             // The copy has entries in the failure index.
   static constexpr uint8_t kHasOrderPosition = 16;   // The copy is in an order queue.
   static constexpr uint8_t kAwaitsPredecessor = 32;  // Another copy is ahead of it in that order queue.
-  static constexpr uint8_t kExternal = 64;  // The copy's id is external, and it is stored as a message of its own.
-  // The copy is external and not its message's first, so only an error counts.
-  static constexpr uint8_t kBranch = 128;
+  static constexpr uint8_t kExternal = 64;           // The copy is external, and has a row in `external_copies`.
+  // The copy is the root of an external message that another gateway counts once it has ended.
+  static constexpr uint8_t kCountedElsewhere = 128;
 
   bool is_queued() const { return state == CopyState::pending && !has(kAwaitsPredecessor); }
   bool exists() const { return state != CopyState{}; }

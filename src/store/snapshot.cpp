@@ -28,7 +28,7 @@ Copy Snapshot::state(uint64_t sequence, const Slot& slot) {
       copy.owner = std::move(lane.owner);
     }
   }
-  if (!copy.id.is_external()) copy.id = {copy.id.run, txn_.store_number(), slot.root};
+  if (!copy.is_external()) copy.id = {copy.id.run, txn_.store_number(), slot.root};
   copy.state = slot.state;
   const CopyGroup copy_group =
       read_copy_group(txn_, slot.root, slot.root == sequence ? slot : read_slot(txn_, slot.root));

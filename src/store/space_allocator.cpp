@@ -113,6 +113,11 @@ bool SpaceAllocator::claim_for_sender(uint32_t store, const std::string& sender,
   return total <= quota;
 }
 
+uint64_t SpaceAllocator::stored_by(uint32_t store, const std::string& sender) {
+  const std::lock_guard lock(mutex_);
+  return shares_[store].senders[sender];
+}
+
 uint64_t SpaceAllocator::claim(uint32_t store, uint64_t wanted) {
   const std::lock_guard lock(mutex_);
   StoreAllocation& share = shares_[store];

@@ -38,6 +38,7 @@ class SpaceAllocator {
   // Records what the store holds of a named sender's. The second does so only if all stores are then within the quota.
   void report_sender(uint32_t store, const std::string& sender, uint64_t bytes);
   bool claim_for_sender(uint32_t store, const std::string& sender, uint64_t bytes, uint64_t quota);
+  uint64_t stored_by(uint32_t store, const std::string& sender);
   // Sets aside up to `wanted` bytes for new messages, and returns how many. A shortfall squeezes every store.
   uint64_t claim(uint32_t store, uint64_t wanted);
   bool others_can_give_way(uint32_t store);

@@ -9,7 +9,7 @@ void encode_label(uint64_t sequence, const Slot& slot, uint64_t ordinal, std::st
   label.number(sequence - slot.root);
   label.number(sequence - slot.content_owner(sequence));
   label.number(slot.state);
-  label.number(slot.flags & (Slot::kTroubled | Slot::kExternal | Slot::kBranch));
+  label.number(slot.flags & (Slot::kTroubled | Slot::kExternal | Slot::kCountedElsewhere));
   label.number(slot.version);
   label.number(micros_of(slot.time));
   label.number(ordinal);

@@ -8,7 +8,6 @@
 #include "store/pauses.h"
 #include "store/records.h"
 #include "store/runs.h"
-#include "store/schedule_positions.h"
 #include "store/snapshot.h"
 #include "store/state_label.h"
 
@@ -36,6 +35,8 @@ Duration lead_of(ClockReading moment) { return moment.instant.time_since_epoch()
 WriteTransaction::WriteTransaction(Database& database, WriterState& writer_state, ClockReading now, uint64_t run)
     : database_(database), writer_state_(writer_state), records_(database.journal().records()), now_(now), run_(run) {
   txn_.see_unwritten(records_);
+  if (!writer_state_.is_replica && std::exchange(writer_state_.has_bookmark, false))
+    txn_.erase(Table::meta, kBookmarkKey);
 }
 
 CommitResult WriteTransaction::apply(Mutation& mutation) {
@@ -69,6 +70,10 @@ CommitResult WriteTransaction::apply(Mutation& mutation) {
       erase_message(root);
       return CommitResult::stored;
     }
+    if (before.has(Slot::kExternal) && !mutation.only_adds_children && !mutation.gives_back) {
+      if (const auto row = find_external_row(txn_, mutation.copy->id, mutation.copy->identity.key))
+        mutation.copy->identity.version = row->version + 1;
+    }
     count_message(root, copy_group, -1);
     if (copy_group.ended()) set_retired(root, copy_group, false);
     if (!mutation.only_adds_children) leave(sequence, copy_group);
@@ -91,18 +96,41 @@ CommitResult WriteTransaction::apply_count_or_custom(Mutation& mutation) {
   return CommitResult::stored;
 }
 
-void WriteTransaction::add_external_copy(Copy& copy) {
-  const uint64_t sequence = writer_state_.counters.next_sequence++;
-  Slot& slot = slots_.edit(sequence);
-  slot.root = sequence;
-  slot.set(Slot::kExternal, true);
-  slot.set(Slot::kBranch, copy.identity.key != 0);
-  CopyGroup copy_group{.copies = 1};
-  store_content(copy, sequence, copy.id.run);
-  enter(copy, sequence, copy.id.run, copy_group);
-  if (copy_group.ended()) set_retired(sequence, copy_group, true);
-  count_message(sequence, copy_group, 1);
-  add_external_row(txn_, copy, sequence);
+void WriteTransaction::add_external_copies(Mutation& mutation, const ExternalPlacement& placement) {
+  uint64_t root = placement.root;
+  CopyGroup copy_group;
+  if (root != 0) {
+    copy_group = read_copy_group(txn_, root, slots_.get(root));
+    count_message(root, copy_group, -1);
+  }
+  copy_group.copies += 1 + mutation.children.size();
+  std::map<uint64_t, uint64_t> content_owners;
+  size_t index = 0;
+  mutation.each_copy([&](const std::unique_ptr<Copy>& copy) {
+    const uint64_t sequence = writer_state_.counters.next_sequence++;
+    if (root == 0) root = sequence;
+    Slot& slot = slots_.edit(sequence);
+    slot.root = root;
+    slot.set(Slot::kExternal, true);
+    slot.set(Slot::kCountedElsewhere, sequence == root && placement.is_counted_elsewhere);
+    if (sequence != root) {
+      slots_.edit(root).set(Slot::kHasCopyGroup, true);
+      add_member(txn_, root, sequence);
+    }
+    if (const auto owner = content_owners.find(copy->identity.content_key); owner != content_owners.end()) {
+      slot.content_position = owner->second;
+    } else {
+      copy->identity.content_key = copy->identity.key;
+      content_owners[copy->identity.key] = sequence;
+      // A new checksum would let damage from another store pass for the sender's bytes.
+      store_content(*copy, sequence, copy->id.run, !copy->damaged);
+    }
+    enter(*copy, sequence, copy->id.run, copy_group, index < placement.ordinals.size() ? placement.ordinals[index] : 0);
+    ++index;
+  });
+  if (slots_.get(root).has(Slot::kHasCopyGroup)) write_copy_group(txn_, root, copy_group);
+  if (copy_group.ended()) set_retired(root, copy_group, true);
+  count_message(root, copy_group, 1);
   changed_ = true;
 }
 
@@ -120,24 +148,31 @@ uint64_t WriteTransaction::add_document(std::shared_ptr<const Content> content) 
 
 void WriteTransaction::store(Mutation& mutation, uint64_t root, uint64_t sequence, CopyGroup& copy_group) {
   const uint64_t run = mutation.kind == Mutation::Kind::accept ? run_ : mutation.copy->id.run;
+  uint64_t place = copy_group.copies;
   copy_group.copies += mutation.children.size();
   if (!mutation.only_adds_children) enter(*mutation.copy, sequence, run, copy_group);
-
+  const bool is_external = mutation.copy->is_external();
   // Siblings that share new content come one after another.
-  std::pair<const Content*, uint64_t> newest{};
+  std::pair<const Copy*, uint64_t> newest{};
   for (const auto& child : mutation.children) {
     const uint64_t own = writer_state_.counters.next_sequence++;
     Slot& slot = slots_.edit(own);
     slot.root = root;
+    slot.set(Slot::kExternal, is_external);
+    ExternalIdentity& identity = child->identity;
+    if (is_external) identity = identity_of_child(mutation.copy->identity, identity.content_key, place++);
     if (child->handle.content_owner != 0) {
       slot.content_position = child->handle.content_owner;
     } else if (child->content == mutation.copy->content) {
       slot.content_position = slots_.get(sequence).content_owner(sequence);
-    } else if (child->content.get() == newest.first) {
+      identity.content_key = mutation.copy->identity.content_key;
+    } else if (newest.first != nullptr && child->content == newest.first->content) {
       slot.content_position = newest.second;
+      identity.content_key = newest.first->identity.key;
     } else {
       store_content(*child, own, run);
-      newest = {child->content.get(), own};
+      newest = {child.get(), own};
+      identity.content_key = identity.key;
     }
     slots_.edit(root).set(Slot::kHasCopyGroup, true);
     add_member(txn_, root, own);
@@ -145,9 +180,9 @@ void WriteTransaction::store(Mutation& mutation, uint64_t root, uint64_t sequenc
   }
 }
 
-void WriteTransaction::store_content(const Copy& copy, uint64_t sequence, uint64_t run) {
+void WriteTransaction::store_content(const Copy& copy, uint64_t sequence, uint64_t run, bool is_sound) {
   bytes_.clear();
-  encode_content(*copy.content, run, bytes_);
+  if (is_sound) encode_content(*copy.content, run, bytes_);
   Slot& slot = slots_.edit(sequence);
   slot.set_record(RecordKind::content, append(slot.content_kind(sequence), sequence, bytes_, copy.content->body));
   writer_state_.usage.use(slot.content_record());
@@ -157,13 +192,17 @@ Extent WriteTransaction::append(RecordKind kind, uint64_t sequence, std::string_
   return records_.append(RecordHeader::owner_of(kind, sequence), writer_state_.counters.next_stamp++, head, body);
 }
 
-void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group) {
+void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group, uint64_t ordinal) {
   Slot& slot = slots_.edit(sequence);
-  uint64_t ordinal = 0;
   writer_state_.lists.update(txn_, sequence, slot.root, copy, !slot.exists());
   slot.state = copy.state;
   slot.time = now_.instant;
   ++slot.version;
+  if (copy.is_external()) {
+    add_external_row(txn_, copy, sequence);
+    // The copy may have failed long before it came to this store.
+    if (copy.state == CopyState::error) slot.time -= std::max<Duration>(now_.wall - copy.error_time, 0s);
+  }
   if (met_failure(copy)) slot.set(Slot::kTroubled, true);
   copy_group.troubled |= slot.has(Slot::kTroubled) ? 1 : 0;
   copy_group.count(slot.state, 1);
@@ -171,7 +210,7 @@ void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGr
     slot.time = copy.queue_time();
     slot.lane = writer_state_.queue.lane_for(txn_, copy);
     // An ordered output keeps the order of every key already.
-    if (!copy.order_key.empty() && copy.rank == kNever) ordinal = enqueue_in_order(copy, sequence, slot);
+    ordinal = !copy.order_key.empty() && copy.rank == kNever ? enqueue_in_order(copy, sequence, slot, ordinal) : 0;
     if (slot.is_queued()) writer_state_.queue.add(txn_, sequence, slot, copy.held);
     ++writer_state_.counters.component(copy.component).totals.queued;
     writer_state_.counters.first_pending = std::min(writer_state_.counters.first_pending, sequence);
@@ -179,7 +218,7 @@ void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGr
   count_for_sender(copy.owner.sender, sequence, slot, 1);
   slot.set(Slot::kIndexed, slot.state == CopyState::error || !copy.marks.empty());
   if (slot.has(Slot::kIndexed)) index_failures(txn_, writer_state_.counters, copy, sequence, slot.root, 1);
-  if (has_just_entered_error_queue(copy) && !copy.identity.is_replica) {
+  if (has_just_entered_error_queue(copy) && !copy.identity.is_counted_elsewhere) {
     ++writer_state_.counters.component(copy.component).totals.errors;
   }
 
@@ -198,13 +237,22 @@ void WriteTransaction::enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGr
        {sequence, slot.content_owner(sequence), slot.version, copy_group.copies, slot.has(Slot::kAwaitsPredecessor)}});
 }
 
-uint64_t WriteTransaction::enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot) {
-  OrderPosition position(copy, writer_state_.counters.next_stamp);
+uint64_t WriteTransaction::enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot, uint64_t wanted) {
+  uint64_t& next_stamp = writer_state_.counters.next_stamp;
+  OrderPosition position(copy, wanted != 0 ? wanted : next_stamp);
   if (vacant_position_ && vacant_position_->shares_queue_with(position))
     position = *std::exchange(vacant_position_, std::nullopt);
+  const std::optional<uint64_t> successor = wanted != 0 ? find_free_position(txn_, position) : std::nullopt;
+  next_stamp = std::max(next_stamp, position.ordinal);
   slot.set(Slot::kHasOrderPosition, true);
   slot.set(Slot::kAwaitsPredecessor, !join_order_queue(txn_, position, sequence));
   if (slot.has(Slot::kAwaitsPredecessor)) writer_state_.queue.count_awaiting(txn_, slot.lane, 1);
+  if (successor && slots_.get(*successor).is_queued()) {
+    Slot& later = slots_.edit(*successor);
+    writer_state_.queue.remove(txn_, *successor, later);
+    writer_state_.queue.count_awaiting(txn_, later.lane, 1);
+    later.set(Slot::kAwaitsPredecessor, true);
+  }
   return position.ordinal;
 }
 
@@ -270,10 +318,6 @@ void WriteTransaction::count(const Mutation& mutation) {
     const std::string& sender = mutation.copy->owner.sender;
     if (!sender.empty()) ++writer_state_.counters.sender(sender).totals.received;
   }
-  // A count that names a sender stands for messages that an external store has accepted from it.
-  if (mutation.kind == Mutation::Kind::count && !mutation.copy->owner.sender.empty()) {
-    writer_state_.counters.sender(mutation.copy->owner.sender).totals.received += mutation.inputs.size();
-  }
   for (const std::string& input : mutation.inputs) ++writer_state_.counters.component(input).totals.received;
   if (mutation.stops_output) apply(engine::ControlChange{mutation.output, engine::ControlChange::Kind::stop});
   if (mutation.counted_as == engine::CountedAs::none) return;
@@ -321,14 +365,14 @@ void WriteTransaction::expire_error(uint64_t sequence) {
 void WriteTransaction::erase_message(uint64_t root) {
   const Slot root_slot = slots_.get(root);
   CopyGroup copy_group = read_copy_group(txn_, root, root_slot);
-  SAFEGATE_CHECK(copy_group.pending == 0);
   count_message(root, copy_group, -1);
-  if (root_slot.has(Slot::kExternal)) {
-    const Copy copy = read_state(root);
-    erase_external_row(txn_, copy.id, copy.identity.key);
-  }
   const std::vector<uint64_t> members = members_of(txn_, root, root_slot);
-  for (const uint64_t member : members) leave(member, copy_group);
+  if (root_slot.has(Slot::kExternal)) erase_external_rows(txn_, read_state(root).id, members);
+  for (const uint64_t member : members) {
+    leave(member, copy_group);
+    // The copy's successor may be another of this message's, which leave() must then find in its queue.
+    if (vacant_position_) release_vacant_position();
+  }
   for (const uint64_t member : members) {
     writer_state_.lists.erase(txn_, member);
     const Slot slot = std::exchange(slots_.edit(member), {});
@@ -389,7 +433,6 @@ std::vector<engine::WaitingLane> WriteTransaction::commit() {
     if (records_.offset() == 0) {
       counters.touch_rows();
       writer_state_.next_pause = rewrite_pauses(txn_, writer_state_.next_pause);
-      rewrite_schedule_positions(txn_);
       writer_state_.usage.edit(segment);
       writer_state_.usage.save(txn_);
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/store.h"
+#include "store/bookmark.h"
 #include "store/copy_groups.h"
 #include "store/counters.h"
 #include "store/dedup.h"
@@ -23,7 +24,13 @@ namespace safegate::store {
 
 // What a store keeps in memory from one commit to the next. The Writer owns it, and only the committer may use it.
 struct WriterState {
-  explicit WriterState(const Transaction& txn) : counters(txn), usage(txn), queue(txn), health(txn), lists(txn) {}
+  explicit WriterState(const Transaction& txn)
+      : counters(txn), usage(txn), queue(txn), health(txn), lists(txn), has_bookmark(store::has_bookmark(txn)) {}
+
+  void become_replica() {
+    is_replica = true;
+    dedup.horizon = {};
+  }
 
   // Reloads the state after a failed commit.
   void restore(const Transaction& txn) {
@@ -36,6 +43,8 @@ struct WriterState {
     history = {};
     tombstones = {};
     has_noted_run = false;
+    has_bookmark = store::has_bookmark(txn);
+    if (is_replica) become_replica();
   }
 
   Counters counters;
@@ -47,6 +56,10 @@ struct WriterState {
   History history;
   Tombstones tombstones;
   bool has_noted_run = false;
+  // A replica must give the same results as others that apply the same operations. So only operations expire its
+  // errors, and move the horizon of its dedup keys.
+  bool is_replica = false;
+  bool has_bookmark = false;
   // Where rewrite_pauses() is to go on.
   std::string next_pause;
   // Where expiry is to go on in each group of the Error Queue whose senders' lockers keep errors for different times.
@@ -76,14 +89,23 @@ class WriteTransaction {
   const Slot& slot(uint64_t sequence) { return slots_.get(sequence); }
   // Lets txn() see the slots as they are now. References to slots do not outlast it.
   void flush_slots() { slots_.flush(); }
-  // Stores a copy of an external store's message as if it were a whole message. The copy must not be pending, and the
-  // external index must have no row for it.
-  void add_external_copy(Copy& copy);
+  // Makes the commit store the counters, which the caller has changed.
+  void touch_counters() { changed_ = true; }
+
+  struct ExternalPlacement {
+    // The root of the pending or failed message that the copies join, or zero if they are a message of their own.
+    uint64_t root = 0;
+    bool is_counted_elsewhere = false;
+    // For each copy, its ordinal in its order queue. With none, or with zero, the copy goes last.
+    std::span<const uint64_t> ordinals;
+  };
+  // Stores the mutation's copies as they are. They must have their ids and identities, and no rows in the external
+  // index.
+  void add_external_copies(engine::Mutation& mutation, const ExternalPlacement& placement);
   // Stores a document in a slot of its own, and returns its sequence. erase_message() erases it.
   uint64_t add_document(std::shared_ptr<const Content> content);
   // Discards a copy that is in the Error Queue.
   void expire_error(uint64_t sequence);
-  // None of the message's copies may be pending.
   void erase_message(uint64_t root);
   // Points a slot at another record of the same kind.
   void move_record(uint64_t sequence, RecordKind kind, Extent to);
@@ -102,8 +124,9 @@ class WriteTransaction {
 
   engine::CommitResult apply_count_or_custom(engine::Mutation& mutation);
   void store(engine::Mutation& mutation, uint64_t root, uint64_t sequence, CopyGroup& copy_group);
-  void store_content(const Copy& copy, uint64_t sequence, uint64_t run);
-  void enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group);
+  // Unless `is_sound`, the record reads as damaged.
+  void store_content(const Copy& copy, uint64_t sequence, uint64_t run, bool is_sound = true);
+  void enter(Copy& copy, uint64_t sequence, uint64_t run, CopyGroup& copy_group, uint64_t ordinal = 0);
   void leave(uint64_t sequence, CopyGroup& copy_group);
   void unindex(uint64_t sequence, const Slot& slot);
   void count_for_sender(const std::string& sender, uint64_t sequence, const Slot& slot, int change) {
@@ -111,8 +134,8 @@ class WriteTransaction {
       writer_state_.counters.count_for_sender(sender, slot, slots_.get(slot.content_owner(sequence)), change);
   }
   void index_damaged_anew();
-  // Returns the copy's ordinal.
-  uint64_t enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot);
+  // Returns the copy's ordinal, which is a new one unless `wanted` is set.
+  uint64_t enqueue_in_order(const Copy& copy, uint64_t sequence, Slot& slot, uint64_t wanted);
   void release_vacant_position();
   void set_retired(uint64_t root, const CopyGroup& copy_group, bool retired);
   void count_message(uint64_t root, const CopyGroup& copy_group, int change) {

@@ -5,12 +5,25 @@
 
 #include "base/log.h"
 #include "base/prefetch.h"
+#include "store/codec.h"
 #include "store/expiry.h"
+#include "store/external_index.h"
 #include "store/operation.h"
 #include "store/snapshot.h"
 
 namespace safegate::store {
 namespace {
+
+// A replica keeps only the first half of a dedup key as it is, and its claims name the store of their message too.
+std::optional<DedupIndex::Claim> claim_of_former_replica(const Transaction& txn, const DedupIndex::Digest& key,
+                                                         Instant now) {
+  Cursor cursor(txn, Table::dedup);
+  for (auto row = cursor.at_or_after(Key(key[0], uint64_t{0})); row && key_part(row->key) == key[0];
+       row = cursor.next()) {
+    if (const auto claim = from_bytes<DedupIndex::Claim>(row->value); claim.expires > now) return claim;
+  }
+  return std::nullopt;
+}
 
 using engine::CommitResult;
 using engine::Mutation;
@@ -21,10 +34,8 @@ constexpr int kWaitsForOtherStores = 100;
 constexpr size_t kKeysReapedPerMaintenance = 8192;
 
 uint64_t room_needed(const Mutation& mutation) {
-  const bool takes_room =
-      mutation.kind == Mutation::Kind::accept ||
-      (mutation.kind == Mutation::Kind::custom && operation_of(mutation).takes_room(*mutation.copy));
-  if (!takes_room) return 0;
+  if (mutation.kind == Mutation::Kind::custom) return operation_of(mutation).room();
+  if (mutation.kind != Mutation::Kind::accept) return 0;
   return mutation.copy->content->size() + kMessageOverhead * (1 + mutation.children.size());
 }
 
@@ -151,7 +162,7 @@ bool Writer::write(engine::WriteBatch& batch, std::span<Mutation> mutations, boo
       }
     }
     for (size_t i = 0; is_last_part && i < batch.control_changes.size(); ++i) write_txn.apply(batch.control_changes[i]);
-    for (const auto& [lane, limits] : batch.flow_limits) writer_state_.queue.keep_limits(lane, limits);
+    for (const auto& [lane, limits] : batch.flow_limits) writer_state_.queue.keep_limits(write_txn.txn(), lane, limits);
     return keep_within_size(write_txn, retention) || maintenance_left_;
   });
   if (!written) {
@@ -174,9 +185,13 @@ std::optional<CommitResult> Writer::commit_result_on_repeat(WriteTransaction& wr
   if (mutation.kind != Mutation::Kind::accept || !mutation.dedup) return std::nullopt;
   const Instant now = write_txn.now().instant;
   const auto result_in = [&](const Transaction& txn) -> std::optional<CommitResult> {
-    const auto first = DedupIndex::find(txn, mutation.dedup->key, now);
+    auto first = DedupIndex::find(txn, mutation.dedup->key, now);
+    if (first) mutation.copy->id = {first->run, txn.store_number(), first->sequence};
+    if (!first && now < former_.until && txn.store_number() == kExternalCopyStore) {
+      first = claim_of_former_replica(txn, mutation.dedup->key, now);
+      if (first) mutation.copy->id = unpack_place(first->run, first->sequence);
+    }
     if (!first) return std::nullopt;
-    mutation.copy->id = {first->run, txn.store_number(), first->sequence};
     return first->request_digest == mutation.dedup->request_digest ? CommitResult::duplicate : CommitResult::mismatch;
   };
   std::optional<CommitResult> result = result_in(write_txn.txn());

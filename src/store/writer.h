@@ -33,6 +33,9 @@ class Writer {
   Writer(Database& database, SpaceAllocator& space, const Clock& clock, uint64_t run, Executor executor,
          FormerStores former = {});
 
+  // Call this before any commit, if the store must stay in step with others. See WriterState::is_replica.
+  void become_replica() { writer_state_.become_replica(); }
+
   void commit(engine::WriteBatch& batch);
   // Commits one or more consecutive batches as if they were one.
   void commit_together(std::span<const std::unique_ptr<engine::WriteBatch>> batches);

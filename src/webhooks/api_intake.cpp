@@ -119,7 +119,8 @@ void ApiIntake::on_commit_result(uint64_t request_id, engine::CommitResult commi
                   sender, engine::RefusalReason::bad_request);
   }
   if (commit_result != engine::CommitResult::stored) {
-    inputs::CountedRefusal unstored = *inputs::refuse_unstored(commit_result, {}, deps_.readiness);
+    inputs::CountedRefusal unstored =
+        *inputs::refuse_unstored(commit_result, service_.environment()->ingress.store, deps_.readiness);
     return refuse(request, std::move(unstored.refusal), sender, unstored.reason);
   }
   deps_.metrics.accepted.add();
@@ -132,7 +133,7 @@ void ApiIntake::on_commit_result(uint64_t request_id, engine::CommitResult commi
 // The answer is the first call's, as far as its message is still stored.
 void ApiIntake::answer_repeat(Submitted submitted, const MessageId& id, http::RequestId request_id) {
   const bool is_queued = service_.run(Service::Pool::api, "", [this, submitted = std::move(submitted), id, request_id] {
-    const std::optional<Message> message = service_.deps().reader.find(id, engine::ReadDepth::whole);
+    const std::optional<Message> message = service_.deps().find(id, engine::ReadDepth::whole);
     const Copy* first = nullptr;
     for (size_t i = 0; message && first == nullptr && i < message->copies.size(); ++i) {
       if (carries_payload(message->copies[i])) first = &message->copies[i];

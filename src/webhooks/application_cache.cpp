@@ -53,6 +53,12 @@ void ApplicationCache::forget(std::string_view input, std::string_view id) {
   if (const auto found = names.find(id); found != names.end()) erase(found->second);
 }
 
+void ApplicationCache::forget_all() {
+  const std::lock_guard lock(mutex_);
+  ++generation_;
+  while (!entries_.empty()) erase(entries_.begin());
+}
+
 void ApplicationCache::erase(std::list<Entry>::iterator entry) {
   entry->names->erase(entry->application->id);
   entry->names->erase(entry->application->uid);

@@ -24,6 +24,7 @@ class ApplicationCache {
   void add(std::string_view input, Shared application, size_t stored_bytes, uint64_t read_at);
   // Call this once a change is stored.
   void forget(std::string_view input, std::string_view id);
+  void forget_all();
 
  private:
   struct Entry {

@@ -19,6 +19,10 @@ std::string document_key(std::string_view kind, std::string_view input, std::str
   return fmt::format("{}/{}/{}", kind, input, name);
 }
 
+bool is_of_kind(std::string_view key, std::string_view kind) {
+  return key.starts_with(kind) && key.substr(kind.size()).starts_with('/');
+}
+
 // A uid may name a customer and keys are not sealed, so an alias is a digest.
 std::string document_alias(std::string_view kind, std::string_view input, std::string_view name) {
   return "alias/" + encode_base64(store::bytes_of(sha256_of_list({kind, input, name})).substr(0, 18));
@@ -78,6 +82,19 @@ std::vector<Value> read_values(const store::DataFolder& folder, const std::strin
 
 }  // namespace
 
+ApiError not_stored(engine::CommitResult result) {
+  return {503, result == engine::CommitResult::unavailable
+                   ? "The broker has not confirmed the change, which may yet take effect. Make the call again."
+                   : "The change was not stored: the disk is full, or storage.max_size is reached."};
+}
+
+void Catalog::on_changed(const std::string& key) {
+  if (is_of_kind(key, kTaskKind)) deps_.on_task_changed(key);
+  if (!is_of_kind(key, kApplicationKind)) return;
+  const std::string_view name = std::string_view(key).substr(kApplicationKind.size() + 1);
+  cache_.forget(name.substr(0, name.rfind('/')), name.substr(name.rfind('/') + 1));
+}
+
 ApplicationCache::Shared Catalog::load(std::string_view input, std::string_view id_or_uid) {
   if (ApplicationCache::Shared application = cache_.find(input, id_or_uid)) return application;
   const uint64_t generation = cache_.generation();
@@ -89,37 +106,39 @@ ApplicationCache::Shared Catalog::load(std::string_view input, std::string_view 
 }
 
 Stored<Application> Catalog::read_application(std::string_view input, std::string_view id_or_uid) const {
-  return read_stored<Application>(folder_, application_key(input, id_or_uid));
+  return read_stored<Application>(deps_.folder, application_key(input, id_or_uid));
 }
 
 Stored<Application> Catalog::read_application_created_with(std::string_view input, uint64_t creation_key) const {
-  return read_stored<Application>(folder_, creation_alias(input, creation_key));
+  return read_stored<Application>(deps_.folder, creation_alias(input, creation_key));
 }
 
 Stored<EventDefinition> Catalog::read_event_type(std::string_view input, std::string_view name) const {
-  return read_stored<EventDefinition>(folder_, document_key(kEventTypeKind, input, name));
+  return read_stored<EventDefinition>(deps_.folder, document_key(kEventTypeKind, input, name));
 }
 
 Stored<Task> Catalog::read_task(std::string_view input, std::string_view subject, Task::Kind kind) const {
-  return read_stored<Task>(folder_, task_key(input, subject, kind));
+  return read_stored<Task>(deps_.folder, task_key(input, subject, kind));
 }
 
 Stored<Task> Catalog::read_task(std::string_view input, std::string_view id) const {
-  return read_stored<Task>(folder_, document_alias(kTaskKind, input, id));
+  return read_stored<Task>(deps_.folder, document_alias(kTaskKind, input, id));
 }
 
+Stored<Task> Catalog::read_task_at(const std::string& key) const { return read_stored<Task>(deps_.folder, key); }
+
 std::vector<Application> Catalog::list_applications(std::string_view input, const PageRequest& page) const {
-  return read_values<Application>(folder_, document_key(kApplicationKind, input, ""), page);
+  return read_values<Application>(deps_.folder, document_key(kApplicationKind, input, ""), page);
 }
 
 std::vector<EventDefinition> Catalog::list_event_types(std::string_view input, const PageRequest& page) const {
-  return read_values<EventDefinition>(folder_, document_key(kEventTypeKind, input, ""), page);
+  return read_values<EventDefinition>(deps_.folder, document_key(kEventTypeKind, input, ""), page);
 }
 
 void Catalog::each_task(const std::function<void(const Stored<Task>&)>& visit) const {
   const std::string prefix = fmt::format("{}/", kTaskKind);
   for (PageRequest page{.limit = 256};;) {
-    const std::vector<Stored<Task>> tasks = read_stored_page<Task>(folder_, prefix, page);
+    const std::vector<Stored<Task>> tasks = read_stored_page<Task>(deps_.folder, prefix, page);
     if (tasks.empty()) return;
     for (const Stored<Task>& task : tasks) visit(task);
     page.after = tasks.back().document.key.substr(prefix.size());
@@ -131,9 +150,7 @@ bool Catalog::write(std::string_view input, const Stored<Application>& applicati
   store::Document document{application_key(input, value.id), {}, encode_document(value)};
   if (!value.uid.empty()) document.aliases.push_back(application_key(input, value.uid));
   if (value.creation_key != 0) document.aliases.push_back(creation_alias(input, value.creation_key));
-  const bool is_written = replace(application.document, std::move(document), std::move(message));
-  cache_.forget(input, value.id);
-  return is_written;
+  return replace(application.document, std::move(document), std::move(message));
 }
 
 bool Catalog::write(std::string_view input, const Stored<EventDefinition>& event_type) {
@@ -153,11 +170,8 @@ bool Catalog::write(const Stored<Task>& task) {
 
 std::optional<std::string> Catalog::erase_application(std::string_view input, std::string_view id_or_uid) {
   while (const std::optional<store::Document> document =
-             store::read_document(folder_, application_key(input, id_or_uid))) {
-    if (!erase(*document)) continue;
-    std::string id = document->key.substr(document->key.rfind('/') + 1);
-    cache_.forget(input, id);
-    return id;
+             store::read_document(deps_.folder, application_key(input, id_or_uid))) {
+    if (erase(*document)) return document->key.substr(document->key.rfind('/') + 1);
   }
   return std::nullopt;
 }
@@ -165,10 +179,11 @@ std::optional<std::string> Catalog::erase_application(std::string_view input, st
 // A full store still takes changes to what it has, such as a secret that has leaked, and tasks, which may free room.
 bool Catalog::replace(const store::Document& before, std::optional<store::Document> after, engine::Mutation mutation) {
   constexpr size_t kGrowthWhenFull = 512;
-  const bool grows = after && !after->key.starts_with(kTaskKind) &&
+  const std::string key = after ? after->key : before.key;
+  const bool grows = after && !is_of_kind(key, kTaskKind) &&
                      (before.version == 0 || after->value.size() > before.value.size() + kGrowthWhenFull);
   engine::CommitResult result = engine::CommitResult::full;
-  if (!grows || !is_full_()) {
+  if (!grows || !deps_.is_full()) {
     if (!mutation.copy) {
       mutation = {.kind = engine::Mutation::Kind::custom,
                   .copy = std::make_unique<Copy>(Copy{.state = CopyState::finished})};
@@ -177,11 +192,11 @@ bool Catalog::replace(const store::Document& before, std::optional<store::Docume
     mutation.operation = store::replace_document(before, std::move(after));
     std::vector<engine::Mutation> mutations;
     mutations.push_back(std::move(mutation));
-    result = commit_(std::move(mutations)).front();
+    result = deps_.commit(std::move(mutations)).front();
   }
-  if (result != engine::CommitResult::stored && result != engine::CommitResult::conflict) {
-    throw ApiError(503, "The change was not stored: the disk is full, or storage.max_size is reached.");
-  }
+  if (result != engine::CommitResult::stored && result != engine::CommitResult::conflict) throw not_stored(result);
+  on_changed(key);
+  if (result == engine::CommitResult::stored && is_of_kind(key, kApplicationKind)) deps_.await_peers();
   return result == engine::CommitResult::stored;
 }
 

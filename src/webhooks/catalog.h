@@ -8,6 +8,7 @@
 
 #include "engine/store.h"
 #include "store/documents.h"
+#include "webhooks/api_error.h"
 #include "webhooks/application_cache.h"
 #include "webhooks/model.h"
 
@@ -29,16 +30,32 @@ struct PageRequest {
   size_t limit = 0;
 };
 
+// Returns the error for a commit that is `full` or `unavailable`.
+ApiError not_stored(engine::CommitResult result);
+
 // Reads and writes the applications, event types and tasks of all webhooks inputs, as documents of the store. The
-// Service owns it. A shard may call cached(); the other calls wait for the disk, and throw an ApiError for a document
-// that is damaged or finds no room.
+// Service owns it. A shard may call on_changed(), forget_applications() and cached(). The others wait for the disk, and
+// throw an ApiError for a document that is damaged or a change that is not stored.
 class Catalog {
  public:
   using Commit = std::function<std::vector<engine::CommitResult>(std::vector<engine::Mutation>)>;
 
-  // The folder must outlive the catalog.
-  Catalog(const store::DataFolder& folder, Commit commit, std::function<bool()> is_full)
-      : folder_(folder), commit_(std::move(commit)), is_full_(std::move(is_full)) {}
+  struct Dependencies {
+    // The folder must outlive the catalog.
+    const store::DataFolder& folder;
+    Commit commit;
+    std::function<bool()> is_full;
+    // Waits until the other nodes' caches have dropped what this one has changed.
+    std::function<void()> await_peers;
+    // Receives the key of a task that may have changed. It must not block.
+    std::function<void(const std::string&)> on_task_changed;
+  };
+
+  explicit Catalog(Dependencies deps) : deps_(std::move(deps)) {}
+
+  // These two take note that a document may have changed, and that any application may have.
+  void on_changed(const std::string& key);
+  void forget_applications() { cache_.forget_all(); }
 
   // These two return null if they do not find the application.
   ApplicationCache::Shared cached(std::string_view input, std::string_view id_or_uid) {
@@ -51,6 +68,7 @@ class Catalog {
   Stored<EventDefinition> read_event_type(std::string_view input, std::string_view name) const;
   Stored<Task> read_task(std::string_view input, std::string_view subject, Task::Kind kind) const;
   Stored<Task> read_task(std::string_view input, std::string_view id) const;
+  Stored<Task> read_task_at(const std::string& key) const;
 
   std::vector<Application> list_applications(std::string_view input, const PageRequest& page) const;
   std::vector<EventDefinition> list_event_types(std::string_view input, const PageRequest& page) const;
@@ -69,9 +87,7 @@ class Catalog {
  private:
   bool replace(const store::Document& before, std::optional<store::Document> after, engine::Mutation mutation);
 
-  const store::DataFolder& folder_;
-  const Commit commit_;
-  const std::function<bool()> is_full_;
+  const Dependencies deps_;
   ApplicationCache cache_;
 };
 

@@ -80,8 +80,8 @@ class EndpointOutput final : public outputs::HttpOutput {
       if (has_events_) add_exhausted_event(outcome, copy, *application, *endpoint);
       return attempt.finish(std::move(outcome));
     }
-    // The flow has its rate from its messages, and this one may be older than the endpoint's rate.
-    if (const FlowLimits limits = limits_of(*application, *endpoint); limits != copy.flow_limits)
+    // The flow has its rate from its messages, which may be older than the endpoint's rate.
+    if (const FlowLimits limits = limits_of(*application, *endpoint); limits != FlowLimits())
       service_.deps().limit_flow(copy.owner, limits);
     if (endpoint->origin != copy.destination)
       return attempt.finish({.kind = OutcomeKind::postponed, .moved_to = endpoint->origin});

@@ -28,10 +28,14 @@ engine::CopySelection selection_of(const Webhook& webhook, const Delivery& deliv
 engine::Mutation add_delivery(const config::Graph& graph, const config::Component& input, const Webhook& webhook,
                               const engine::Recipient& recipient, const std::string& user, ClockReading now) {
   const Copy& original = webhook.original();
-  engine::Mutation mutation{
-      .copy = std::make_unique<Copy>(Copy{.id = original.id, .state = CopyState::finished, .handle = original.handle}),
-      .only_adds_children = true,
-      .by_operator = true};
+  // The content tells the store which body the delivery shares, where the message has come from another node.
+  engine::Mutation mutation{.copy = std::make_unique<Copy>(Copy{.id = original.id,
+                                                                .content = original.content,
+                                                                .state = CopyState::finished,
+                                                                .identity = original.identity,
+                                                                .handle = original.handle}),
+                            .only_adds_children = true,
+                            .by_operator = true};
   engine::Router router(graph, mutation, now);
   Copy& added = router.spawn(original, "");
   // Deliveries that are added at once do not conflict, and with one suffix the later would replace the earlier.
@@ -60,6 +64,7 @@ std::vector<engine::Mutation> expunge_payload(const config::Graph& graph, const 
                                                                                     .state = CopyState::deleted,
                                                                                     .component = copy.component,
                                                                                     .owner = copy.owner,
+                                                                                    .identity = copy.identity,
                                                                                     .handle = copy.handle}),
                                                 .by_operator = true});
     engine::Router router(graph, mutation, now);

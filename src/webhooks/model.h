@@ -129,10 +129,8 @@ struct Task {
   bool is_running = true;
   // Why the task has ended early, if it has.
   std::string failure;
-  // The position in the application's list of messages up to which the task has come, and the time at which it ends.
-  WallTime done_time;
-  uint64_t done_store = 0;
-  uint64_t done_sequence = 0;
+  // The messages from the first of these times until just before the second are yet to be gone through.
+  WallTime from;
   WallTime until;
   uint64_t messages_sent = 0;
   WallTime created;

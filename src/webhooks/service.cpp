@@ -5,7 +5,7 @@
 namespace safegate::webhooks {
 namespace {
 
-constexpr size_t kPortalRates = 1024, kPortalCallsPerApplication = 32;
+constexpr size_t kPortalRatesRemembered = 4096, kPortalCallsPerApplication = 32;
 constexpr std::chrono::nanoseconds kPortalSpacing = 50ms;
 
 struct PoolWork final : ThreadPool::Task {
@@ -24,13 +24,11 @@ Duration Environment::history_at(const config::Component& input) const {
 // The work that waits for the first two pools is bounded by ingress.max_buffered, and by the attempts in flight.
 Service::Service(Dependencies deps)
     : deps_(std::move(deps)),
-      catalog_(deps_.folder, deps_.commit, deps_.is_full),
+      catalog_({deps_.folder, deps_.commit, deps_.is_full, deps_.await_peers,
+                [this](const std::string& key) { tasks_.add(key); }}),
       messages_({.name = "webhook-lookup", .max_threads = 4, .max_threads_per_key = 2}),
       api_({.name = "webhook-api", .max_threads = 16, .max_threads_per_key = 8}),
-      portal_({.name = "webhook-portal", .max_threads = 4, .max_threads_per_key = 1, .max_waiting = 1024}) {
-  for (size_t i = 0; i < kPortalRates; ++i)
-    portal_rates_.push_back(std::make_unique<inputs::IntakeRate>(kPortalSpacing));
-}
+      portal_({.name = "webhook-portal", .max_threads = 4, .max_threads_per_key = 1, .max_waiting = 1024}) {}
 
 void Service::configure(Environment environment) {
   auto shared = std::make_shared<const Environment>(std::move(environment));
@@ -41,6 +39,25 @@ void Service::configure(Environment environment) {
 std::shared_ptr<const Environment> Service::environment() const {
   const std::lock_guard lock(mutex_);
   return environment_;
+}
+
+void Service::on_documents_changed(const std::vector<std::string>& keys) {
+  for (const std::string& key : keys) catalog_.on_changed(key);
+  if (!keys.empty()) return;
+  catalog_.forget_applications();
+  tasks_.resume();
+}
+
+void Service::catch_up() const {
+  if (!deps_.catch_up()) throw ApiError(503, "This node is out of touch with its cluster. Make the call again.");
+}
+
+std::vector<engine::CommitResult> Service::commit(std::vector<engine::Mutation> mutations) const {
+  std::vector<engine::CommitResult> results = deps_.commit(std::move(mutations));
+  for (const engine::CommitResult result : results) {
+    if (result != engine::CommitResult::stored && result != engine::CommitResult::conflict) throw not_stored(result);
+  }
+  return results;
 }
 
 void Service::stop() {
@@ -71,7 +88,9 @@ bool Service::run(Pool pool, std::string_view caller, std::function<void()> work
 }
 
 bool Service::admit_portal_change(std::string_view application) {
-  return portal_rates_[TextHash()(application) % kPortalRates]->take(now()) == 0ns;
+  const std::lock_guard lock(mutex_);
+  if (portal_rates_.size() > kPortalRatesRemembered) portal_rates_.clear();
+  return portal_rates_.try_emplace(std::string(application), kPortalSpacing).first->second.take(now()) == 0ns;
 }
 
 }  // namespace safegate::webhooks

@@ -38,8 +38,8 @@ auto fields_of(Is<EventDefinition> auto& each) {
 
 auto fields_of(Is<Task> auto& each) {
   return std::tie(each.id, each.input, each.application, each.endpoint, each.user, each.kind, each.is_running,
-                  each.failure, each.done_time, each.done_store, each.done_sequence, each.until, each.messages_sent,
-                  each.created, each.updated, each.creation_key);
+                  each.failure, each.from, each.until, each.messages_sent, each.created, each.updated,
+                  each.creation_key);
 }
 
 struct FieldWriter {

@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "base/log.h"
-#include "store/lists.h"
 #include "webhooks/api_error.h"
 #include "webhooks/ids.h"
 #include "webhooks/message_changes.h"
@@ -17,21 +16,27 @@ namespace {
 constexpr size_t kMessagesPerSlice = 256;
 constexpr Duration kTaskKept = 24h, kTaskRest = 250ms;
 
-ApiError no_room_for_task() { return {503, "The disk is full."}; }
-
 }  // namespace
 
 void TaskRunner::resume() {
-  std::vector<Task> running;
-  service_.catalog().each_task([&](const Stored<Task>& task) {
-    if (task.value.is_running) running.push_back(task.value);
+  std::ignore = thread_.submit([this] {
+    service_.catalog().each_task([this](const Stored<Task>& task) {
+      if (task.value.is_running) add(task.document.key);
+    });
   });
-  for (const Task& task : running) add(task);
 }
 
 // A task that is refused because the gateway is stopping goes on at the next start.
-void TaskRunner::add(const Task& task) {
-  std::ignore = thread_.submit([this, input = task.input, id = task.id] { run_slice(input, id); });
+void TaskRunner::add(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  if (!queued_.insert(key).second) return;
+  const bool is_queued = thread_.submit([this, key] {
+    std::unique_lock taking(mutex_);
+    queued_.erase(key);
+    taking.unlock();
+    run_slice(key);
+  });
+  if (!is_queued) queued_.erase(key);
 }
 
 void TaskRunner::cancel_for_deleted(const std::string& input, const std::string& application, const std::string& user) {
@@ -44,40 +49,36 @@ void TaskRunner::cancel_for_deleted(const std::string& input, const std::string&
                   .kind = Task::Kind::cancel,
                   .until = WallTime::max(),
                   .created = wall_now()};
-    if (service_.catalog().write(task)) return add(task.value);
+    if (service_.catalog().write(task)) return;
   }
 }
 
-void TaskRunner::run_slice(const std::string& input, const std::string& id) {
-  Stored<Task> task;
+// Each write of the task, whether it is stored or a conflict, adds the task again.
+void TaskRunner::run_slice(const std::string& key) {
   try {
-    task = service_.catalog().read_task(input, id);
+    Stored<Task> task = service_.catalog().read_task_at(key);
     if (!task.exists() || !task.value.is_running) return;
+    if (!service_.deps().is_leader()) throw ApiError(503, "Another node runs the task.");
+    // An unconfirmed change from the last try must have had its effect, or the slice would make it again.
+    service_.catch_up();
     advance(task.value);
     task.value.updated = wall_now();
     const bool is_spent = !task.value.is_running && task.value.kind == Task::Kind::cancel;
     const bool is_stored = is_spent ? service_.catalog().erase(task.document) : service_.catalog().write(task);
-    if (!is_stored || task.value.is_running) return add(task.value);
-    forget_old_tasks();
+    if (is_stored && !task.value.is_running) forget_old_tasks();
   } catch (const ApiError& error) {
-    if (!task.exists()) return;
-    if (error.status() != 503) return log::error("task {} waits for the next start: {}", id, error.what());
+    if (error.status() != 503) return log::error("{} waits for the next start: {}", key, error.what());
     std::this_thread::sleep_for(kTaskRest);
-    add(task.value);
+    add(key);
   }
 }
 
 void TaskRunner::advance(Task& task) {
-  const store::DataFolder& folder = service_.deps().folder;
-  const std::vector<store::ListEntry> entries = store::read_list(
-      folder,
-      {list_of_messages(task.application), {task.done_time, task.done_store, task.done_sequence}, {task.until}, true},
-      kMessagesPerSlice);
-  store::read_ahead(folder, entries);
+  store::ListSlice slice =
+      service_.deps().read_list({list_of_messages(task.application), task.from, task.until, true}, kMessagesPerSlice);
   std::vector<Message> messages;
-  for (const store::ListEntry& entry : entries) {
-    std::optional<Message> message = store::read_listed_message(folder, entry, engine::ReadDepth::without_bodies);
-    if (message && Webhook(*message).belongs_to(task.input, task.application)) messages.push_back(std::move(*message));
+  for (store::ListedCopy& each : slice.copies) {
+    if (Webhook(each.message).belongs_to(task.input, task.application)) messages.push_back(std::move(each.message));
   }
   // The application is read last, so that an endpoint which is newer than it cannot look deleted.
   const Stored<Application> application = service_.catalog().read_application(task.input, task.application);
@@ -86,11 +87,8 @@ void TaskRunner::advance(Task& task) {
   } else if (!send_again(task, application.value, messages)) {
     return;
   }
-  task.is_running = entries.size() == kMessagesPerSlice;
-  if (!task.is_running) return;
-  task.done_time = entries.back().time;
-  task.done_store = entries.back().store;
-  task.done_sequence = entries.back().sequence;
+  task.from = slice.period.until;
+  task.is_running = task.from < task.until;
 }
 
 bool TaskRunner::send_again(Task& task, const Application& application, const std::vector<Message>& messages) {
@@ -125,11 +123,10 @@ bool TaskRunner::send_again(Task& task, const Application& application, const st
   const Service::Dependencies& deps = service_.deps();
   for (const engine::ActionResult& result :
        deps.apply(resend_action({.status = DeliveryStatus::fail}, task.user), failed)) {
-    if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_task();
+    if (result.kind == engine::ActionResult::Kind::unavailable) throw ApiError(503, result.reason);
     task.messages_sent += result.copies;
   }
-  const std::vector<engine::CommitResult> results = deps.commit(std::move(missing));
-  if (std::ranges::count(results, engine::CommitResult::full) > 0) throw no_room_for_task();
+  const std::vector<engine::CommitResult> results = service_.commit(std::move(missing));
   task.messages_sent += std::ranges::count(results, engine::CommitResult::stored);
   return std::ranges::count(results, engine::CommitResult::conflict) == 0;
 }
@@ -150,7 +147,7 @@ void TaskRunner::cancel_orphans(const Task& task, const Application& application
   }
   const engine::Action cancel{.kind = engine::Action::Kind::cancel, .actor = {.user = task.user}};
   for (const engine::ActionResult& result : service_.deps().apply(cancel, orphans)) {
-    if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_task();
+    if (result.kind == engine::ActionResult::Kind::unavailable) throw ApiError(503, result.reason);
   }
 }
 

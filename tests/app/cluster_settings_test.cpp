@@ -23,23 +23,16 @@ TEST(ClusterSettings, AreReadAsPeopleTypeThem) {
 TEST(ClusterSettings, NameEachMistakeAndQuoteNoPassword) {
   using testing::HasSubstr;
   const Reading reading = load_text(R"(
-    ingress = { max_body = "15MiB" }
     [cluster]
     brokers = ["http://me:hush@rabbit-1"]
     node = "gw 1"
     peers = ["http://me:hush@gw-2:9672/api"]
   )");
-  EXPECT_THAT(reading.errors, testing::ElementsAre(HasSubstr("at most 14MiB"), HasSubstr("amqp:// or amqps://"),
-                                                   HasSubstr("cluster.node"), HasSubstr("no login or path")));
+  EXPECT_THAT(reading.errors, testing::ElementsAre(HasSubstr("amqp:// or amqps://"), HasSubstr("cluster.node"),
+                                                   HasSubstr("no login or path")));
   EXPECT_THAT(reading.errors, testing::Each(testing::Not(HasSubstr("hush"))));
-  EXPECT_THAT(load_text("ingress.dedup_window = '2d'\n[cluster]\nnode = 'a'\nbrokers = []").errors,
-              testing::ElementsAre(HasSubstr("at most 1d"), HasSubstr("at least one broker")));
-  EXPECT_THAT(load_text(R"(
-    cluster = { node = "a", brokers = "amqp://rabbit-1" }
-    input.in = { type = "http", to = "out", reply_from = "out" }
-    output.out = { type = "http", url = "http://out" })")
-                  .errors,
-              testing::ElementsAre(HasSubstr("input.in.reply_from: another node")));
+  EXPECT_THAT(load_text("[cluster]\nnode = 'a'\nbrokers = []").errors,
+              testing::ElementsAre(HasSubstr("at least one broker")));
 }
 
 }  // namespace

@@ -35,7 +35,6 @@ TEST(FileSettings, MistakesThatWouldLoseOrRepeatFilesAreNamed) {
            {ftp + "url = 'ftp://127.0.0.1/in'\ndone = '../in'\n" + kEndOfFiles, "come back"},
            {ftp + "url = 'ftp://127.0.0.1/in/*.hl7'\n" + kEndOfFiles, "`pattern`"},
            {ftp + "url = 'sftp://lab:x@127.0.0.1/in'\n" + kEndOfFiles, "known_hosts"},
-           {folder_input("a", "path = 'in'") + kEndOfFiles + "[cluster]\nbrokers = 'amqp://127.0.0.1'", "cannot have"},
        }) {
     EXPECT_THAT(load_text(toml).errors, Contains(HasSubstr(words))) << toml;
   }

@@ -56,10 +56,12 @@ TEST(SenderSettings, EachMistakeIsNamed) {
   for (const auto& [toml, words] : cases) EXPECT_THAT(load_text(toml).errors, ElementsAre(HasSubstr(words))) << toml;
 }
 
-TEST(SenderSettings, AQuotaInAClusterIsWarnedOf) {
+TEST(SenderSettings, AQuotaHoldsInACluster) {
   const Reading reading =
       load_text("cluster = { brokers = 'amqp://h', node = 'n' }\nsender.a = { token = 't', max_stored = '1GiB' }");
-  EXPECT_THAT(reading.warnings, ElementsAre(HasSubstr("no effect in a cluster")));
+  ASSERT_THAT(reading.errors, IsEmpty());
+  EXPECT_THAT(reading.warnings, IsEmpty());
+  EXPECT_EQ(reading.configuration->ingress.senders.at("a")->max_stored, kGiB);
 }
 
 TEST(SenderSettings, ARateAllowsOneSecondsWorthAtOnce) {

@@ -83,7 +83,7 @@ consoleTest("it names what a cluster's answers lack", async ({ tab, gateway, rec
   await gateway.start();
   await tab.open(`messages/safe-${"f".repeat(31)}`);
   await tab.sees(`No answer from broker, ${receiver.origin}`);
-  await tab.sees("it waits in the broker");
+  await tab.sees("there is no message");
 });
 
 consoleTest("every view fits a phone, and the theme follows the system or a choice", async ({ tab, page, gateway }) => {

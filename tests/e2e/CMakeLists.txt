@@ -7,12 +7,14 @@ if(NOT SAFEGATE_BLACK_BOX_FOLDER)
 endif()
 black_box_program(e2e_tests)
 
-# Most of these tests wait rather than compute, so they are split into parts that ctest runs at once.
+# Most of these tests wait rather than compute, so they are split into parts that ctest runs at once. Further
+# arguments are variables for their environment.
 function(e2e_parts name parts filter cost)
   foreach(part RANGE 1 ${parts})
     math(EXPR index "${part} - 1")
     black_box_test(${name}-${part} e2e_tests ${filter} COST ${cost})
-    set_property(TEST ${name}-${part} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=${parts} GTEST_SHARD_INDEX=${index})
+    set_property(TEST ${name}-${part} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=${parts} GTEST_SHARD_INDEX=${index}
+      ${ARGN})
     set_property(TEST ${name}-${part} PROPERTY LABELS ${name})
   endforeach()
 endfunction()
@@ -37,3 +39,10 @@ if(SAFEGATE_SANITIZE STREQUAL "thread")
   endforeach()
 endif()
 e2e_parts(e2e 8 -${core}${left_out} 100)
+
+# The same tests again, with each gateway as a cluster of one node. Each part starts a RabbitMQ of its own.
+if(NOT SAFEGATE_SANITIZE)
+  e2e_parts(e2e-cluster 4 * 200 E2E_CLUSTER=1)
+  # Four brokers leave too little of the cores for a browser beside them.
+  set_tests_properties(e2e-cluster-1 e2e-cluster-2 e2e-cluster-3 e2e-cluster-4 PROPERTIES PROCESSORS 2)
+endif()

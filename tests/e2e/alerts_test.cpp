@@ -1,4 +1,6 @@
 // Alerts, from the condition that raises one to the output that sends it.
+#include <filesystem>
+
 #include "api_support.h"
 #include "support/paths.h"
 
@@ -66,6 +68,18 @@ TEST(Alerts, AFailedQueueIsRaisedOnceAndClearedOnceOverARestart) {
   EXPECT_THAT(alerts_received(pager, 2),
               ElementsAre("failed_queue main warning raised", "failed_queue main warning cleared"));
   EXPECT_THAT(gateway.admin("/metrics").body, HasSubstr(R"(safegate_alerts{level="warning"} 0)"));
+}
+
+TEST(Alerts, TheFileOfAnEarlierReleaseIsTakenOver) {
+  Target pager;
+  Gateway gateway({.config = "alerts.to = 'pager'\n" + http_output("pager", pager, "ordered = true")});
+  gateway.stop();
+  const std::string alert = R"({"name": "stopped", "component": "forward", "level": "alarm", "state": "raised",
+                                "since": "2026-01-31T09:30:00.250Z", "text": "It is stopped."})";
+  write_file(gateway.data("alerts"), R"({"raised": [)" + alert + R"(], "unsent": [)" + alert + "]}");
+  gateway.start();
+  EXPECT_THAT(alerts_received(pager, 2), ElementsAre("stopped forward alarm raised", "stopped forward alarm cleared"));
+  EXPECT_FALSE(std::filesystem::exists(gateway.data("alerts")));
 }
 
 TEST(Alerts, AMessageThatAnOrderedOutputRejectsIsOneAlert) {
@@ -136,6 +150,8 @@ TEST(Alerts, ThePrometheusRulesPassTheirTestsAndNameRealMetrics) {
   for (size_t at = 0; (at = rules.find("safegate_", at)) != rules.npos; ++at, ++names) {
     std::string name = rules.substr(at, rules.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at) - at);
     if (name.ends_with("_bucket")) name.resize(name.rfind('_'));
+    // Only a node of a cluster has this one, and the suite's run on a cluster checks it.
+    if (name == "safegate_leader" && gateway.api("/api/status").at("node").is_null()) continue;
     EXPECT_THAT(metrics, HasSubstr("# TYPE " + name + " "));
   }
   EXPECT_GT(names, 0U);

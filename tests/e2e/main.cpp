@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "support/cluster_mode.h"
 #include "support/paths.h"
 
 int main(int argc, char** argv) {
@@ -21,5 +22,6 @@ int main(int argc, char** argv) {
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   testing::InitGoogleMock(&argc, argv);
+  safegate::test::prepare_cluster_mode();
   return RUN_ALL_TESTS();
 }

@@ -22,6 +22,8 @@ struct Schedules : testing::Test {
   void start(const std::string& config) {
     gateway.options.config = config;
     gateway.start();
+    // A new leader stores the schedules' positions a moment after it is chosen, or at a reload.
+    if (in_cluster_mode()) gateway.api("/api/reload", "POST");
   }
   void set_clock(const std::string& time, const std::string& day = "2030-01-01") const {
     faults.set_wall_clock(day + "T" + time + ":00Z");

@@ -330,8 +330,7 @@ TEST(FlowHeaders, AreCheckedAtBothKindsOfInput) {
 
 TEST(FlowHeaders, OffLiftsTheRateAlsoAfterAKill) {
   Target target;
-  // A change of limits is stored only with the lanes that it touches, so another store could bring the old rate back.
-  Gateway gateway({.shards = 1});
+  Gateway gateway({.shards = 4});
   const auto submit = [&](const char* rate, const char* delay = "0s") {
     return gateway.submit({.target = target.url(),
                            .headers = {{"X-SAFE-Flow", "a"}, {"X-SAFE-Flow-Rate", rate}, {"X-SAFE-Delay", delay}}});

@@ -23,8 +23,12 @@ endforeach()
 # A node answers 503 when its broker is slow, so the cluster's suites do not share the cores with the rest.
 integration_suite(Cluster Cluster.* RUN_SERIAL ON)
 
-# These add only balancers and brokers to what the sanitizers see in other suites.
+# The proof is long, so it runs once, where it also finds errors of memory on the paths that only failures take.
+if(SAFEGATE_SANITIZE MATCHES "address")
+  integration_suite(ClusterProof ClusterProof.* RUN_SERIAL ON)
+endif()
+
+# This adds only balancers to what the sanitizers see in other suites.
 if(NOT SAFEGATE_SANITIZE)
   integration_suite(Balancer Balancer* COST 30)
-  integration_suite(ClusterProof ClusterProof.* RUN_SERIAL ON)
 endif()

@@ -1,245 +1,150 @@
-// Messages in a cluster: waits, keys, and a broker that does not take them.
-#include <set>
-
-#include "e2e/tcp_support.h"
+// How the nodes of a cluster share the sending: keys, limits, replies, leases and reloads.
+#include "e2e/sender_support.h"
 #include "integration/cluster_support.h"
 
 namespace safegate::test {
 namespace {
 
-Request keyed_request(const Target& target, const std::string& header, const std::string& key,
-                      const std::string& body) {
-  return Submission{.target = target.url(), .headers = {{header, key}}, .body = body}.request();
+// Submits to a target that holds its answers until the named node has made an attempt, and returns that attempt.
+Request attempt_by(const std::string& node, const Gateway& intake, const Target& target) {
+  for (size_t sent = 1;; ++sent) {
+    require(sent < 100, "the work queues gave that node nothing");
+    intake.submit({.target = target.url(), .body = "attempt " + std::to_string(sent) + " at " + target.origin()});
+    if (Request attempt = target.await(sent).back(); attempt.header("Node") == node) return attempt;
+  }
 }
 
-TEST_F(Cluster, AnAeAfterACaFailsItsMessage) {
-  const Receiver receiver;
-  configure(route_to_tcp(receiver.port()));
-  first.join();
-  const std::string id = one.post("/in/in", hl7_message("1"));
-  Stream line = receiver.accept();
-  read_mllp(line);
-  line.send(mllp(hl7_ack("1", "CA")) + mllp(hl7_ack("1", "AE")));
-  EXPECT_EQ(one.await_error(id), "tracking.response.code");
-}
-
-TEST_F(Cluster, ARetryAndItsCallbackOutliveEveryNodeAndItsDisk) {
-  target.behave(in_turn({answer(500), answer(200, "booked")}));
-  first.join();
-  const std::string id =
-      one.submit({.target = target.url(), .retries = 1, .interval = "3s", .callback = callbacks.url()});
-  target.await(1);
-  one.stop();
-  std::filesystem::remove_all(one.data());
-
-  second.join();
-  EXPECT_EQ(callbacks.first().body, "booked");
-  const std::vector<Request> attempts = target.requests();
-  ASSERT_EQ(attempts.size(), 2U);
-  EXPECT_EQ(attempts[1].id(), id);
-  EXPECT_EQ(attempts[1].header("X-SAFE-Attempt"), "2");
-  EXPECT_GE(between(attempts[0].time, attempts[1].time), 3s);
-  two.await_state(id, "finished");
-  EXPECT_EQ(two.events(id, "attempt").size(), 3U);
-}
-
-TEST_F(Cluster, AnAttemptThatDiesWithItsNodeIsRepeatedWithTheSameId) {
-  target.hold();
-  first.join();
-  const std::string id = one.submit({.target = target.url()});
-  target.await(1);
-  second.join();
-  first.lose_machine();
-  EXPECT_EQ(target.await(2)[1].id(), id);
-  // The broker would take such an attempt's message back in the same way.
-  EXPECT_EQ(two.offer({.target = target.url(), .headers = {{"X-SAFE-Timeout", "21m"}}}).status, 400);
-  target.release();
-  two.await_state(id, "finished");
-  two.await_count("pending", 0);
-}
-
-TEST_F(Cluster, AKeyedRetryKeepsItsPlaceItsCountAndItsTimeOnAnotherNode) {
+TEST_F(Cluster, AKeysRetryHoldsBackNoOtherKeyAndKeepsItsPlaceAndCountUnderTheNextLeader) {
   target.behave(in_turn({answer(500), answer(200)}));
   join_both();
-  for (const char* body : {"first", "second"}) {
-    two.submit(
-        {.target = target.url(), .retries = 1, .interval = "3s", .headers = {{"X-SAFE-Order-Key", "k"}}, .body = body});
-  }
-  target.await(1);
-  // The node that joined first reads every partition.
-  one.stop();
-  const std::vector<Request> attempts = target.await(3);
-  EXPECT_THAT(bodies_at(target), ElementsAre("first", "first", "second"));
-  EXPECT_EQ(attempts[1].header("X-SAFE-Attempt"), "2");
-  EXPECT_GE(between(attempts[0].time, attempts[1].time), 3s);
+  Gateway &leading = leader().gateway, &following = follower().gateway;
+  const auto submit = [](const Gateway& node, const Target& to, const std::string& key, const std::string& body) {
+    return node.submit(
+        {.target = to.url(), .retries = 1, .interval = "1h", .headers = {{"X-SAFE-Order-Key", key}}, .body = body});
+  };
+  const std::string head = submit(following, target, "stuck", "first");
+  submit(leading, target, "stuck", "second");
+  submit(following, target, "stuck", "third");
+  following.await_events(head, "attempt");
+  for (int key = 0; key < 40; ++key) submit(key % 2 == 0 ? one : two, target, std::to_string(key), "other");
+  following.await_count("finished", 40);
+  EXPECT_EQ(target.count(), 41U);
+
+  leading.stop();
+  api::act(following, head, "retry-now");
+  EXPECT_EQ(target.await(44)[41].header("X-SAFE-Attempt"), "2");
+  EXPECT_THAT(bodies_at(target, 41), ElementsAre("first", "second", "third"));
 }
 
-TEST_F(Cluster, AnOrderedOutputKeepsTheOrderOfAllNodesThroughRetriesAndADelay) {
+TEST_F(Cluster, OrderDedupKeysAndRepliesHoldThroughEitherNode) {
+  const Target index(answer(201, "found"));
   target.behave([](Exchange& exchange) { exchange.reply(exchange.request.number % 4 == 0 ? 503 : 200); });
-  configure(route_to(target.url(), "ordered = true\nretry = { max = -1, interval = '10ms' }"));
+  configure(route_to(target.url(), "ordered = true\nretry = { max = -1, interval = '10ms' }") +
+            "[input.query]\ntype = 'http'\nto = 'index'\nreply_from = 'index'\n" + http_output("index", index.url()));
   join_both();
-  two.api("/api/components/main/stop", "POST");
-  require(eventually([&] { return component_state(one, "main") == "stopped"; }), "the stop did not spread");
-  one.post("/in/in", "delayed", {{"X-SAFE-Delay", "1h"}});
   std::vector<std::string> sent;
+  one.post("/in/in", "delayed", {{"X-SAFE-Delay", "1h"}});
   for (int i = 0; i < 12; ++i) (i % 2 == 0 ? one : two).post("/in/in", sent.emplace_back(std::to_string(i)));
-  one.await_count("pending", 13);
-  EXPECT_EQ(target.count(), 0U);
-
-  one.api("/api/components/main/start", "POST");
   one.await_count("finished", 12);
   std::vector<std::string> arrived = bodies_at(target);
   arrived.erase(std::unique(arrived.begin(), arrived.end()), arrived.end());
   EXPECT_EQ(arrived, sent);
-}
 
-TEST_F(Cluster, ADedupKeyHoldsWhenNodesRaceAndWhenTheyLoseTheirDisks) {
-  join_both();
-  const auto request = [&](int key, const std::string& body = "same") {
-    return keyed_request(target, "X-SAFE-Dedup-Key", std::to_string(key), body);
-  };
-  std::vector<std::string> ids;
-  for (int key = 0; key < 30; ++key) {
+  for (int key = 0; key < 20; ++key) {
+    const Submission keyed{.target = callbacks.url(), .headers = {{"X-SAFE-Dedup-Key", std::to_string(key)}}};
     Client to_one(one.intake()), to_two(two.intake());
-    for (Client* client : {&to_one, &to_two}) client->send(request(key).bytes());
+    for (Client* client : {&to_one, &to_two}) client->send(keyed.request().bytes());
     const Response answer = to_one.read();
     ASSERT_EQ(answer.status, 204);
-    EXPECT_EQ(to_two.read().id(), ids.emplace_back(answer.id()));
+    EXPECT_EQ(to_two.read().id(), answer.id());
   }
-  one.await_count("finished", 30);
-  one.await_count("pending", 0);
-  EXPECT_EQ(target.count(), 30U);
+  two.await_count("pending", 1);
+  EXPECT_EQ(callbacks.count(), 20U);
 
-  two.stop();
-  first.lose_machine();
-  first.join();
-  EXPECT_EQ(one.submit_request(request(7)), ids[7]);
-  EXPECT_EQ(one.exchange(request(7, "other")).status, 422);
+  const Gateway& following = follower().gateway;
+  const Response outcome = following.offer({.target = index.url(), .headers = {{"X-SAFE-Wait", "2m"}}});
+  EXPECT_EQ(outcome.header("X-SAFE-Forward-Status") + " " + outcome.body, "201 found");
+  const Response reply = following.exchange({"POST", "/in/query", {}, "who"});
+  EXPECT_EQ(std::to_string(reply.status) + " " + reply.body, "201 found");
+  EXPECT_EQ(index.count(), 2U);
 }
 
-TEST_F(Cluster, ATickMakesOneMessageWhicheverNodesRun) {
-  configure(
-      "[input.tick]\ntype = 'schedule'\ncron = '* * * * * *'\nmissed = 'all'\nbody = '${schedule:time}'\n"
-      "to = 'job'\n[output.job]\ntype = 'http'\nurl = '" +
-      target.url() + "'\n");
+TEST_F(Cluster, RatesConcurrencyAndQuotasHoldOverAllNodes) {
+  const Target slow;
+  target.hold();
+  configure(route_to(target.url(), "concurrency = 2") + "[destination.'" + slow.origin() + "']\nrate = '1/h'\n" +
+            api::sender_table("plain") + api::sender_table("rated", "rate = '1/h'") +
+            api::sender_table("capped", "max_stored = '100KiB'"));
+  for (Gateway* node : {&one, &two}) node->options.config.insert(0, "ingress.tokens = ['anonymous']\n");
   join_both();
-  target.await(target.count() + 3);
-  one.stop();
-  target.await(target.count() + 2);
-  two.stop();
-  // The first node catches up on ticks that the second has made meanwhile.
-  first.join();
-  target.await(target.count() + 3);
-  const std::vector<std::string> ticks = bodies_at(target);
-  const auto second_of = [](const std::string& time) { return std::stoi(time.substr(17, 2)); };
-  for (size_t i = 1; i < ticks.size(); ++i) {
-    EXPECT_EQ(second_of(ticks[i]), (second_of(ticks[i - 1]) + 1) % 60) << testing::PrintToString(ticks);
+  for (const Gateway* node : {&one, &two, &one, &two, &one, &two}) {
+    node->post("/in/in", "hello", {{"X-SAFE-Token", "anonymous"}});
+    node->submit(api::from("plain", {.target = slow.url()}));
   }
-}
-
-TEST_F(Cluster, NodesThatDisagreeAboutADedupKeyDoNotDropBothMessages) {
-  const auto submit = [&](const Gateway& node, const std::string& body, Headers headers = {}) {
-    headers.push_back({"X-SAFE-Order-Key", "k"});
-    node.submit({.target = target.url(), .headers = headers, .body = body});
-  };
-  target.behave(in_turn({never_answer(), answer(200), never_answer(), answer(200)}));
-  first.join();
-  submit(one, "ahead");
-  submit(one, "twice", {{"X-SAFE-Dedup-Key", "d"}});
-  target.await(1);
-  one.kill();
-  // As after a power cut at all brokers, only the first node knows of the first claim.
-  broker.manage("DELETE", "queues/" + host + "/safegate.claims");
-
-  target.hold();
-  second.join();
-  submit(two, "between");
-  submit(two, "twice", {{"X-SAFE-Dedup-Key", "d"}});
-  target.release();
-  target.await(3);
-  two.kill();
-
-  first.join();
-  one.await_count("pending", 0);
-  EXPECT_THAT(bodies_at(target), testing::Contains("twice").Times(1));
-}
-
-TEST_F(Cluster, APausedDestinationWithMoreThanANodeMayHoldDoesNotHoldUpAnother) {
-  constexpr size_t kBacklog = 8500;
-  const std::string order = Json{{"destination", target.origin()}}.dump();
-  first.join();
-  one.api("/api/destinations/pause", "POST", order);
-  one.submit_many(kBacklog, {.target = target.url()});
-  // The next node is handed the backlog at once, with the other message at its end.
-  second.join();
-  one.stop();
-  two.await_state(two.submit({.target = callbacks.url()}), "finished");
-  EXPECT_EQ(target.count(), 0U);
-
-  two.api("/api/destinations/resume", "POST", order);
-  two.await_count("finished", kBacklog + 1);
-  std::set<std::string> ids;
-  for (const Request& request : target.requests()) ids.insert(request.id());
-  EXPECT_EQ(ids.size(), kBacklog);
-}
-
-TEST_F(Cluster, ABlockedBrokerMeans503WhileDeliveryGoesOn) {
-  target.hold();
-  first.join();
-  const std::string id = one.submit({.target = target.url()});
-  broker.control({"set_disk_free_limit", "1000000GB"});
-  const bool noticed = eventually([&] { return one.admin("/readyz").body.find("blocked") != std::string::npos; });
-  const Response refusal = one.offer({.target = target.url()});
-  target.release();
-  const bool delivered = eventually([&] { return one.state(id) == "finished"; });
-  broker.control({"set_disk_free_limit", "1MB"});
-  EXPECT_TRUE(noticed && delivered);
-  EXPECT_EQ(refusal.status, 503);
-  EXPECT_THAT(refusal.body, HasSubstr("short of memory or disk"));
-
-  first.await_ready();
-  one.await_state(one.submit({.target = target.url()}), "finished");
+  target.await(2);
+  slow.await(1);
+  await_leaders_marker(two, callbacks, {api::token_of("plain")});
   EXPECT_EQ(target.count(), 2U);
+  EXPECT_EQ(slow.count(), 1U);
+  target.release();
+  target.await(6);
+  EXPECT_EQ(target.peak_in_flight(), 2U);
+
+  // A node may let in a request before it has heard of another's, and the sender then waits that much longer on both.
+  const Submission rated = api::from("rated", {.target = callbacks.url()});
+  one.submit(rated);
+  const int hours = two.offer(rated).status == 204 ? 2 : 1;
+  for (const Gateway* node : {&one, &two}) {
+    EXPECT_TRUE(eventually([&] { return std::stoi(node->offer(rated).header("Retry-After")) > hours * 3600 - 1800; }));
+  }
+
+  const Submission large = api::from("capped", {.target = slow.url(), .body = std::string(10'000, 'x')});
+  int stored = 0;
+  while ((stored % 2 == 0 ? one : two).offer(large).status == 204) ASSERT_LE(++stored, 11);
+  EXPECT_GE(stored, 9);
+  await_leaders_marker(one, callbacks, {api::token_of("plain")});
+  EXPECT_EQ(one.offer(large).status, 429);
 }
 
-TEST_F(Cluster, ABrokerThatFallsSilentMeans503UntilTheNodeHasReconnected) {
-  TcpProxy proxy(broker.endpoint());
-  configure("", broker_url(proxy.port(), host));
-  first.join();
-  proxy.swallow_after(0);
-  EXPECT_EQ(one.offer({.target = target.url()}).status, 503);
-  EXPECT_TRUE(eventually([&] { return !first.is_ready(); }));
-  proxy.pass_all();
-  first.await_ready();
-  one.await_state(one.submit({.target = target.url()}), "finished");
+TEST_F(Cluster, TheLeaderRepeatsAnotherNodesSlowAttemptOnlyIfThatNodeDies) {
+  for (Target* each : {&target, &callbacks}) {
+    each->hold();
+    name_nodes_to(*each);
+  }
+  join_both();
+  Node &leading = leader(), &following = follower();
+  const Request slow = attempt_by(name_of(following), one, target);
+  const Request doomed = attempt_by(name_of(following), one, callbacks);
+  const size_t at_target = target.count(), at_callbacks = callbacks.count();
+  for (const Request* attempt : {&slow, &doomed}) {
+    require(eventually([&] { return folder_has(leading.gateway.data(), attempt->body); }), "it was not handed over");
+  }
+  for (const Target* each : {&target, &callbacks}) await_leaders_marker(leading.gateway, *each);
+  EXPECT_EQ(callbacks.count(), at_callbacks);
+  target.release();
+  leading.gateway.await_state(slow.id(), "finished");
+
+  following.lose_machine();
+  const Request repeat = callbacks.await(at_callbacks + 1).back();
+  EXPECT_EQ(repeat.id(), doomed.id());
+  callbacks.release();
+  leading.gateway.await_count("pending", 0);
+  EXPECT_EQ(target.count(), at_target);
 }
 
-TEST_F(Cluster, AMessageForAQueueThatIsGoneGetsNo204AndTheQueuesComeBack) {
-  first.join();
-  one.await_error(one.submit({.target = "http://" + second.intake_address()}));
-  broker.manage("DELETE", "queues/" + host + "/safegate.v2.wait.4000ms");
-  EXPECT_EQ(one.offer({.target = target.url(), .headers = {{"X-SAFE-Delay", "5s"}}}).status, 503);
-  first.await_ready();
-  // A stream begins again, behind this node's place in it.
-  broker.manage("DELETE", "queues/" + host + "/safegate.log");
-  EXPECT_TRUE(eventually([&] { return !first.is_ready(); }));
-  first.await_ready();
-  one.await_error(one.submit({.target = "http://" + second.intake_address()}));
-  EXPECT_EQ(one.count("error"), 2);
-}
-
-TEST_F(Cluster, ChecksTheBrokersCertificateAndKeepsItsPasswordOutOfTheLog) {
-  const std::string url = broker_url(broker.tls_port(), host, "amqps");
-  configure("", url);
-  one.start();
-  EXPECT_TRUE(eventually([&] { return one.logged("certificate"); }));
-  EXPECT_EQ(one.offer({.target = target.url()}).status, 503);
-  EXPECT_FALSE(one.logged("lab-secret"));
-  configure(broker.trust(), url);
+TEST_F(Cluster, ALeaderThatHasYetToBeReloadedFailsNoMessageForAnOutputThatItLacks) {
   second.join();
-  const std::string body = random_bytes(900'000);
-  two.submit({.target = target.url(), .body = body});
-  EXPECT_TRUE(target.first().body == body);
+  ASSERT_EQ(&leader(), &second);
+  one.options.config += route_to(target.url());
+  first.join();
+  for (int i = 0; i < 16; ++i) one.post("/in/in");
+  const std::string keyed = one.post("/in/in", "keyed", {{"X-SAFE-Order-Key", "k"}});
+  await_leaders_marker(one, callbacks);
+  EXPECT_EQ(one.state(keyed), "pending");
+  reload_with(two, two.options.config + route_to(target.url()));
+  one.await_count("pending", 0);
+  EXPECT_EQ(one.count("error"), 0);
+  EXPECT_EQ(target.count(), 17U);
 }
 
 }  // namespace

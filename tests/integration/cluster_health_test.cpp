@@ -43,12 +43,11 @@ TEST_F(Cluster, AFlowIsPausedAndListedOnEveryNodeAndAuditedOnTheOneThatIsCalled)
         {.target = target.url(), .headers = {{"X-SAFE-Token", "billing"}, {"X-SAFE-Flow", flow}}, .body = flow});
   };
   for (const char* flow : {"a", "b ://", "c"}) one.api("/api/flows/pause", "POST", order(flow));
-  ASSERT_TRUE(
-      eventually([&] { return two.admin("/api/health").body.find("3 flows are paused") != std::string::npos; }));
+  EXPECT_THAT(two.admin("/api/health").body, HasSubstr("3 flows are paused"));
   for (const Gateway* node : {&one, &two, &one, &two}) submit(*node, "b ://");
   submit(two, "d");
   EXPECT_EQ(target.first().body, "d");
-  ASSERT_TRUE(eventually([&] { return two.api("/api/flows?search=b").at(0).at("backlog") == 4; }));
+  EXPECT_EQ(two.api("/api/flows?search=b").at(0).at("backlog"), 4);
   EXPECT_EQ(api::rows_listed(one, "/api/flows?limit=1&paused=true").size(), 3U);
   EXPECT_EQ(target.count(), 1U);
 
@@ -57,21 +56,6 @@ TEST_F(Cluster, AFlowIsPausedAndListedOnEveryNodeAndAuditedOnTheOneThatIsCalled)
   one.api("/api/messages");
   EXPECT_EQ(std::ranges::count(read_file(one.folder().path("audit.jsonl")), '\n'), 5);
   EXPECT_EQ(read_file(two.folder().path("audit.jsonl")), "");
-}
-
-TEST_F(Cluster, APausedFlowIsStuckThoughItsDestinationTakesOtherMessages) {
-  first.join();
-  one.api("/api/flows/pause", "POST", R"({"flow": "paused"})");
-  const auto send_other = [&] { one.await_state(one.submit({.target = target.url()}), "finished"); };
-  send_other();
-  // Copies move to an overflow queue once they fill a quarter of the window.
-  one.submit_many(2100, {.target = target.url(), .headers = {{"X-SAFE-Flow", "paused"}}});
-  EXPECT_TRUE(eventually([&] {
-    send_other();
-    return std::ranges::any_of(broker.manage("GET", "queues/" + host), [](const Json& queue) {
-      return queue.value("name", "").find(".stuck.") != std::string::npos && queue.value("messages", 0) > 0;
-    });
-  }));
 }
 
 }  // namespace

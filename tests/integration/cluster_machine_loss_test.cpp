@@ -13,14 +13,6 @@ namespace {
 
 const std::string kSenderToken = "sender";
 
-// If brokers fail while a message is leaving a wait, RabbitMQ tries again after three minutes.
-bool after_any_broker_delay(const std::function<bool()>& condition) {
-  for (int round = 0; round < 3; ++round) {
-    if (eventually(condition)) return true;
-  }
-  return false;
-}
-
 // One run of the bench harness, which goes on until it is told to stop.
 class Sender {
  public:
@@ -30,7 +22,7 @@ class Sender {
   void stop_sending() { process_.signal(SIGTERM); }
 
   void expect_sound() {
-    EXPECT_TRUE(after_any_broker_delay([&] { return process_.exit_code().has_value(); }));
+    EXPECT_TRUE(eventually([&] { return process_.exit_code().has_value(); }));
     const std::string report = read_file(folder_.path("report"));
     ASSERT_EQ(process_.exit_code(), 0) << name_ << ": " << report;
     const Json ledger = Json::parse(report).at("ledger");
@@ -42,7 +34,7 @@ class Sender {
  private:
   static Command command(const Endpoint& balancer, const std::vector<std::string>& options) {
     Command command{{std::string(paths.gateway) + "-bench", "run", "--json", "--gateway", "http://" + balancer.text(),
-                     "--token", kSenderToken, "--duration", "15m", "--settle", "4m", "--connections", "8"}};
+                     "--token", kSenderToken, "--duration", "15m", "--settle", "90s", "--connections", "8"}};
     command.arguments.insert(command.arguments.end(), options.begin(), options.end());
     return command;
   }
@@ -121,19 +113,20 @@ TEST_F(ClusterProof, LosesNothingWhenGatewaysAndBrokersDie) {
   std::deque<Sender> senders;
   using Options = std::vector<std::string>;
   senders.emplace_back("retries, callbacks and dedup keys", balancer,
-                       Options{"--rate", "60", "--callbacks", "--dedup", "--fail", "20%"});
+                       Options{"--rate", "30", "--callbacks", "--dedup", "--fail", "20%"});
+  senders.emplace_back("plain", balancer, Options{"--rate", "60", "--fail", "2%"});
   senders.emplace_back("order keys", balancer,
                        Options{"--rate", "30", "--order-keys", "8", "--fail", "10%", "--retry-interval", "50ms"});
   senders.emplace_back("a failure route", balancer,
                        Options{"--rate", "30", "--path", "/in/in", "--listen", backup.text(), "--fail", "10%"});
-  send_failing(40);
+  send_failing(25);
 
   nodes[0].lose_machine();
-  send_failing(40);
+  send_failing(25);
   nodes[0].join();
 
   brokers[0].kill();
-  send_failing(40);
+  send_failing(25);
   brokers[0].start();
   send_failing(20);
 
@@ -154,7 +147,7 @@ TEST_F(ClusterProof, LosesNothingWhenGatewaysAndBrokersDie) {
   for (Sender& sender : senders) sender.stop_sending();
   for (Sender& sender : senders) sender.expect_sound();
   for (const std::string& id : failing_ids) {
-    ASSERT_TRUE(after_any_broker_delay([&] { return nodes[0].gateway.state(id) == "error"; })) << id;
+    ASSERT_TRUE(eventually([&] { return nodes[0].gateway.state(id) == "error"; })) << id;
   }
   // Each node alone has the whole Error Queue.
   for (Node& node : nodes) node.gateway.kill();

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "e2e/body_support.h"
-#include "integration/servers.h"
 #include "integration/tcp_proxy.h"
+#include "support/servers.h"
 
 // Routes, deliveries and matchers for the tests of outputs against real servers. Call these on the test's own thread.
 namespace safegate::test {

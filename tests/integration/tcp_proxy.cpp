@@ -23,9 +23,18 @@ void TcpProxy::await_swallowing() const {
   require(eventually([this] { return allowance_ < 0; }), "too little came to the relay");
 }
 
+void TcpProxy::close_connections() {
+  closing_ = true;
+  require(eventually([this] { return !closing_; }), "the relay did not close its connections");
+}
+
 void TcpProxy::run() {
   std::list<std::pair<Fd, Stream>> pairs;
   while (!stopping_) {
+    if (closing_) {
+      pairs.clear();
+      closing_ = false;
+    }
     std::vector<pollfd> watches = {{listener_.get(), POLLIN}};
     for (const auto& [client, server] : pairs)
       watches.insert(watches.end(), {{client.get(), POLLIN}, {server.fd(), POLLIN}});

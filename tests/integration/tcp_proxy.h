@@ -21,6 +21,8 @@ class TcpProxy {
   // What clients send beyond this many more bytes never reaches the server.
   void swallow_after(int64_t bytes) { allowance_ = bytes; }
   void await_swallowing() const;
+  // Closes the connections that are open, and returns once it has.
+  void close_connections();
   // New connections are closed at once.
   void refuse_connections() { refusing_ = true; }
   void pass_all() {
@@ -37,6 +39,7 @@ class TcpProxy {
   std::atomic<int64_t> allowance_{INT64_MAX};
   std::atomic<size_t> connections_{0};
   std::atomic<bool> refusing_{false};
+  std::atomic<bool> closing_{false};
   std::atomic<bool> stopping_{false};
   std::thread thread_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "base/check.h"
 #include "store/error.h"
@@ -32,6 +33,7 @@ class SimulatedDisk::SimulatedFile final : public File {
       present.resize(std::max(present.size(), offset + size));
       const size_t copied = bytes.copy(&present[offset], size);
       std::memset(&present[offset + copied], 0, size - copied);
+      note_change(offset, offset + size);
     }
     if (fault != 0) throw StoreError(fault);
   }
@@ -39,14 +41,23 @@ class SimulatedDisk::SimulatedFile final : public File {
   void truncate(uint64_t size) override {
     disk_.meet_fault();
     contents_->present.resize(size);
+    note_change(size, kLargest);
   }
 
   void sync() override {
     disk_.meet_fault();
-    contents_->synced = contents_->present;
+    Contents& file = *contents_;
+    file.synced.resize(file.present.size());
+    const size_t from = std::exchange(file.changed_from, SIZE_MAX), to = std::exchange(file.changed_to, 0);
+    if (from < file.present.size()) file.present.copy(&file.synced[from], to - from, from);
   }
 
  private:
+  void note_change(size_t from, size_t to) {
+    contents_->changed_from = std::min(contents_->changed_from, from);
+    contents_->changed_to = std::max(contents_->changed_to, to);
+  }
+
   SimulatedDisk& disk_;
   std::shared_ptr<Contents> contents_;
 };

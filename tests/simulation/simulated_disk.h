@@ -38,6 +38,9 @@ class SimulatedDisk final : public store::Disk {
     // Its memory does not move, since mappings point into it.
     std::string present;
     std::string synced;
+    // The two differ only in size, and within this range.
+    size_t changed_from = SIZE_MAX;
+    size_t changed_to = 0;
   };
   class SimulatedFile;
 

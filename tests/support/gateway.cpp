@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <utility>
 
 #include "support/paths.h"
 
@@ -43,6 +44,7 @@ Gateway::~Gateway() {
 void Gateway::launch() {
   require(!running(), "the gateway is running already");
   write_config(options.config);
+  if (cluster_) cluster_->await_no_readers();
   for (const auto& [name, content] : options.files) folder_.write(name, content);
   std::vector<std::string> arguments = {paths.gateway, "serve", "--config", config_file()};
   if (!options.bare) {
@@ -66,14 +68,22 @@ bool Gateway::read_ready_line() {
   if (start == std::string::npos || text.find('\n', start) == std::string::npos) return false;
   intake_ = endpoint_after(text.substr(start), " listen=");
   admin_ = endpoint_after(text.substr(start), " admin=");
+  shards_ = std::stoul(text.substr(text.find('=', text.find(" shards=", start)) + 1));
   return true;
+}
+
+// A node whose log.level hides that it is ready also hides that it leads.
+bool Gateway::has_joined() const {
+  const auto has_logged = [this](const char* text) { return log().find(text, log_start_) != std::string::npos; };
+  if (has_logged("this node is ready") && !has_logged("this node is the leader")) return false;
+  return cluster_->readers() == shards_;
 }
 
 bool Gateway::try_start() {
   launch();
   bool ready = false;
   const bool settled = eventually([&] {
-    ready = read_ready_line();
+    ready = read_ready_line() && (!cluster_ || has_joined());
     return ready || !running();
   });
   if (!settled) require(false, "the gateway did not start:\n" + log());
@@ -113,7 +123,9 @@ void Gateway::crash_and_restart() {
 
 void Gateway::write_config(const std::string& config) {
   options.config = config;
-  write_file(config_file(), config + "\n[dns]\nservers = [\"" + dns_.endpoint().text() + "\"]\n");
+  if (in_cluster_mode() && std::exchange(data_of_cluster_, options.data) != options.data) cluster_.emplace();
+  write_file(config_file(), config + "\n[dns]\nservers = [\"" + dns_.endpoint().text() + "\"]\n" +
+                                (cluster_ ? cluster_->table() : ""));
 }
 
 std::string Gateway::log() const { return read_file(folder_.path("log")); }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "support/cluster_mode.h"
 #include "support/name_server.h"
 #include "support/process.h"
 #include "support/scratch_folder.h"
@@ -49,7 +50,7 @@ class Gateway {
   // A change to the options takes effect at the next start.
   GatewayOptions options;
 
-  void start();      // Returns when the gateway is ready.
+  void start();      // Returns when the gateway is ready, and in cluster mode when it leads.
   bool try_start();  // Returns false if the gateway exits instead; wait() then gives the code.
   void launch();     // Returns at once.
   void signal(int number) { process_->signal(number); }
@@ -114,12 +115,17 @@ class Gateway {
 
  private:
   bool read_ready_line();
+  bool has_joined() const;
 
   ScratchFolder folder_;
   NameServer dns_;
+  // In cluster mode, each data folder has a cluster of its own.
+  std::optional<ScratchCluster> cluster_;
+  std::string data_of_cluster_;
   std::optional<Process> process_;
   bool exit_expected_ = false;
   size_t log_start_ = 0;
+  size_t shards_ = 0;
   Endpoint intake_;
   Endpoint admin_;
 };

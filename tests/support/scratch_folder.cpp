@@ -10,7 +10,8 @@
 
 namespace safegate::test {
 
-ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "safegate-test-XXXXXX") {
+ScratchFolder::ScratchFolder(const std::string& parent)
+    : path_((parent.empty() ? std::filesystem::temp_directory_path().string() : parent) + "/safegate-test-XXXXXX") {
   require_call(::mkdtemp(path_.data()) != nullptr, "mkdtemp");
 }
 

@@ -9,7 +9,9 @@ namespace safegate::test {
 // A temporary folder, which is removed with all that it holds when its owner destroys it. Any thread may call.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  // By default it is made in the system's folder for temporary files.
+  explicit ScratchFolder(const std::string& parent);
+  ScratchFolder() : ScratchFolder("") {}
   ScratchFolder(const ScratchFolder&) = delete;
   ~ScratchFolder();
 

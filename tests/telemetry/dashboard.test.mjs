@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Gateway, Receiver, TIMEOUT_MS, until } from "../console/gateway.mjs";
@@ -11,6 +12,10 @@ import { Gateway, Receiver, TIMEOUT_MS, until } from "../console/gateway.mjs";
  * @typedef {{ panels: { targets?: Target[] }[], templating: { list: { definition?: string }[] } }} Dashboard
  * @typedef {{ metric: Record<string, string>, value: [number, string] }} Series
  */
+
+/** @type {unknown} */
+const parsed = JSON.parse(readFileSync(new URL("../../examples/grafana/dashboard.json", import.meta.url), "utf8"));
+const { panels, templating } = /** @type {Dashboard} */ (parsed);
 
 /**
  * Starts a Prometheus that scrapes the gateway, and returns a function that runs a query on it.
@@ -57,9 +62,6 @@ test("every query of the Grafana dashboard gets data, with the labels that it sh
     url = "${receiver.origin}"`);
   const query = await startPrometheus(t, await gateway.start());
 
-  /** @type {unknown} */
-  const parsed = JSON.parse(readFileSync(new URL("../../examples/grafana/dashboard.json", import.meta.url), "utf8"));
-  const { panels, templating } = /** @type {Dashboard} */ (parsed);
   const targets = panels.flatMap((panel) => panel.targets ?? []);
   for (const { definition } of templating.list) {
     if (!definition) continue;
@@ -86,4 +88,33 @@ test("every query of the Grafana dashboard gets data, with the labels that it sh
     });
   }
   await gateway.stop();
+});
+
+test("the dashboard counts what waits once for a cluster, and adds up independent gateways", () => {
+  const gateways = ["cluster", "cluster", "independent", "independent"].map(
+    (job, number) => `job="${job}", instance="${String(number)}"`,
+  );
+  const gauges = [
+    ["safegate_messages", 'state="pending"', "{}"],
+    ["safegate_messages", 'state="error"', "{}"],
+    ["safegate_component_queued", 'component="billing"', '{component="billing"}'],
+    ["safegate_sender_stored_bytes", 'sender="shop"', '{sender="shop"}'],
+  ];
+  const series = gauges.flatMap(([name, label]) => gateways.map((gateway) => `${name}{${gateway}, ${label}}`));
+  series.push(...gateways.slice(0, 2).map((gateway) => `safegate_leader{${gateway}}`));
+  const queries = panels.flatMap((panel) => panel.targets ?? []).map(({ expr }) => expr);
+  const checks = gauges.map(([name, label, labels]) => ({
+    expr: queries
+      .find((expr) => expr.includes(`${name}{`) && (labels !== "{}" || expr.includes(label)))
+      ?.replaceAll(/\$job|\$instance/g, ".*"),
+    eval_time: "0m",
+    exp_samples: [{ labels, value: 15 }],
+  }));
+  const inputs = series.map((each) => ({ series: each, values: "5" }));
+  const tests = [{ interval: "1m", input_series: inputs, promql_expr_test: checks }];
+  const folder = mkdtempSync(join(tmpdir(), "safegate-dashboard-"));
+  writeFileSync(join(folder, "test.yml"), JSON.stringify({ tests }));
+  const result = spawnSync("promtool", ["test", "rules", "test.yml"], { cwd: folder, encoding: "utf8" });
+  rmSync(folder, { recursive: true });
+  assert.equal(result.status, 0, result.stdout + result.stderr);
 });

@@ -110,7 +110,6 @@ test("mistakes in the input's settings are named", async (t) => {
   await assert.rejects(shop.reload({ input: { on_event: '"hooks-endpoints"' } }), /belongs to an input/);
   await assert.rejects(shop.reload({ more: '[input.open]\ntype = "webhooks"' }), /always needs a token/);
   await assert.rejects(shop.reload({ more: '[output.hooks-endpoints]\ntype = "sink"' }), /hooks-endpoints/);
-  await assert.rejects(shop.reload({ more: '[cluster]\nbrokers = ["amqp://a:b@127.0.0.1:1/"]' }), /a cluster cannot/);
   for (const key of ["to", "on_failure", "flow", "public_url", "disable_after"]) {
     await assert.rejects(shop.reload({ input: { [key]: '"x"' } }), new RegExp(`input.hooks.${key}`));
   }

@@ -26,6 +26,8 @@ std::string place_of(const AlertSubject& subject) {
   return subject.sender.empty() ? subject.component : fmt::format("{} (sender {})", subject.component, subject.sender);
 }
 
+std::string storage_of(const std::string& node) { return node.empty() ? "Storage" : "Storage on the node " + node; }
+
 std::string text_on_clearing(const Alert& alert) {
   const std::string place = place_of({alert.component, alert.sender});
   switch (alert.kind) {
@@ -46,7 +48,7 @@ std::string text_on_clearing(const Alert& alert) {
     case Alert::Kind::storage:
       break;
   }
-  return "Storage is no longer near its limit.";
+  return storage_of(alert.node) + " is no longer near its limit.";
 }
 
 }  // namespace
@@ -82,8 +84,9 @@ class AlertEvaluator::Evaluation {
   }
 
   void call_for(const Key& key, std::optional<Alert::Level> level, WallTime since, std::string text) {
-    if (level)
-      called_for[key] = {key.first, key.second.component, *level, false, since, std::move(text), key.second.sender};
+    if (!level) return;
+    called_for[key] = {key.first, key.second.component, *level, false, since, std::move(text), key.second.sender};
+    if (key.first == Alert::Kind::storage) called_for[key].node = seen_.node;
   }
 
   void keep_as_it_is(const Key& key) {
@@ -142,8 +145,8 @@ class AlertEvaluator::Evaluation {
     }
     const uint64_t percent = seen_.storage_full ? 100 : seen_.stored_bytes * 100 / seen_.limit_bytes;
     call_for(key, level_of_share(key, settings_.storage, percent), seen_.time,
-             seen_.storage_full ? "Storage is full, and intake answers 503."
-                                : fmt::format("Storage is at {}% of its limit: {} of {}.", percent,
+             seen_.storage_full ? storage_of(seen_.node) + " is full, and intake answers 503."
+                                : fmt::format("{} is at {}% of its limit: {} of {}.", storage_of(seen_.node), percent,
                                               human_size(seen_.stored_bytes), human_size(seen_.limit_bytes)));
   }
 
@@ -209,8 +212,8 @@ std::vector<Alert> AlertEvaluator::update(const AlertSettings& settings, const G
   }
   for (const auto& [key, alert] : raised_) {
     if (look.called_for.contains(key)) continue;
-    news.push_back(
-        {alert.kind, alert.component, alert.level, true, alert.since, text_on_clearing(alert), alert.sender});
+    news.push_back({alert.kind, alert.component, alert.level, true, alert.since, text_on_clearing(alert), alert.sender,
+                    alert.node});
   }
   raised_ = std::move(look.called_for);
   began_ = std::move(look.began);
@@ -220,9 +223,7 @@ std::vector<Alert> AlertEvaluator::update(const AlertSettings& settings, const G
 std::vector<Alert> AlertEvaluator::raised() const {
   std::vector<Alert> alerts;
   for (const auto& [key, alert] : raised_) alerts.push_back(alert);
-  std::ranges::stable_sort(alerts, [](const Alert& a, const Alert& b) {
-    return a.level != b.level ? a.level > b.level : a.since < b.since;
-  });
+  std::ranges::stable_sort(alerts, admin::is_listed_before);
   return alerts;
 }
 

@@ -32,13 +32,15 @@ struct GatewaySnapshot {
   std::vector<QuotaUse> quotas;
   // An input that is stopped does not count as failing.
   std::vector<files::PollStatus> polls;
+  // The name of the node whose storage this is, which is empty outside a cluster.
+  std::string node;
 };
 
 // Decides which alerts are raised. It reads no clock or store, and sends nothing. The AlertMonitor owns it, and calls
 // it on its own thread.
 class AlertEvaluator {
  public:
-  // Goes on from the alerts that were raised before a restart.
+  // Goes on from the alerts that were raised before a restart, or by another node.
   explicit AlertEvaluator(const std::vector<admin::Alert>& raised = {});
 
   // Returns each alert that is raised, goes from warning to alarm, or clears. An alarm stays one until it clears, so a

@@ -27,6 +27,7 @@ engine::Mutation alert_message(const config::Graph& graph, const admin::Alert& n
   // A clearing must not overtake the raising while that is retried.
   copy.order_key = fmt::format("alert:{}:{}", news.name(), news.component);
   if (!news.sender.empty()) copy.order_key.append(":").append(news.sender);
+  if (!news.node.empty()) copy.order_key.append(":").append(news.node);
   copy.component = config::kAlertInput;
   engine::Router(graph, mutation, now).go_onward(copy, *graph.find(config::kAlertInput));
   return mutation;

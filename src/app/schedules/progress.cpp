@@ -11,27 +11,30 @@ namespace {
 
 uint64_t definition_of(const config::Schedule& schedule) {
   const std::string text = to_lower(schedule.cron.text()) + ' ' + schedule.zone.name();
-  return XXH3_64bits(text.data(), text.size());
+  return XXH3_64bits(text.data(), text.size()) | 1;
 }
 
 }  // namespace
 
-ScheduleProgress::ScheduleProgress(std::string name, std::shared_ptr<const config::Schedule> schedule,
-                                   std::optional<store::SchedulePosition> stored, Time now,
-                                   std::optional<std::chrono::seconds> horizon)
-    : name_(std::move(name)),
-      horizon_(horizon),
-      position_(stored.value_or(store::SchedulePosition{.done_until = now})),
-      missed_until_(now) {
+ScheduleProgress::ScheduleProgress(std::string name, std::shared_ptr<const config::Schedule> schedule, Time now)
+    : name_(std::move(name)), missed_until_(now) {
   reconfigure(std::move(schedule), now);
 }
 
 void ScheduleProgress::reconfigure(std::shared_ptr<const config::Schedule> schedule, Time now) {
   schedule_ = std::move(schedule);
   const uint64_t definition = definition_of(*schedule_);
-  if (std::exchange(position_.definition, definition) != definition) {
-    position_.done_until = std::max(position_.done_until, now);
+  if (std::exchange(definition_, definition) != definition) defined_at_ = now;
+}
+
+void ScheduleProgress::follow(const std::optional<SchedulePosition>& stored, Time now) {
+  if (!std::exchange(has_followed_, true) || stored != followed_) {
+    followed_ = stored;
+    // A position that has been erased had made no message since this time.
+    position_ = stored.value_or(SchedulePosition{.done_until = now - kRemovedPositionLife});
   }
+  if (std::exchange(position_.definition, definition_) != definition_)
+    position_.done_until = std::max(position_.done_until, defined_at_);
 }
 
 void ScheduleProgress::follow_clock(Time now) {
@@ -55,9 +58,8 @@ void ScheduleProgress::drop_missed(Time now) {
   if (first > missed_until_) return;
   using Missed = config::Schedule::Missed;
   const size_t kept = schedule_->missed == Missed::all ? kMaxMissed : schedule_->missed == Missed::last ? 1 : 0;
-  const Time from = horizon_ ? std::max(position_.done_until, now - *horizon_) : position_.done_until;
   const Time dropped_until =
-      schedule_->cron.skip_all_but(kept, std::min(from, missed_until_), missed_until_, schedule_->zone);
+      schedule_->cron.skip_all_but(kept, std::min(position_.done_until, missed_until_), missed_until_, schedule_->zone);
   if (dropped_until < first) return;
   position_.done_until = dropped_until;
   log::at(schedule_->missed == Missed::all ? log::Level::warn : log::Level::info,
@@ -71,8 +73,8 @@ std::optional<Tick> ScheduleProgress::due(Time now) const {
   return Tick{time, time <= missed_until_};
 }
 
-store::SchedulePosition ScheduleProgress::position_after(Tick tick) const {
-  store::SchedulePosition position = position_;
+SchedulePosition ScheduleProgress::position_after(Tick tick) const {
+  SchedulePosition position = position_;
   position.done_until = tick.time;
   return position;
 }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "app/schedules/position.h"
 #include "app/schedules/tick_message.h"
 #include "config/schedule.h"
-#include "store/schedule_positions.h"
 
 namespace safegate::app {
 
@@ -23,32 +23,38 @@ class ScheduleProgress {
   // A schedule waits for a wall clock that has gone back by up to this much. Beyond that, the clock is taken to have
   // been wrong, since one wrong reading could otherwise silence the schedule for years.
   static constexpr std::chrono::seconds kLongestWaitForClock = 24h;
+  // The position of a schedule that has been removed is kept until it is this old, since another node may still have
+  // the schedule.
+  static constexpr std::chrono::seconds kRemovedPositionLife = 7 * 24h;
 
-  // Goes on from the stored position if that is of the same expression and zone, and otherwise from `now`. The ticks up
-  // to `now` are missed. If `horizon` is set, a missed tick that is older than that makes no message.
-  ScheduleProgress(std::string name, std::shared_ptr<const config::Schedule> schedule,
-                   std::optional<store::SchedulePosition> stored, Time now,
-                   std::optional<std::chrono::seconds> horizon = {});
+  // The ticks up to `now` are missed.
+  ScheduleProgress(std::string name, std::shared_ptr<const config::Schedule> schedule, Time now);
 
   void reconfigure(std::shared_ptr<const config::Schedule> schedule, Time now);
+  // Goes on from the stored position, unless that is the one from the last call. If it is of another expression or
+  // zone, the ticks from before this gateway had its own make no message.
+  void follow(const std::optional<SchedulePosition>& stored, Time now);
   // The input is stopped, so the ticks up to `now` are missed.
   void note_stopped(Time now) { missed_until_ = now; }
-  // Gives up the missed ticks that are not to make messages. Call it before due().
+  // Gives up the missed ticks that are not to make messages. Call it after follow() and before due().
   void drop_missed(Time now);
   std::optional<Tick> due(Time now) const;
-  store::SchedulePosition position_after(Tick tick) const;
-  void note_made(Tick tick) { position_ = position_after(tick); }
+  SchedulePosition position_after(Tick tick) const;
 
   const config::Schedule& schedule() const { return *schedule_; }
-  const store::SchedulePosition& position() const { return position_; }
+  const SchedulePosition& position() const { return position_; }
 
  private:
   void follow_clock(Time now);
 
   std::string name_;
   std::shared_ptr<const config::Schedule> schedule_;
-  std::optional<std::chrono::seconds> horizon_;
-  store::SchedulePosition position_;
+  uint64_t definition_ = SchedulePosition::kRemoved;
+  // When this gateway loaded the definition.
+  Time defined_at_;
+  bool has_followed_ = false;
+  std::optional<SchedulePosition> followed_;
+  SchedulePosition position_;
   Time missed_until_;
 };
 

@@ -1,9 +1,7 @@
 #include "app/schedules/tick_message.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "base/digest.h"
 #include "engine/decisions.h"
 
 namespace safegate::app {
@@ -28,14 +26,6 @@ engine::Mutation tick_message(const config::Graph& graph, const config::Componen
   // Where every tick matters, none may overtake another. Otherwise a tick that fails must not hold up the next.
   if (schedule->missed == Schedule::Missed::all) options.order_key = "schedule:" + input.name;
   return engine::admit(graph, std::move(content), std::move(options), now, std::move(properties));
-}
-
-engine::DedupClaim tick_claim(const config::Component& input, Tick tick, Duration window) {
-  engine::DedupClaim claim{.window = window};
-  // A sender's key is the digest of a longer list, so no sender can take a tick's.
-  const Digest key = sha256_of_list({input.name, utc_text_of(tick)});
-  std::memcpy(claim.key.data(), key.data(), sizeof claim.key);
-  return claim;
 }
 
 }  // namespace safegate::app

@@ -15,7 +15,4 @@ struct Tick {
 // Returns the accept that routes the tick's message from the input, which must be one of the graph's schedules.
 engine::Mutation tick_message(const config::Graph& graph, const config::Component& input, Tick tick, ClockReading now);
 
-// Returns the claim that every node of a cluster makes for this tick.
-engine::DedupClaim tick_claim(const config::Component& input, Tick tick, Duration window);
-
 }  // namespace safegate::app

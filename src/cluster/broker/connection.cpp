@@ -19,9 +19,8 @@ BrokerConnection::BrokerConnection(const SessionContext& context, std::string_vi
     : context_(context),
       connection_(context.loop, context.resolver, target_of(context),
                   {context.broker.user, context.broker.password, context.broker.virtual_host, kBrokerHeartbeat,
-                   fmt::format("safegate {} {}", context.settings.node, purpose)},
-                  *this),
-      last_heard_(context.loop.now()) {}
+                   fmt::format("safegate {} {} {}", context.settings.node, context.purpose, purpose)},
+                  *this) {}
 
 void BrokerConnection::open_channel(amqp_channel_t channel) {
   send(channel, AMQP_CHANNEL_OPEN_METHOD, amqp_channel_open_t{net::amqp_bytes_of("")});
@@ -38,14 +37,13 @@ void BrokerConnection::fail(std::string_view what_the_broker_did) {
 }
 
 void BrokerConnection::on_frame(const amqp_frame_t& frame) {
-  last_heard_ = context_.loop.now();
   if (frame.frame_type != AMQP_FRAME_METHOD) return on_content(frame);
   const amqp_method_t& method = frame.payload.method;
   if (method.id != AMQP_CHANNEL_CLOSE_METHOD) return on_method(frame.channel, method);
-  on_channel_error(*static_cast<const amqp_channel_close_t*>(method.decoded));
+  on_channel_error(frame.channel, *static_cast<const amqp_channel_close_t*>(method.decoded));
 }
 
-void BrokerConnection::on_channel_error(const amqp_channel_close_t& error) {
+void BrokerConnection::on_channel_error(amqp_channel_t /*channel*/, const amqp_channel_close_t& error) {
   fail(fmt::format("answered {} {}", error.reply_code, net::amqp_text(error.reply_text)));
 }
 

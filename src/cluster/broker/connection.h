@@ -14,21 +14,19 @@ struct SessionContext {
   net::Resolver& resolver;
   const Settings& settings;
   const BrokerAddress& broker;
+  std::string_view purpose;
   // Receives the reason for a failure. It must close every connection, and leave their destruction to Loop::dispose.
   std::function<void(const std::string&)> on_failure;
 };
 
-// One connection to the broker, on which anything unexpected is a failure of the whole session: the broker then hands
-// out again all that was not acknowledged, so there is one way to recover. The BrokerSession owns it; call it only on
-// the first shard's thread.
+// One connection to the broker, on which anything unexpected is a failure of the whole session. The AmqpBroker's
+// session owns it; call it only on that loop's thread.
 class BrokerConnection : private net::AmqpConnection::Observer {
  public:
   void close() { connection_.close(); }
   // Ends the whole session.
   void fail(std::string_view what_the_broker_did);
   bool is_open() const { return connection_.is_open(); }
-  // When the broker last answered something, or the connection was made.
-  Instant last_heard() const { return last_heard_; }
 
  protected:
   BrokerConnection(const SessionContext& context, std::string_view purpose);
@@ -39,7 +37,7 @@ class BrokerConnection : private net::AmqpConnection::Observer {
   virtual void on_method(amqp_channel_t channel, const amqp_method_t& method) = 0;
   virtual void on_content(const amqp_frame_t& /*frame*/) {}
   // The broker has closed a channel.
-  virtual void on_channel_error(const amqp_channel_close_t& error);
+  virtual void on_channel_error(amqp_channel_t channel, const amqp_channel_close_t& error);
 
   template <typename Fields>
   void send(amqp_channel_t channel, amqp_method_number_t method, Fields fields) {
@@ -54,8 +52,6 @@ class BrokerConnection : private net::AmqpConnection::Observer {
  private:
   void on_frame(const amqp_frame_t& frame) override;
   void on_lost(const net::AmqpDisconnect& loss) override { context_.on_failure(loss.reason); }
-
-  Instant last_heard_;
 };
 
 }  // namespace safegate::cluster

@@ -1,148 +1,188 @@
 #include "cluster/broker/consumer.h"
 
 #include <algorithm>
+#include <span>
 
 namespace safegate::cluster {
 namespace {
 
-constexpr amqp_channel_t kQuestionChannel = kQueues + 1;
-constexpr std::string_view kStreamOffset = "x-stream-offset";
+using net::amqp_bytes_of;
 
-amqp_channel_t channel_of(QueueId queue) { return queue + 1; }
+constexpr amqp_channel_t kRequestChannel = 1;
+constexpr std::string_view kStreamOffset = "x-stream-offset", kConsumerTag = "safegate";
 
-amqp_field_value_t start_field(uint64_t offset) { return {AMQP_FIELD_KIND_I64, {.i64 = static_cast<int64_t>(offset)}}; }
-amqp_field_value_t start_field(WallTime time) {
-  return {AMQP_FIELD_KIND_TIMESTAMP, {.u64 = static_cast<uint64_t>(time.time_since_epoch() / 1s)}};
-}
+amqp_field_value_t field_of(int64_t number) { return {AMQP_FIELD_KIND_I64, {.i64 = number}}; }
+amqp_field_value_t field_of(bool flag) { return {AMQP_FIELD_KIND_BOOLEAN, {.boolean = flag ? 1 : 0}}; }
+amqp_field_value_t field_of(const std::string& text) { return {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_bytes_of(text)}}; }
 
-const amqp_field_value_t* field_in(const amqp_table_t& table, std::string_view key) {
-  for (const amqp_table_entry_t& entry : std::span(table.entries, table.num_entries)) {
-    if (net::amqp_text(entry.key) == key) return &entry.value;
+uint64_t offset_in(const amqp_basic_properties_t& properties) {
+  if ((properties._flags & AMQP_BASIC_HEADERS_FLAG) == 0) return 0;
+  for (const amqp_table_entry_t& entry : std::span(properties.headers.entries, properties.headers.num_entries)) {
+    if (net::amqp_text(entry.key) == kStreamOffset) return entry.value.value.u64;
   }
-  return nullptr;
+  return 0;
 }
 
-// x-death has the latest first. A stream of RabbitMQ 3.10 keeps no such list, but only the first reason.
-std::string_view death_in(const amqp_table_t& headers) {
-  const amqp_field_value_t* reason = field_in(headers, "x-first-death-reason");
-  const amqp_field_value_t* deaths = field_in(headers, "x-death");
-  if (deaths != nullptr && deaths->kind == AMQP_FIELD_KIND_ARRAY && deaths->value.array.num_entries > 0) {
-    const amqp_field_value_t& latest = deaths->value.array.entries[0];
-    if (latest.kind == AMQP_FIELD_KIND_TABLE) reason = field_in(latest.value.table, "reason");
-  }
-  return reason != nullptr && reason->kind == AMQP_FIELD_KIND_UTF8 ? net::amqp_text(reason->value.bytes) : "";
-}
-
-void read_headers(const amqp_basic_properties_t& properties, BrokerDelivery& delivery) {
-  if ((properties._flags & AMQP_BASIC_HEADERS_FLAG) == 0) return;
-  if (const amqp_field_value_t* offset = field_in(properties.headers, kStreamOffset))
-    delivery.offset = offset->value.u64;
-  delivery.death = death_in(properties.headers);
+Consumer::OnCount ignoring_count(std::function<void()> done) {
+  return [done = std::move(done)](std::optional<Broker::Count>) { done(); };
 }
 
 }  // namespace
 
-Consumer::Consumer(const SessionContext& context, std::string_view purpose, std::function<void()> on_opened,
-                   std::function<void(BrokerDelivery&&)> on_delivery)
-    : BrokerConnection(context, purpose), on_opened_(std::move(on_opened)), on_delivery_(std::move(on_delivery)) {}
+Consumer::Consumer(const SessionContext& context, std::function<void()> on_opened)
+    : BrokerConnection(context, "reading"), on_opened_(std::move(on_opened)) {}
 
 void Consumer::on_open() {
-  open_channel(kQuestionChannel);
+  open_channel(kRequestChannel);
   on_opened_();
 }
 
-void Consumer::read(QueueId queue, uint16_t window, std::optional<StreamStart> start) {
-  if (is_winding_down_ || sources_[queue] == Source::neither) return;
-  Channel& channel = channels_[queue];
-  if (!std::exchange(channel.is_open, true)) open_channel(channel_of(queue));
-  stop_reading(queue);
-  channel.window = window;
-  send(channel_of(queue), AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{.prefetch_count = window});
-  amqp_table_entry_t from{net::amqp_bytes_of(kStreamOffset)};
-  if (start) from.value = std::visit([](auto each) { return start_field(each); }, *start);
-  const std::string name =
-      sources_[queue] == Source::legacy ? legacy_name_in(context_.settings.name, queue) : name_of(queue);
-  const std::string consumer = std::to_string(++channel.consumer);
-  send(channel_of(queue), AMQP_BASIC_CONSUME_METHOD,
-       amqp_basic_consume_t{.queue = net::amqp_bytes_of(name),
-                            .consumer_tag = net::amqp_bytes_of(consumer),
-                            .arguments = {start ? 1 : 0, &from}});
+// Requests go one at a time, since one for a missing queue closes their channel.
+void Consumer::ask(Request request) {
+  requests_.push_back(std::move(request));
+  if (requests_.size() > 1) return;
+  request_sent_ = context_.loop.now();
+  requests_.front().send();
 }
 
-void Consumer::stop_reading(QueueId queue) {
-  if (std::exchange(channels_[queue].window, 0) == 0) return;
-  const std::string consumer = std::to_string(channels_[queue].consumer);
-  send(channel_of(queue), AMQP_BASIC_CANCEL_METHOD, amqp_basic_cancel_t{net::amqp_bytes_of(consumer)});
+void Consumer::complete(std::optional<Broker::Count> count) {
+  const OnCount done = std::move(requests_.front().done);
+  requests_.pop_front();
+  request_sent_ = context_.loop.now();
+  if (!requests_.empty()) requests_.front().send();
+  done(count);
 }
 
-// To keep its order, a partition waits until its predecessor has no reader either, since a reader may hold the last.
-void Consumer::choose_source(QueueId queue, const LegacyCount& legacy) {
-  Source wanted = legacy.messages > 0 ? Source::legacy : Source::current;
-  if (!is_partition(queue)) {
-    if (std::exchange(sources_[queue], wanted) != wanted) stop_reading(queue);
-    return;
+void Consumer::declare(const Queue& queue, std::function<void()> done) {
+  const auto send_it = [this, queue] {
+    const std::string name = name_of(queue);
+    const QueueArguments arguments = arguments_of(queue.kind, context_.settings.name);
+    std::vector<amqp_table_entry_t> entries;
+    for (const auto& [key, value] : arguments) {
+      entries.push_back({amqp_bytes_of(key), std::visit([](const auto& each) { return field_of(each); }, value)});
+    }
+    send(kRequestChannel, AMQP_QUEUE_DECLARE_METHOD,
+         amqp_queue_declare_t{.queue = amqp_bytes_of(name),
+                              .durable = 1,
+                              .arguments = {static_cast<int>(entries.size()), entries.data()}});
+    send(kRequestChannel, AMQP_QUEUE_BIND_METHOD,
+         amqp_queue_bind_t{.queue = amqp_bytes_of(name),
+                           .exchange = amqp_bytes_of(context_.settings.name),
+                           .routing_key = amqp_bytes_of(queue.key)});
+  };
+  ask({send_it, AMQP_QUEUE_BIND_OK_METHOD, ignoring_count(std::move(done))});
+}
+
+void Consumer::count(const Queue& queue, OnCount done) {
+  const auto send_it = [this, name = name_of(queue)] {
+    send(kRequestChannel, AMQP_QUEUE_DECLARE_METHOD, amqp_queue_declare_t{.queue = amqp_bytes_of(name), .passive = 1});
+  };
+  ask({send_it, AMQP_QUEUE_DECLARE_OK_METHOD, std::move(done), true});
+}
+
+void Consumer::erase(const Queue& queue, std::function<void()> done) {
+  const auto send_it = [this, name = name_of(queue)] {
+    send(kRequestChannel, AMQP_QUEUE_DELETE_METHOD, amqp_queue_delete_t{.queue = amqp_bytes_of(name)});
+  };
+  ask({send_it, AMQP_QUEUE_DELETE_OK_METHOD, ignoring_count(std::move(done)), true});
+}
+
+void Consumer::flush(std::function<void()> done) {
+  send_acknowledgements();
+  ask({[this] { send(kRequestChannel, AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{}); }, AMQP_BASIC_QOS_OK_METHOD,
+       ignoring_count(std::move(done))});
+}
+
+void Consumer::on_channel_error(amqp_channel_t number, const amqp_channel_close_t& error) {
+  // The broker gives the same code for a queue that it cannot reach.
+  if (number != kRequestChannel || requests_.empty() || !requests_.front().may_be_missing ||
+      !net::amqp_text(error.reply_text).starts_with("NOT_FOUND - no queue")) {
+    return BrokerConnection::on_channel_error(number, error);
   }
-  if (wanted == Source::current && legacy.consumers > 0) wanted = Source::neither;
-  const Channel& channel = channels_[queue];
-  if (is_winding_down_ || channel.is_closing || !channel.held.empty() || !channel.done.empty()) return;
-  const bool has_changed = std::exchange(sources_[queue], wanted) != wanted;
-  if (!channel.is_open) {
-    read(queue, 1);
-  } else if (has_changed) {
-    let_go(queue);
+  send(kRequestChannel, AMQP_CHANNEL_CLOSE_OK_METHOD, amqp_channel_close_ok_t{});
+  open_channel(kRequestChannel);
+  complete(std::nullopt);
+}
+
+void Consumer::read(Broker::Reader reader, const Queue& queue, uint16_t window, uint64_t offset,
+                    std::function<void(Broker::Delivery&&)> on_delivery) {
+  amqp_channel_t number = kRequestChannel + 1;
+  while (channels_.contains(number)) ++number;
+  const Channel& channel = channels_[number] = {reader, name_of(queue), std::move(on_delivery)};
+  open_channel(number);
+  send(number, AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{.prefetch_count = window});
+  amqp_table_entry_t from{amqp_bytes_of(kStreamOffset), field_of(static_cast<int64_t>(offset))};
+  send(number, AMQP_BASIC_CONSUME_METHOD,
+       amqp_basic_consume_t{.queue = amqp_bytes_of(channel.name),
+                            .consumer_tag = amqp_bytes_of(kConsumerTag),
+                            .arguments = {queue.is_stream() ? 1 : 0, &from}});
+}
+
+std::map<amqp_channel_t, Consumer::Channel>::iterator Consumer::channel_of(Broker::Reader reader) {
+  if (reader == 0) return channels_.end();
+  return std::ranges::find(channels_, reader, [](const auto& each) { return each.second.reader; });
+}
+
+void Consumer::cancel(Broker::Reader reader) {
+  if (const auto channel = channel_of(reader); channel != channels_.end())
+    send(channel->first, AMQP_BASIC_CANCEL_METHOD, amqp_basic_cancel_t{amqp_bytes_of(kConsumerTag)});
+}
+
+// The callback stays until the broker has agreed, since this call may come from within it.
+void Consumer::close_reader(Broker::Reader reader) {
+  const auto channel = channel_of(reader);
+  if (channel == channels_.end()) return;
+  send_acknowledgements();
+  channel->second.reader = 0;
+  close_channel(channel->first);
+}
+
+void Consumer::pause(bool paused) {
+  if (std::exchange(is_paused_, paused) == paused) return;
+  request_sent_ = context_.loop.now();
+  connection_.pause_reading(paused);
+}
+
+void Consumer::on_method(amqp_channel_t number, const amqp_method_t& method) {
+  if (number == kRequestChannel) {
+    if (requests_.empty() || method.id != requests_.front().answer) return;
+    if (method.id != AMQP_QUEUE_DECLARE_OK_METHOD) return complete(Broker::Count());
+    const auto& answer = *static_cast<const amqp_queue_declare_ok_t*>(method.decoded);
+    return complete(Broker::Count{answer.message_count, answer.consumer_count});
   }
-}
-
-bool Consumer::is_spent(QueueId queue) const {
-  const Channel& channel = channels_[queue];
-  return std::distance(channel.held.upper_bound(channel.last_earlier_tag), channel.held.end()) >= channel.window;
-}
-
-void Consumer::send_back(QueueId queue, uint64_t tag) {
-  channels_[queue].held.erase(tag);
-  send(channel_of(queue), AMQP_BASIC_REJECT_METHOD, amqp_basic_reject_t{tag, 1});
-}
-
-void Consumer::let_go(QueueId queue) {
-  channels_[queue] = {.is_closing = true};
-  close_channel(channel_of(queue));
-}
-
-void Consumer::on_method(amqp_channel_t channel, const amqp_method_t& method) {
-  if (channel >= kQuestionChannel) return on_answer(method);
-  const QueueId queue = channel - 1;
+  const auto found = channels_.find(number);
+  if (found == channels_.end()) return;
+  Channel& channel = found->second;
   if (method.id == AMQP_BASIC_DELIVER_METHOD) {
     const auto& delivery = *static_cast<const amqp_basic_deliver_t*>(method.decoded);
-    channels_[queue].arriving = {queue, delivery.delivery_tag, delivery.redelivered != 0};
-    channels_[queue].last_tag = delivery.delivery_tag;
-  } else if (method.id == AMQP_BASIC_CONSUME_OK_METHOD) {
-    channels_[queue].last_earlier_tag = channels_[queue].last_tag;
+    channel.arriving = {delivery.delivery_tag, delivery.redelivered != 0};
   } else if (method.id == AMQP_CHANNEL_CLOSE_OK_METHOD) {
-    channels_[queue] = {};
-    read(queue, 1);
-  } else if (method.id == AMQP_BASIC_CANCEL_METHOD) {
-    fail("has stopped sending from " + name_of(queue));
+    channels_.erase(found);
+  } else if (method.id == AMQP_BASIC_CANCEL_METHOD && channel.reader != 0) {
+    fail("has stopped sending from " + channel.name);
   }
 }
 
 void Consumer::on_content(const amqp_frame_t& frame) {
-  if (frame.channel >= kQuestionChannel) return;
-  Channel& channel = channels_[frame.channel - 1];
-  if (!channel.is_open) return;
+  const auto found = channels_.find(frame.channel);
+  if (found == channels_.end() || found->second.reader == 0) return;
+  Channel& channel = found->second;
   if (frame.frame_type == AMQP_FRAME_HEADER) {
     channel.size = frame.payload.properties.body_size;
-    read_headers(*static_cast<const amqp_basic_properties_t*>(frame.payload.properties.decoded), channel.arriving);
+    channel.arriving.offset = offset_in(*static_cast<const amqp_basic_properties_t*>(frame.payload.properties.decoded));
   } else if (frame.frame_type == AMQP_FRAME_BODY) {
     channel.arriving.bytes.append(net::amqp_text(frame.payload.body_fragment));
   }
   if (channel.arriving.bytes.size() < channel.size) return;
   channel.held.insert(channel.held.end(), channel.arriving.tag);
-  on_delivery_(std::exchange(channel.arriving, {}));
+  channel.on_delivery(std::exchange(channel.arriving, {}));
 }
 
-void Consumer::acknowledge(QueueId queue, uint64_t tag) {
-  channels_[queue].held.erase(tag);
-  channels_[queue].done.push_back(tag);
+void Consumer::acknowledge(Broker::Reader reader, uint64_t tag) {
+  const auto channel = channel_of(reader);
+  if (channel == channels_.end()) return;
+  channel->second.held.erase(tag);
+  channel->second.done.push_back(tag);
   if (!acknowledging_.armed()) context_.loop.soon(acknowledging_);
 }
 
@@ -150,48 +190,14 @@ void Consumer::acknowledge(QueueId queue, uint64_t tag) {
 // still held.
 void Consumer::send_acknowledgements() {
   if (!is_open()) return;
-  for (QueueId queue = 0; queue < kQueues; ++queue) {
-    Channel& channel = channels_[queue];
+  for (auto& [number, channel] : channels_) {
     std::ranges::sort(channel.done);
     auto rest =
         channel.held.empty() ? channel.done.end() : std::ranges::lower_bound(channel.done, *channel.held.begin());
-    if (rest != channel.done.begin()) send(channel_of(queue), AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*(rest - 1), 1});
-    for (; rest != channel.done.end(); ++rest)
-      send(channel_of(queue), AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*rest, 0});
+    if (rest != channel.done.begin()) send(number, AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*(rest - 1), 1});
+    for (; rest != channel.done.end(); ++rest) send(number, AMQP_BASIC_ACK_METHOD, amqp_basic_ack_t{*rest, 0});
     channel.done.clear();
   }
-  if (!is_winding_down_) return;
-  send(kQuestionChannel, AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{});
-  ++echoes_owed_;
-}
-
-void Consumer::wind_down() {
-  is_winding_down_ = true;
-  if (!is_open()) return;
-  for (QueueId queue = 0; queue < kFirstPartition; ++queue) stop_reading(queue);
-  context_.loop.soon(acknowledging_);
-}
-
-void Consumer::count(const LegacyQueues& legacy, std::function<void(uint64_t)> done) {
-  on_counted_ = std::move(done);
-  counted_ = 0;
-  const auto ask = [this](const std::string& name) {
-    ++counts_owed_;
-    send(kQuestionChannel, AMQP_QUEUE_DECLARE_METHOD,
-         amqp_queue_declare_t{.queue = net::amqp_bytes_of(name), .passive = 1});
-  };
-  // The wait queues come first, so a message that leaves one meanwhile is rather counted twice than missed.
-  for (QueueId queue = kProbe; queue-- > 0;) {
-    if (legacy.count_of(queue)) ask(legacy_name_in(context_.settings.name, queue));
-    ask(name_of(queue));
-  }
-}
-
-void Consumer::on_answer(const amqp_method_t& method) {
-  if (method.id == AMQP_BASIC_QOS_OK_METHOD && echoes_owed_ > 0) --echoes_owed_;
-  if (method.id != AMQP_QUEUE_DECLARE_OK_METHOD || counts_owed_ == 0) return;
-  counted_ += static_cast<const amqp_queue_declare_ok_t*>(method.decoded)->message_count;
-  if (--counts_owed_ == 0) std::exchange(on_counted_, nullptr)(counted_);
 }
 
 }  // namespace safegate::cluster

@@ -17,28 +17,39 @@ constexpr Duration kLongestExpiry = 24h;
 
 }  // namespace
 
-void PolicyCheck::run(Publisher& publisher) {
-  if (loop_.now() < ask_at_ || publisher.is_refusing(kCanary)) return;
+void PolicyCheck::run() {
+  if (context_.now() < ask_at_ || context_.broker.is_refusing(canary_queue())) return;
   ask_at_ = kNever;
-  if (std::exchange(is_canary_gone_, false)) publisher.declare_again(kCanary);
-  ask(publisher, kCanaryTries);
+  if (!std::exchange(is_canary_gone_, false)) return ask(kCanaryTries);
+  context_.broker.declare(canary_queue(), [this] { ask(kCanaryTries); });
 }
 
-void PolicyCheck::ask(Publisher& publisher, int tries_left) {
-  publisher.publish(kCanary, "", [this, &publisher, tries_left](Publisher::Confirmation confirmation) {
-    if (confirmation == Publisher::Confirmation::no_queue) return on_canary_gone();
-    if (confirmation == Publisher::Confirmation::taken && tries_left > 1) return ask(publisher, tries_left - 1);
-    overflow_ = confirmation == Publisher::Confirmation::taken ? Violation::overflow : Violation::none;
-    ask_at_ = loop_.now() + kPolicyCheckPeriod;
+void PolicyCheck::ask(int tries_left) {
+  context_.broker.publish(canary_queue(), "", [this, tries_left](Broker::Confirmation confirmation) {
+    if (confirmation == Broker::Confirmation::no_queue) return on_canary_gone();
+    const bool is_taken = confirmation == Broker::Confirmation::taken;
+    if (is_taken && tries_left > 1) return ask(tries_left - 1);
+    if (is_taken && overflow_ != Overflow::drops) {
+      log::warn(
+          "cluster: a policy on the broker sets overflow to drop-head or reject-publish-dlx, or message-ttl to almost "
+          "nothing, so the work queues could lose messages. All messages go through the log, which is slower, until "
+          "overflow is reject-publish for them");
+    }
+    overflow_ = is_taken ? Overflow::drops : Overflow::refuses;
+    ask_at_ = context_.now() + kPolicyCheckPeriod;
   });
 }
 
 // One loss may be an operator's doing. The second gives the policy's period, and a canary that lives for twice that
 // shows that the policy has been removed.
 void PolicyCheck::on_canary_gone() {
-  const Instant now = loop_.now();
-  log::warn("cluster: the broker's queue {} has been deleted, as a policy's expires would do", key_of(kCanary));
-  if (last_gone_ && now - *last_gone_ <= kLongestExpiry) expires_until_ = now + 2 * (now - *last_gone_) + kExpirySlack;
+  const Instant now = context_.now();
+  if (last_gone_ && now - *last_gone_ <= kLongestExpiry) {
+    expires_until_ = now + 2 * (now - *last_gone_) + kExpirySlack;
+    log::warn(
+        "cluster: a policy on the broker sets expires, which deletes the work queues and their messages while no node "
+        "runs. All messages go through the log, which is slower, until it is removed for them");
+  }
   last_gone_ = now;
   is_canary_gone_ = true;
   ask_at_ = now + kCanaryAbsence;
@@ -46,7 +57,7 @@ void PolicyCheck::on_canary_gone() {
 
 void PolicyCheck::on_disconnected() {
   ask_at_ = {};
-  overflow_ = Violation::not_yet;
+  overflow_ = Overflow::unknown;
   is_canary_gone_ = false;
 }
 

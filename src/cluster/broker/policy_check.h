@@ -2,31 +2,33 @@
 
 #include <optional>
 
-#include "cluster/broker/publisher.h"
+#include "cluster/context.h"
 
 namespace safegate::cluster {
 
 // Finds the two policies that override a queue's own arguments and lose its messages. AMQP cannot read policies, so it
 // watches what they do to the canary: a queue that asks to refuse all but its first message, and that nothing reads.
-// The BrokerClient owns it across sessions; call it only on the first shard's thread.
+// The Replica owns it across sessions; call it only on that loop's thread.
 class PolicyCheck {
  public:
-  enum class Violation : uint8_t { not_yet, none, overflow, expires };
+  explicit PolicyCheck(const LoopContext& context) : context_(context) {}
 
-  explicit PolicyCheck(const net::Loop& loop) : loop_(loop) {}
-
-  // Call this often while there is a session. It asks the broker about once a second.
-  void run(Publisher& publisher);
+  // Call this often once the session has declared the canary. It asks the broker about once a second.
+  void run();
   void on_disconnected();
-  Violation violation() const { return loop_.now() < expires_until_ ? Violation::expires : overflow_; }
+
+  // Whether the work queues are known to keep what they take.
+  bool are_queues_safe() const { return overflow_ == Overflow::refuses && context_.now() >= expires_until_; }
 
  private:
-  void ask(Publisher& publisher, int tries_left);
+  enum class Overflow : uint8_t { unknown, refuses, drops };
+
+  void ask(int tries_left);
   void on_canary_gone();
 
-  const net::Loop& loop_;
+  const LoopContext& context_;
   Instant ask_at_;
-  Violation overflow_ = Violation::not_yet;
+  Overflow overflow_ = Overflow::unknown;
   bool is_canary_gone_ = false;
   std::optional<Instant> last_gone_;
   Instant expires_until_;

@@ -2,63 +2,40 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "message/copy.h"
-
-// The broker's queues and streams, by number. docs/cluster.md says what each is for. Any thread may call these
-// functions.
+// The broker's queues and streams. docs/cluster.md says what each is for. Any thread may call these functions.
 namespace safegate::cluster {
 
-using QueueId = uint16_t;
+// A queue or a stream. It is a plain value.
+struct Queue {
+  enum class Kind : uint8_t { work, leader, canary, index, dead_letters, log };
 
-// Half of the overflow queues are for lanes that are slow, and half for those that are stuck.
-inline constexpr QueueId kOverflowQueues = 16, kPartitions = 16, kWaits = 15, kStreams = 4;
-enum : QueueId {
-  kWork,
-  kDue,
-  kDead,
-  kFirstOverflowQueue,
-  kFirstPartition = kFirstOverflowQueue + kOverflowQueues,
-  kFirstWait = kFirstPartition + kPartitions,
-  kProbe = kFirstWait + kWaits,
-  kCanary,
-  kLog,
-  kClaims,
-  kCancellations,
-  kProgress,
-  kQueues,
+  bool operator==(const Queue&) const = default;
+  bool is_stream() const { return kind >= Kind::index; }
+
+  // The routing key, which is the queue's name without the cluster's.
+  std::string key;
+  Kind kind = Kind::work;
 };
 
-inline bool is_overflow_queue(QueueId queue) { return queue >= kFirstOverflowQueue && queue < kFirstPartition; }
-inline bool is_for_the_stuck(QueueId overflow_queue) {
-  return overflow_queue >= kFirstOverflowQueue + kOverflowQueues / 2;
-}
-inline bool is_partition(QueueId queue) { return queue >= kFirstPartition && queue < kFirstWait; }
-inline bool is_wait(QueueId queue) { return queue >= kFirstWait && queue < kProbe; }
-inline bool is_stream(QueueId queue) { return queue >= kLog; }
+inline constexpr size_t kWorkQueues = 8;
 
-// Returns the queue's routing key.
-const std::string& key_of(QueueId queue);
-inline std::string name_in(const std::string& cluster, QueueId queue) { return cluster + '.' + key_of(queue); }
-// Returns the name of the queue that did this one's job in 0.1.0. Those queues have no dead-letter exchange, and a
-// queue's arguments cannot be changed.
-std::string legacy_name_in(const std::string& cluster, QueueId queue);
-// By this second key the log gets what the broker drops from kDead. Streams are exempt from the policies that do that.
-inline constexpr std::string_view kDeadLogKey = "log.dead";
+Queue work_queue(size_t number);
+inline Queue leader_queue() { return {"v2.leader", Queue::Kind::leader}; }
+inline Queue canary_queue() { return {"v2.canary", Queue::Kind::canary}; }
+inline Queue index_stream() { return {"v2.index", Queue::Kind::index}; }
+inline Queue dead_letter_stream() { return {"v2.dead", Queue::Kind::dead_letters}; }
+Queue log_stream(uint64_t epoch, uint64_t generation);
+Queue snapshot_stream(uint64_t epoch, uint64_t generation);
+
+// RabbitMQ 4 refuses a message above 16 MiB unless it is told otherwise, and a large one holds up its connection.
+inline constexpr size_t kLargestPublish = size_t{4} << 20;
 
 using QueueArguments = std::vector<std::pair<std::string_view, std::variant<int64_t, bool, std::string>>>;
-QueueArguments arguments_of(QueueId queue, const std::string& exchange);
-
-// How many of the queue's messages a node may hold without acknowledging them.
-uint16_t widest_window(QueueId queue);
-
-// queue_for() chooses the queue that a copy goes to next. A delay may pass through several wait queues, and ends at
-// most kShortestWait late.
-inline constexpr Duration kShortestWait = 250ms;
-QueueId queue_for(const Copy& copy, Instant now);
-QueueId overflow_queue_for(const Copy& copy, bool is_moving);
+QueueArguments arguments_of(Queue::Kind kind, const std::string& exchange);
 
 }  // namespace safegate::cluster

@@ -21,6 +21,7 @@ std::string peer_failure(const http::Outcome& outcome) {
     return "it asks for a certificate; set cluster.tls.cert and cluster.tls.key";
   }
   if (outcome->status == 401 || outcome->status == 403) return "it has another admin.token";
+  if (outcome->status == 400) return "it is catching up, or is of another version";
   return outcome->status == 200 ? "" : fmt::format("it answered {}", outcome->status);
 }
 

@@ -1,95 +1,59 @@
 #include "cluster/peers/peer_handler.h"
 
-#include <algorithm>
+#include <set>
 
+#include "cluster/replica/records.h"
 #include "engine/selection.h"
 
 namespace safegate::cluster {
 namespace {
 
-void add_held(const std::vector<engine::Backlog>& held, engine::Totals& totals) {
-  for (const engine::Backlog& lane : held) {
-    totals.pending += lane.copies;
-    totals.components[lane.output].queued += lane.copies;
-    if (!lane.sender.empty()) totals.senders[lane.sender].pending += lane.copies;
-    totals.oldest_pending = std::min(totals.oldest_pending.value_or(WallTime::max()), lane.oldest_arrival);
-  }
-}
-
 void search_own(const PeerHandler& handler, const PeerQuery& query, PeerReply& reply) {
   const auto own = query.cursors.find(handler.node);
   const std::string_view cursor = own == query.cursors.end() ? std::string_view() : own->second;
   if (cursor == kSearchOver || !query.filter) return;
+  if (cursor.empty()) handler.memory.await_held();
   Result<engine::SearchPage> page = handler.reader.search(*query.filter, cursor, query.limit, query.time_budget);
   if (!page) {
     reply.error = page.error().message;
     return;
   }
-  for (const Message& message : page->messages)
-    reply.found.emplace_back(message.root().id, message.root().identity.key);
+  for (const Message& message : page->messages) reply.found.push_back(message.root().id);
   reply.positions = std::move(page->positions);
   reply.next = std::move(page->next);
 }
 
-std::optional<PartialMessage> own_part(const engine::MessageReader& reader, const PeerQuery& query,
-                                       const MessageId& id) {
-  const bool reads_text = query.filter && query.filter->text;
-  std::optional<Message> message = reader.find(id, reads_text ? engine::ReadDepth::whole : query.depth);
-  if (!message) return std::nullopt;
-  if (reads_text) engine::cut_to_excerpts(*message, *query.filter->text);
-  PartialMessage part;
-  for (const Copy& copy : message->copies) {
-    // A search meets each of a cluster's copies on its own.
-    part.matches.push_back(query.filter && (!id.is_external() || engine::may_select_through(*query.filter, copy)));
-  }
-  part.message = std::move(*message);
-  return part;
+store::ListSlice list_own(const PeerHandler& handler, const PeerQuery& query) {
+  store::ListSlice slice = store::read_list_slice(handler.folder, query.period, query.limit);
+  const std::set<MessageId> known(query.ids.begin(), query.ids.end());
+  std::erase_if(slice.copies, [&](const store::ListedCopy& each) { return known.contains(each.position.id); });
+  for (store::ListedCopy& each : slice.copies) make_external(each.message);
+  return slice;
 }
 
-// Every node is asked, and only one that has a message may say anything of it but that it is not found.
-std::vector<engine::ActionResult> apply_for_peer(const PeerHandler& handler, const PeerQuery& query,
-                                                 const admin::Cluster::BeforeAction& before_action) {
-  using Kind = engine::ActionResult::Kind;
-  std::vector<MessageId> own;
-  for (const engine::CopySelection& selection : query.selections) {
-    if (handler.reader.find(selection.id, engine::ReadDepth::without_bodies)) own.push_back(selection.id);
-  }
-  const Status allowed = own.empty() ? Status(Ok{}) : before_action(query.action, own);
-  if (allowed) return handler.apply(query.action, query.selections);
-  std::vector<engine::ActionResult> results;
-  for (const engine::CopySelection& selection : query.selections) {
-    results.push_back({std::ranges::count(own, selection.id) > 0 ? Kind::unavailable : Kind::not_found,
-                       "On " + handler.node + ": " + allowed.error().message});
-  }
-  return results;
+// A message leaves the memory only once it is stored, so the memory is asked first.
+std::optional<FoundMessage> find_own(const PeerHandler& handler, const PeerQuery& query, const MessageId& id) {
+  std::optional<Message> held = query.filter ? std::nullopt : handler.memory.find_held(id, query.settles);
+  const bool reads_text = query.filter && query.filter->text;
+  std::optional<Message> message = handler.reader.find(id, reads_text ? engine::ReadDepth::whole : query.depth);
+  if (!message) message = std::move(held);
+  if (!message) return std::nullopt;
+  if (reads_text) engine::cut_to_excerpts(*message, *query.filter->text);
+  make_external(*message);
+  const bool matches = query.filter && engine::selects_any(*query.filter, *message);
+  return FoundMessage{std::move(*message), matches};
 }
 
 }  // namespace
 
-PeerReply PeerHandler::handle(const PeerQuery& query, const admin::Cluster::BeforeAction& before_action) const {
-  PeerReply reply{node, run};
+PeerReply PeerHandler::handle(const PeerQuery& query) const {
+  PeerReply reply{node, run, control.is_leader()};
   switch (query.topic) {
+    case PeerQuery::Topic::catch_up:
+      break;
     case PeerQuery::Topic::totals:
+      reply.held = memory.held_totals();
       reply.totals = reader.totals();
-      add_held(held(engine::BacklogOrder::by_destination), reply.totals);
-      break;
-    case PeerQuery::Topic::backlogs:
-      reply.backlogs = held(query.order);
-      std::erase_if(reply.backlogs,
-                    [&](const engine::Backlog& row) { return row.key.empty() || row.key < query.range.from; });
-      std::ranges::move(reader.backlogs(query.order, query.range), std::back_inserter(reply.backlogs));
-      break;
-    case PeerQuery::Topic::output_backlogs:
-      reply.output_backlogs = reader.output_backlogs();
-      for (const engine::Backlog& lane : held(engine::BacklogOrder::by_destination)) {
-        reply.output_backlogs.push_back({.output = lane.output,
-                                         .copies = lane.copies,
-                                         .oldest_arrival = lane.oldest_arrival,
-                                         .sender = lane.sender});
-      }
-      break;
-    case PeerQuery::Topic::error_groups:
-      reply.error_groups = reader.error_groups();
       break;
     case PeerQuery::Topic::alerts:
       reply.alerts = control.alerts();
@@ -103,15 +67,13 @@ PeerReply PeerHandler::handle(const PeerQuery& query, const admin::Cluster::Befo
     case PeerQuery::Topic::search:
       search_own(*this, query, reply);
       break;
-    case PeerQuery::Topic::copies:
-      for (const engine::CopySelection& selection : query.selections) {
-        if (std::optional<PartialMessage> part = own_part(reader, query, selection.id))
-          reply.parts.push_back(std::move(*part));
-      }
+    case PeerQuery::Topic::list:
+      reply.slice = list_own(*this, query);
       break;
-    case PeerQuery::Topic::action:
-      reply.results =
-          before_action ? apply_for_peer(*this, query, before_action) : apply(query.action, query.selections);
+    case PeerQuery::Topic::messages:
+      for (const MessageId& id : query.ids) {
+        if (std::optional<FoundMessage> found = find_own(*this, query, id)) reply.messages.push_back(std::move(*found));
+      }
       break;
   }
   return reply;

@@ -5,26 +5,9 @@
 
 namespace safegate::cluster {
 
-template <typename Enum>
-constexpr size_t up_to(Enum last) {
-  return static_cast<size_t>(last) + 1;
-}
-
 void fields(auto& io, Property& property) { io(property.name, property.value); }
-void fields(auto& io, Message& message) { io(message.copies); }
-void fields(auto& io, PartialMessage& part) { io(part.message, part.matches); }
-void fields(auto& io, engine::CopySelection& selection) {
-  io(selection.id, selection.suffix, selection.keys, selection.etag);
-}
 void fields(auto& io, engine::AccessScope& scope) { io(scope.components, scope.senders); }
 void fields(auto& io, engine::SearchPage::Position& place) { io(place.time, place.after); }
-
-// Only a failed attempt's time and text are shown.
-void fields(auto& io, Event& event) { io(event.time, event.detail); }
-
-void fields(auto& io, engine::Backlog& each) {
-  io(each.key, each.output, each.copies, each.oldest_arrival, each.sender, each.last_failure);
-}
 
 void fields(auto& io, engine::FlowState& state) {
   io.choice(state.breaker, up_to(engine::BreakerState::probing));
@@ -34,24 +17,15 @@ void fields(auto& io, engine::FlowState& state) {
   if (spacing != state.limits.spacing.count()) state.limits.spacing = std::chrono::nanoseconds(spacing);
 }
 
-void fields(auto& io, engine::OutputBacklog& each) {
-  io(each.output, each.copies, each.oldest_arrival, each.failing_copy, each.last_failure, each.sender);
-}
-
-void fields(auto& io, engine::ErrorGroup& group) {
-  io.choice(group.cause, cause_names().size());
-  io(group.component, group.copies, group.first_failure, group.last_failure, group.detail, group.status, group.sender);
-}
-
 void fields(auto& io, admin::Alert& alert) {
   io.choice(alert.kind, admin::Alert::kNames.size());
   io.choice(alert.level, admin::Alert::kLevelNames.size());
-  io(alert.component, alert.since, alert.text, alert.sender);
+  io(alert.component, alert.since, alert.text, alert.sender, alert.node);
 }
 
 void fields(auto& io, engine::LaneHealth& lane) {
   io(lane.output, lane.origin, lane.failures, lane.failing_since, lane.discarded, lane.last_error, lane.last_status,
-     lane.last_error_time, lane.last_success, lane.in_flight, lane.silent_since, lane.silent_for);
+     lane.last_error_time, lane.last_success, lane.in_flight, lane.silent_since, lane.silent_for, lane.is_polling);
 }
 
 void fields(auto& io, engine::DestinationState& state) {
@@ -68,42 +42,32 @@ void fields(auto& io, engine::SenderTotals& totals) {
 }
 
 void fields(auto& io, engine::Totals& totals) {
-  io(totals.pending, totals.error, totals.finished, totals.external_errors, totals.oldest_pending, totals.components,
+  io(totals.pending, totals.error, totals.finished, totals.errors_expired, totals.oldest_pending, totals.components,
      totals.senders);
 }
 
 void fields(auto& io, engine::SearchFilter& filter) {
   io(filter.state, filter.output, filter.sent, filter.queue, filter.cause, filter.destination, filter.since,
      filter.until, filter.text, filter.properties, filter.status, filter.as_of, filter.scope, filter.internal_outputs,
-     filter.sender, filter.flow, filter.trace);
+     filter.sender, filter.flow, filter.trace, filter.includes_sources);
 }
 
-void fields(auto& io, engine::Actor& actor) {
-  io(actor.user, actor.job, actor.readable, actor.modifiable, actor.may_modify_all);
-}
+void fields(auto& io, FoundMessage& found) { io(found.message, found.matches); }
 
-void fields(auto& io, engine::Action& action) {
-  io.choice(action.kind, up_to(engine::Action::Kind::resend));
-  io(action.to, action.body, action.target, action.target_origin, action.set_properties, action.remove_properties,
-     action.output, action.destination, action.keeps_delays, action.as_of, action.actor, action.target_denials);
-}
-
-void fields(auto& io, engine::ActionResult& result) {
-  io.choice(result.kind, up_to(engine::ActionResult::Kind::partial));
-  io(result.reason, result.copies, result.queued, result.queued_flow);
+void fields(auto& io, store::ListPeriod& period) { io(period.list, period.from, period.until, period.is_oldest_first); }
+void fields(auto& io, store::ListedCopy& each) {
+  io(each.position.time, each.position.id, each.position.copy, each.message);
 }
 
 void fields(auto& io, PeerQuery& query) {
-  io.choice(query.topic, up_to(PeerQuery::Topic::flows));
-  io(query.filter, query.cursors, query.limit, query.time_budget, query.selections, query.depth, query.action);
-  io.choice(query.order, up_to(engine::BacklogOrder::by_flow));
-  io(query.range.from, query.range.limit, query.range.is_one_key);
+  io.choice(query.topic, up_to(PeerQuery::Topic::messages));
+  io(query.filter, query.cursors, query.limit, query.time_budget, query.ids, query.depth, query.settles);
+  io(query.range.from, query.range.limit, query.range.is_one_key, query.period);
 }
 
 void fields(auto& io, PeerReply& reply) {
-  io(reply.node, reply.run, reply.error, reply.totals, reply.backlogs, reply.output_backlogs, reply.error_groups,
-     reply.alerts, reply.destinations, reply.found, reply.positions, reply.next, reply.parts, reply.results,
-     reply.flows);
+  io(reply.node, reply.run, reply.leads, reply.error, reply.totals, reply.held, reply.alerts, reply.destinations,
+     reply.flows, reply.found, reply.positions, reply.next, reply.messages, reply.slice.period, reply.slice.copies);
 }
 
 std::string encode_peer_query(const PeerQuery& query) { return encode(query); }
@@ -112,12 +76,9 @@ std::string encode_peer_reply(const PeerReply& reply) { return encode(reply); }
 
 std::optional<PeerReply> decode_peer_reply(std::string_view bytes) {
   std::optional<PeerReply> reply = decode<PeerReply>(bytes);
-  const auto is_sound = [](const PartialMessage& part) {
-    const std::vector<Copy>& copies = part.message.copies;
-    return !copies.empty() && part.matches.size() == copies.size() &&
-           std::ranges::all_of(copies, [](const Copy& copy) { return copy.content != nullptr; });
-  };
-  if (reply && (reply->found.size() != reply->positions.size() || !std::ranges::all_of(reply->parts, is_sound)))
+  const auto is_sound = [](const auto& found) { return is_whole(found.message); };
+  if (reply && (reply->found.size() != reply->positions.size() || !std::ranges::all_of(reply->messages, is_sound) ||
+                !std::ranges::all_of(reply->slice.copies, is_sound)))
     reply.reset();
   return reply;
 }

@@ -5,47 +5,38 @@
 #include <vector>
 
 #include "admin/alert.h"
-#include "engine/action.h"
 #include "engine/flow.h"
 #include "engine/message_reader.h"
+#include "store/list_slices.h"
 
 // What one node asks another, and the reply. These are plain values that any thread may use.
 namespace safegate::cluster {
 
 struct PeerQuery {
-  enum class Topic : uint8_t {
-    totals,
-    backlogs,
-    output_backlogs,
-    error_groups,
-    alerts,
-    destinations,
-    search,
-    copies,
-    action,
-    flows
-  };
+  enum class Topic : uint8_t { catch_up, totals, alerts, destinations, flows, search, list, messages };
 
-  Topic topic = Topic::totals;
-  // The filter of a search. With the topic `copies`, it is tried on each copy.
+  Topic topic = Topic::catch_up;
+  // The filter of a search. With the topic `messages`, it is tried on each.
   std::optional<engine::SearchFilter> filter;
   // Each node's search cursor, by its name. A node without one starts at the newest message.
   std::map<std::string, std::string> cursors;
   size_t limit = 0;
   Duration time_budget{};
-  std::vector<engine::CopySelection> selections;
+  std::vector<MessageId> ids;
   engine::ReadDepth depth = engine::ReadDepth::without_bodies;
-  engine::Action action;
-  // The part of a list of backlogs, destinations or flows that is wanted.
-  engine::BacklogOrder order = engine::BacklogOrder::by_destination;
+  // A message that a shard has only in memory is first put into the log or the history, where it can be changed.
+  bool settles = false;
+  // The part of a list of destinations or flows that is wanted.
   engine::KeyRange range;
+  // The part of a store's list that is wanted, without the messages in `ids`.
+  store::ListPeriod period;
 };
 
-// One node's part of a message.
-struct PartialMessage {
+// A message as one node has it.
+struct FoundMessage {
   Message message;
-  // For each copy, whether a search with the filter would find it here.
-  std::vector<uint8_t> matches;
+  // Whether a search with the filter finds it here.
+  bool matches = false;
 };
 
 // Only the fields that belong to the query's topic are set.
@@ -53,21 +44,20 @@ struct PeerReply {
   std::string node;
   // A number that is drawn at each start, by which a node recognises itself among its peers.
   uint64_t run = 0;
+  bool leads = false;
   std::string error;
-
+  // What the node has stored, and what its shards have only in memory.
   engine::Totals totals;
-  std::vector<engine::Backlog> backlogs;
-  std::vector<engine::OutputBacklog> output_backlogs;
-  std::vector<engine::ErrorGroup> error_groups;
+  engine::Totals held;
   std::vector<admin::Alert> alerts;
   std::vector<engine::DestinationState> destinations;
-  // The copies that a search found, each by its id and the key of its identity.
-  std::vector<std::pair<MessageId, uint64_t>> found;
+  std::vector<engine::FlowState> flows;
+  // The messages that a search found.
+  std::vector<MessageId> found;
   std::vector<engine::SearchPage::Position> positions;
   std::string next;
-  std::vector<PartialMessage> parts;
-  std::vector<engine::ActionResult> results;
-  std::vector<engine::FlowState> flows;
+  std::vector<FoundMessage> messages;
+  store::ListSlice slice;
 };
 
 // The cursor of a node that has no more.

@@ -30,10 +30,7 @@ std::string write_cursors(const Cursors& cursors) {
 }
 
 struct SearchHit {
-  bool operator==(const SearchHit&) const = default;
-
   MessageId id;
-  uint64_t copy = 0;
   std::string_view node;
 };
 
@@ -52,10 +49,10 @@ std::vector<SearchHit> merge_lists(const std::vector<PeerReply>& all, size_t lim
     if (!newest) break;
     const PeerReply& reply = all[*newest];
     const size_t index = taken[*newest];
-    const auto& [id, copy] = reply.found[index];
+    const MessageId& id = reply.found[index];
     if (ids.size() >= limit && !ids.contains(id)) break;
     ids.insert(id);
-    listings.push_back({id, copy, reply.node});
+    listings.push_back({id, reply.node});
     cursors[reply.node] = reply.positions[index].after;
     has_run_out = ++taken[*newest] == reply.found.size() && !reply.next.empty();
   }
@@ -69,28 +66,25 @@ std::vector<SearchHit> merge_lists(const std::vector<PeerReply>& all, size_t lim
   return listings;
 }
 
-// A message may be listed for each of its copies and on several nodes, and so on several pages. Only one listing
-// counts: that of its oldest matching copy, on the first node that has it.
+// A message may be listed on several nodes, and so on several pages. Only the first node's listing counts.
 struct MergedMessage {
-  void add(const PartialMessage& part, std::string_view node) {
-    parts.push_back(&part);
-    for (size_t i = 0; i < part.matches.size(); ++i) {
-      const Copy& copy = part.message.copies[i];
-      if (part.matches[i] == 0 || (counting && copy.identity.made >= oldest)) continue;
-      counting = {copy.id, copy.identity.key, node};
-      oldest = copy.identity.made;
-    }
-  }
-
-  std::vector<const PartialMessage*> parts;
-  std::optional<SearchHit> counting;
-  WallTime oldest;
+  std::vector<const Message*> versions;
+  std::string_view listing_node;
 };
+
+bool selects_only_what_every_node_has(const engine::SearchFilter& filter) {
+  return filter.implied_queue() == engine::FailureQueue::error || filter.queue == engine::FailureQueue::failed ||
+         filter.state == MessageState::pending;
+}
 
 }  // namespace
 
 Result<engine::SearchPage> ScatterGatherView::search(const engine::SearchFilter& filter, std::string_view cursor,
                                                      size_t limit, Duration time_budget) const {
+  if (selects_only_what_every_node_has(filter)) {
+    if (cursor.empty()) own_.memory.await_held();
+    return own_.reader.search(filter, cursor, limit, time_budget);
+  }
   // One round may give too few messages, since it drops those that are listed on another page.
   const Instant deadline = now() + time_budget;
   engine::SearchPage found{.next = std::string(cursor)};
@@ -119,21 +113,25 @@ Result<engine::SearchPage> ScatterGatherView::search_once(const engine::SearchFi
   }
   const std::vector<SearchHit> listings = merge_lists(lists, limit, *cursors);
 
-  PeerQuery for_copies{.topic = PeerQuery::Topic::copies, .filter = filter, .depth = engine::ReadDepth::excerpts};
+  PeerQuery for_copies{.topic = PeerQuery::Topic::messages, .filter = filter, .depth = engine::ReadDepth::excerpts};
   std::map<MessageId, MergedMessage> messages;
   for (const SearchHit& listing : listings) {
-    if (messages.try_emplace(listing.id).second) for_copies.selections.push_back({listing.id});
+    if (messages.try_emplace(listing.id).second) for_copies.ids.push_back(listing.id);
   }
   const std::vector<PeerReply> holders = listings.empty() ? std::vector<PeerReply>() : ask(for_copies);
   for (const PeerReply& reply : holders) {
-    for (const PartialMessage& part : reply.parts) messages[part.message.root().id].add(part, reply.node);
+    for (const FoundMessage& found : reply.messages) {
+      MergedMessage& merged = messages[found.message.root().id];
+      merged.versions.push_back(&found.message);
+      if (found.matches && merged.listing_node.empty()) merged.listing_node = reply.node;
+    }
   }
 
   engine::SearchPage page;
   for (const SearchHit& listing : listings) {
     const MergedMessage& gathered = messages[listing.id];
-    if (gathered.counting != listing) continue;
-    Message message = assemble(gathered.parts);
+    if (gathered.listing_node != listing.node) continue;
+    Message message = latest_of(gathered.versions);
     if (engine::selects_any(filter, message)) page.messages.push_back(std::move(message));
   }
   const auto has_more = [&](const PeerReply& reply) { return cursors->at(reply.node) != kSearchOver; };

@@ -1,14 +1,19 @@
 #include "cluster/peers/scatter_gather_view.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/log.h"
-#include "store/counters.h"
 
 namespace safegate::cluster {
 namespace {
 
 using Topic = PeerQuery::Topic;
+
+// A new message is on no node while the broker passes it on.
+constexpr int kLooksForANewMessage = 4;
+constexpr Duration kPauseBetweenLooks = 25ms;
+constexpr Duration kBrokerCountTimeout = 3s;
 
 // Puts together the nodes' rows that have the same key.
 template <typename Row, typename KeyOf, typename Merge>
@@ -79,123 +84,128 @@ std::vector<PeerReply> ScatterGatherView::ask(const PeerQuery& query) const {
     }
   }
   std::ranges::sort(all, {}, &PeerReply::node);
+  for (const PeerReply& reply : all) answered_nodes_.insert(reply.node);
   return all;
 }
 
-Message assemble(const std::vector<const PartialMessage*>& parts) {
-  if (!parts.front()->message.root().id.is_external()) return parts.front()->message;
-  // A mutation that was repeated may have ended both ways, and the failure is the one to show.
-  const auto recency = [](const Copy* copy) {
-    return std::tuple(copy->identity.version, copy->state == CopyState::error, !copy->damaged);
-  };
+std::vector<std::string> ScatterGatherView::unreached_nodes() const {
+  if (answered_nodes_.empty()) return {};
+  std::vector<std::string> nodes = cluster_.members().value_or(admin::Cluster::Members()).nodes;
+  std::erase_if(nodes, [this](const std::string& node) { return answered_nodes_.contains(node); });
+  return nodes;
+}
+
+Message latest_of(const std::vector<const Message*>& versions) {
+  if (std::ranges::none_of(versions, &Message::is_in_parts)) {
+    return **std::ranges::max_element(versions, {}, [](const Message* message) {
+      uint64_t changes = 0;
+      for (const Copy& copy : message->copies) changes += copy.identity.version;
+      return std::pair(changes, std::ranges::none_of(message->copies, &Copy::damaged));
+    });
+  }
+  const auto recency = [](const Copy* copy) { return std::pair(copy->identity.version, !copy->damaged); };
   std::map<uint64_t, const Copy*> latest;
-  for (const PartialMessage* part : parts) {
-    for (const Copy& copy : part->message.copies) {
+  for (const Message* version : versions) {
+    for (const Copy& copy : version->copies) {
       const Copy*& known = latest[copy.identity.key];
       if (known == nullptr || recency(&copy) > recency(known)) known = &copy;
     }
   }
   Message message;
-  uint64_t made = 1;
-  for (const auto& [key, copy] : latest) made += message.copies.emplace_back(*copy).identity.children;
+  for (const auto& [key, copy] : latest) message.copies.push_back(*copy);
   std::ranges::stable_sort(message.copies, {}, [](const Copy& copy) { return copy.identity.made; });
-  if (!latest.contains(0) || latest.size() < made) {
-    message.absence_reason =
-        "The message waits in the broker, where it can only be cancelled, or a part of its history is missing.";
-  }
-  // Each mutation publishes the content anew, and new checksums would make the damage pass for the sender's bytes.
-  message.damage_reason = "The stored message is damaged on every node that answers, and can only be deleted.";
   return message;
 }
 
-std::optional<Message> ScatterGatherView::find(const MessageId& id, engine::ReadDepth depth) const {
-  const std::vector<PeerReply> all = ask({.topic = Topic::copies, .selections = {{id}}, .depth = depth});
-  std::vector<const PartialMessage*> parts;
-  for (const PeerReply& reply : all) {
-    for (const PartialMessage& part : reply.parts) parts.push_back(&part);
-  }
-  return parts.empty() ? std::nullopt : std::optional(assemble(parts));
+void ScatterGatherView::catch_up() const {
+  if (!own_.memory.catch_up()) unanswered_.emplace(admin::kUnansweredBroker);
 }
 
-engine::Totals ScatterGatherView::totals() const {
-  if (totals_) return *totals_;
-  const std::optional<uint64_t> in_broker = cluster_.count_in_broker();
-  if (!in_broker) unanswered_.insert("broker");
-  const std::vector<PeerReply> all = ask({Topic::totals});
-  const engine::Totals& own = std::ranges::find(all, own_.run, &PeerReply::run)->totals;
-  engine::Totals sum{.pending = in_broker.value_or(0),
-                     .errors_expired = own.errors_expired,
-                     .used_bytes = own.used_bytes,
-                     .file_bytes = own.file_bytes,
-                     .history_bytes = own.history_bytes};
-  for (const PeerReply& reply : all) {
-    const engine::Totals& each = reply.totals;
-    sum.pending += each.pending;
-    sum.finished += each.finished;
-    sum.error += each.error - each.external_errors;
-    sum.external_errors = std::max(sum.external_errors, each.external_errors);
-    if (each.oldest_pending)
-      sum.oldest_pending = std::min(sum.oldest_pending.value_or(WallTime::max()), *each.oldest_pending);
-    for (const auto& [name, counts] : each.components) {
-      for (const auto field : store::kComponentFields) sum.components[name].*field += counts.*field;
+std::optional<Message> ScatterGatherView::find(const MessageId& id, engine::ReadDepth depth) const {
+  std::optional<Message> own = own_.reader.find(id, depth);
+  return own && !own->is_in_parts() ? own : find_anywhere(id, depth, false);
+}
+
+std::optional<Message> ScatterGatherView::find_anywhere(const MessageId& id, engine::ReadDepth depth,
+                                                        bool settles) const {
+  for (int looks = 1;; ++looks) {
+    const std::vector<PeerReply> all = ask({.topic = Topic::messages, .ids = {id}, .depth = depth, .settles = settles});
+    std::vector<const Message*> versions;
+    for (const PeerReply& reply : all) {
+      for (const FoundMessage& found : reply.messages) versions.push_back(&found.message);
     }
-    for (const auto& [name, counts] : each.senders) {
-      engine::SenderTotals& sender = sum.senders[name];
-      sender.pending += counts.pending;
-      sender.received += counts.received;
-      // Every node has the Error Queue, so the fullest account stands for all.
-      sender.errors = std::max(sender.errors, counts.errors);
-      sender.stored_bytes = std::max(sender.stored_bytes, counts.stored_bytes);
+    if (!versions.empty()) return latest_of(versions);
+    const bool may_be_new = std::ranges::count(all, id.run, &PeerReply::run) > 0 && id.is_external();
+    if (!may_be_new || looks == kLooksForANewMessage) return std::nullopt;
+    std::this_thread::sleep_for(kPauseBetweenLooks);
+  }
+}
+
+store::ListSlice ScatterGatherView::read_list(const store::ListPeriod& period, size_t limit) const {
+  store::ListSlice slice = store::read_list_slice(own_.folder, period, limit);
+  PeerQuery query{.topic = Topic::list, .limit = limit, .period = slice.period};
+  for (const store::ListedCopy& each : slice.copies) query.ids.push_back(each.position.id);
+  std::set<store::ListPosition> added;
+  for (const std::optional<std::string>& answer : peers_.ask(encode_peer_query(query))) {
+    std::optional<PeerReply> reply = answer ? decode_peer_reply(*answer) : std::nullopt;
+    if (!reply) continue;
+    slice.period.from = std::max(slice.period.from, reply->slice.period.from);
+    slice.period.until = std::min(slice.period.until, reply->slice.period.until);
+    for (store::ListedCopy& each : reply->slice.copies) {
+      if (added.insert(each.position).second) slice.copies.push_back(std::move(each));
     }
   }
-  sum.error += sum.external_errors;
+  slice.arrange();
+  return slice;
+}
+
+// Every node has what is pending or has failed, and each counts what it has done.
+engine::Totals ScatterGatherView::totals() const {
+  if (totals_) return *totals_;
+  const std::optional<uint64_t> in_broker = cluster_.count_in_broker(kBrokerCountTimeout);
+  if (!in_broker) unanswered_.emplace(admin::kUnansweredBroker);
+  const std::vector<PeerReply> all = ask({Topic::totals});
+  // What a peer has handed over since it answered must be here by now.
+  if (all.size() > 1) catch_up();
+  engine::Totals sum = own_.reader.totals();
+  sum.pending += in_broker.value_or(0);
+  for (const PeerReply& reply : all) {
+    const engine::Totals& held = reply.held;
+    sum.pending += held.pending;
+    if (held.oldest_pending)
+      sum.oldest_pending = std::min(sum.oldest_pending.value_or(WallTime::max()), *held.oldest_pending);
+    for (const auto& [name, counts] : held.components) sum.components[name].queued += counts.queued;
+    for (const auto& [name, counts] : held.senders) sum.senders[name].pending += counts.pending;
+    if (reply.run == own_.run) continue;
+
+    sum.finished += reply.totals.finished;
+    sum.errors_expired = std::max(sum.errors_expired, reply.totals.errors_expired);
+    for (const auto& [name, counts] : reply.totals.senders) sum.senders[name].received += counts.received;
+    for (const auto& [name, counts] : reply.totals.components) {
+      using Counts = engine::ComponentTotals;
+      Counts& total = sum.components[name];
+      for (const auto field : {&Counts::sent, &Counts::errors, &Counts::failed_since_reset, &Counts::sent_total,
+                               &Counts::failed_total, &Counts::received}) {
+        total.*field += counts.*field;
+      }
+      total.failed_archive = std::max(total.failed_archive, counts.failed_archive);
+    }
+  }
   return totals_.emplace(std::move(sum));
 }
 
-std::vector<engine::Backlog> ScatterGatherView::backlogs(engine::BacklogOrder order,
-                                                         const engine::KeyRange& range) const {
-  std::vector<engine::Backlog> rows = merge_rows(
-      ask({.topic = Topic::backlogs, .order = order, .range = range}), &PeerReply::backlogs,
-      [](const auto& row) { return std::tuple(row.key, row.output, row.sender); },
-      [](auto& sum, const auto& row) {
-        sum.copies += row.copies;
-        if (row.oldest_arrival >= sum.oldest_arrival) return;
-        sum.oldest_arrival = row.oldest_arrival;
-        sum.last_failure = row.last_failure;
-      });
-  return cut_to(range, std::move(rows), &engine::Backlog::key);
-}
-
-std::vector<engine::OutputBacklog> ScatterGatherView::output_backlogs() const {
-  return merge_rows(
-      ask({Topic::output_backlogs}), &PeerReply::output_backlogs,
-      [](const auto& row) { return std::pair(row.output, row.sender); },
-      [](auto& sum, const auto& row) { sum.add(row); });
-}
-
-// Every node has the Error Queue, so the fullest account stands for all.
-std::vector<engine::ErrorGroup> ScatterGatherView::error_groups() const {
-  return merge_rows(
-      ask({Topic::error_groups}), &PeerReply::error_groups,
-      [](const auto& row) { return std::tuple(row.component, row.cause, row.status, row.sender); },
-      [](auto& fullest, const auto& row) {
-        if (row.copies > fullest.copies) fullest = row;
-      });
-}
-
+// Each node judges its own storage. The leader judges the rest, of which the others have what it last recorded.
 std::vector<admin::Alert> ScatterGatherView::alerts() const {
-  std::vector<PeerReply> all = ask({Topic::alerts});
-  for (PeerReply& reply : all) {
-    for (admin::Alert& alert : reply.alerts) {
-      if (alert.kind == admin::Alert::Kind::storage) alert.text = fmt::format("On {}: {}", reply.node, alert.text);
+  const std::vector<PeerReply> all = ask({Topic::alerts});
+  const auto leader = std::ranges::find_if(all, &PeerReply::leads);
+  const uint64_t judge = leader != all.end() ? leader->run : own_.run;
+  std::vector<admin::Alert> alerts;
+  for (const PeerReply& reply : all) {
+    for (const admin::Alert& alert : reply.alerts) {
+      if (reply.run == judge || alert.kind == admin::Alert::Kind::storage) alerts.push_back(alert);
     }
   }
-  std::vector<admin::Alert> alerts = merge_rows(
-      all, &PeerReply::alerts, [](const auto& row) { return std::tuple(row.kind, row.component, row.sender); },
-      [](auto& gravest, const auto& row) {
-        if (row.level > gravest.level) gravest = row;
-      });
-  std::ranges::stable_sort(alerts, std::ranges::greater(), &admin::Alert::level);
+  std::ranges::stable_sort(alerts, admin::is_listed_before);
   return alerts;
 }
 
@@ -222,14 +232,14 @@ std::vector<engine::DestinationState> ScatterGatherView::destinations(const engi
 }
 
 std::vector<engine::FlowState> ScatterGatherView::flows(const engine::KeyRange& keys) const {
+  std::vector<PeerReply> all = ask({.topic = Topic::flows, .range = keys});
+  // Only the leader sends the messages of flows, so what an earlier leader remembers comes second.
+  std::ranges::stable_sort(all, std::ranges::greater(), &PeerReply::leads);
   std::vector<engine::FlowState> rows = merge_rows(
-      ask({.topic = Topic::flows, .range = keys}), &PeerReply::flows,
-      [](const auto& row) { return engine::flow_key(row.owner); },
+      all, &PeerReply::flows, [](const auto& row) { return engine::flow_key(row.owner); },
       [](auto& sum, const auto& row) {
         sum.paused |= row.paused;
-        sum.breaker = std::max(sum.breaker, row.breaker);
         sum.in_flight += row.in_flight;
-        if (sum.limits == FlowLimits()) sum.limits = row.limits;
       });
   return cut_to(keys, std::move(rows), &engine::FlowState::owner);
 }

@@ -45,6 +45,10 @@ void TcpClient::send(TcpRequest&& request) {
   connection.send(std::move(request));
 }
 
+void TcpClient::retire_connections() {
+  for (const auto& [key, connection] : connections_) connection->retire();
+}
+
 void TcpClient::wind_down(std::function<void()> done) {
   if (connections_.empty()) return done();
   wound_down_ = std::move(done);

@@ -35,6 +35,8 @@ class TcpClient {
   // The connections of outputs that have gone or changed are closed once they are idle.
   void configure(const config::Graph& graph);
   void send(TcpRequest&& request);
+  // Closes the present connections once they are idle.
+  void retire_connections();
   // Retires every connection, and calls `done` once all have closed.
   void wind_down(std::function<void()> done);
   // Closes every connection at once. It drops the requests that are under way, and any that come later.

@@ -89,7 +89,7 @@ void convert(const OldStore& from, const StoreLocation& to) {
   std::string head;
   from.each_copy([&](const OldCopy& old) {
     Slot slot = old.slot;
-    slot.flags &= Slot::kTroubled | Slot::kExternal | Slot::kBranch;
+    slot.flags &= Slot::kTroubled | Slot::kExternal | Slot::kCountedElsewhere;
     // Format 1 had no checksum for a slot, so what is absurd in one is taken for damage to its copy.
     const bool is_sound =
         slot.state <= CopyState::deleted && slot.root <= old.sequence &&

@@ -108,7 +108,7 @@ class StoreVerifier {
     if (seen.pending != recorded.pending || seen.errors != recorded.errors) {
       report(fmt::format("the counts of message {} do not match its copies", root));
     }
-    if (seen.errors == 0 && slot.has(Slot::kBranch)) return;
+    if (seen.errors == 0 && seen.pending == 0 && slot.has(Slot::kCountedElsewhere)) return;
     ++(seen.errors > 0 ? errors_ : seen.pending > 0 ? pending_ : finished_);
   }
 
@@ -126,7 +126,7 @@ class StoreVerifier {
 uint64_t verify_old_store(const StoreLocation& location, const std::function<void(const Damage&)>& found) {
   uint64_t messages = 0;
   format1::OldStore(location.folder, false).each_copy([&](const format1::OldCopy& old) {
-    messages += old.slot.root == old.sequence && !old.slot.has(Slot::kBranch) ? 1 : 0;
+    messages += old.slot.root == old.sequence && !old.slot.has(Slot::kCountedElsewhere) ? 1 : 0;
     Copy copy;
     Content content;
     BodyCheck body;
@@ -138,7 +138,7 @@ uint64_t verify_old_store(const StoreLocation& location, const std::function<voi
       what = kDamagedBody;
     }
     if (what == nullptr) return;
-    if (!copy.id.is_external()) copy.id = {run != 0 ? run : copy.id.run, location.number, old.slot.root};
+    if (!copy.is_external()) copy.id = {run != 0 ? run : copy.id.run, location.number, old.slot.root};
     const bool has_state = old.slot.state <= CopyState::deleted;
     found({location.number, copy.id.run == 0 ? "" : copy.id_text(),
            std::string(has_state ? name_of(old.slot.state) : ""), what});

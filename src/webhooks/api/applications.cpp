@@ -108,7 +108,6 @@ Reply update_application(const Call& call) {
     const Stored<Application> holder = catalog.read_application(call.input.name, application.uid);
     if (holder.exists() && holder.value.id != application.id) throw uid_is_taken();
   });
-  apply_rates(call, changed);
   return {200, application_json(changed)};
 }
 

@@ -30,8 +30,6 @@ Json endpoint_json(const Call& call, const Endpoint& endpoint);
 void check_size(const Application& application);
 // Lets the endpoint be tried at once. Whoever changes it or sends to it by hand has probably mended it.
 void close_breakers(const Call& call, const std::string& endpoint);
-// Tells the flows of the endpoints their rates, which their waiting messages may not state.
-void apply_rates(const Call& call, const Application& application);
 
 // endpoint_url.cpp
 // Sets the endpoint's URL and origin from the field `url`. It may wait for a name server.

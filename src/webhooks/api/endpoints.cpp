@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "webhooks/api/calls.h"
-#include "webhooks/deliveries.h"
 #include "webhooks/ids.h"
 #include "webhooks/service.h"
 #include "webhooks/stored_form.h"
@@ -123,16 +122,8 @@ Json endpoint_json(const Call& call, const Endpoint& endpoint) {
       {"updatedAt", format_rfc3339(endpoint.updated)}};
 }
 
-void apply_rates(const Call& call, const Application& application) {
-  for (const Endpoint& endpoint : application.endpoints) {
-    if (!endpoint.has_had_rate) continue;
-    for (const Owner& flow : flows_of(call, endpoint.id))
-      call.service.deps().limit_flow(flow, limits_of(application, endpoint));
-  }
-}
-
 void close_breakers(const Call& call, const std::string& endpoint) {
-  for (const Owner& flow : flows_of(call, endpoint)) call.service.deps().close_breakers(flow);
+  call.service.deps().close_breakers(flows_of(call, endpoint));
 }
 
 void check_size(const Application& application) {
@@ -186,7 +177,7 @@ Reply update_endpoint(const Call& call) {
   const std::string& name = call.argument(1);
   Reply reply;
   std::string id;
-  const Application changed = call.change_application([&](Application& application) {
+  call.change_application([&](Application& application) {
     const bool is_new = call.request.method == "PUT" && application.find_endpoint(name) == nullptr &&
                         !name.starts_with(kEndpointPrefix) && is_plain_name(name);
     if (is_new) add_endpoint(body, application).uid = name;
@@ -195,7 +186,6 @@ Reply update_endpoint(const Call& call) {
     reply = {is_new ? 201 : 200, text_of(endpoint_json(call, endpoint))};
     id = endpoint.id;
   });
-  apply_rates(call, changed);
   close_breakers(call, id);
   return reply;
 }

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "store/codec.h"
-#include "store/lists.h"
 #include "webhooks/api/calls.h"
 #include "webhooks/api/history_query.h"
 #include "webhooks/deliveries.h"
@@ -69,10 +68,11 @@ std::string attempt_json(const Call& call, const Webhook& webhook, const Deliver
                             : json;
 }
 
-std::optional<DeliveryAttempt> attempt_at(const Webhook& webhook, const store::ListEntry& entry,
+std::optional<DeliveryAttempt> attempt_at(const Webhook& webhook, const store::ListPosition& position,
                                           const Endpoint& endpoint) {
   for (const DeliveryAttempt& attempt : webhook.attempts()) {
-    const bool is_it = attempt.copy->handle.sequence == entry.sequence && attempt.event->time == entry.time;
+    const bool is_it = static_cast<uint64_t>(attempt.copy - webhook.message().copies.data()) == position.copy &&
+                       attempt.event->time == position.time;
     if (is_it && attempt.copy->owner.flow == endpoint.id) return attempt;
   }
   return std::nullopt;
@@ -80,15 +80,14 @@ std::optional<DeliveryAttempt> attempt_at(const Webhook& webhook, const store::L
 
 // Visits all of a list's entries in the period that the query's `since` and `until` give.
 void scan_period(const Call& call, const Application& application, uint64_t list,
-                 const std::function<void(const Webhook&, const store::ListEntry&)>& visit) {
+                 const std::function<void(const Webhook&, const store::ListPosition&)>& visit) {
   const Query query(call.request.target);
   const WallTime until = query.time("until").value_or(wall_now());
   const WallTime since = query.time("since").value_or(until - kUsualStatsPeriod);
-  store::ListRange range = range_between(list, since, until + 1ms);
-  const bool is_whole = scan_list(call, application, range, ReadDepth::without_bodies,
-                                  now() + (call.portal ? kPortalCountingTime : kCountingTime),
-                                  [&](const Webhook& webhook, const store::ListEntry& entry) {
-                                    visit(webhook, entry);
+  ListRange range(list, since, until + 1ms);
+  const bool is_whole = scan_list(call, application, range, now() + (call.portal ? kPortalCountingTime : kCountingTime),
+                                  [&](const Webhook& webhook, const store::ListPosition& position) {
+                                    visit(webhook, position);
                                     return true;
                                   });
   if (!is_whole) throw Query::invalid("since", "The period has too many messages to count. Choose a shorter one.");
@@ -98,15 +97,16 @@ void scan_period(const Call& call, const Application& application, uint64_t list
 
 Message find_message(const Call& call, const Application& application, ReadDepth depth) {
   const std::string& name = call.argument(1);
-  std::optional<Message> found;
-  if (const std::optional<MessageId> id = parse_public_id(name); id && !id->is_external()) {
-    found = call.service.deps().reader.find(*id, depth);
-    if (found && Webhook(*found).belongs_to(call.input.name, application.id)) return std::move(*found);
-    found.reset();
-  }
-  store::ListRange range{list_of_event_id(application.id, name)};
-  scan_list(call, application, range, depth, kNever, [&](const Webhook& webhook, const store::ListEntry& /*entry*/) {
-    if (property_of(webhook.original(), kEventIdProperty) == name) found = webhook.message();
+  const auto read = [&](const std::optional<MessageId>& id) {
+    std::optional<Message> message = id ? call.service.deps().find(*id, depth) : std::nullopt;
+    if (message && !Webhook(*message).belongs_to(call.input.name, application.id)) message.reset();
+    return message;
+  };
+  std::optional<Message> found = read(parse_public_id(name));
+  if (found) return std::move(*found);
+  ListRange range(list_of_event_id(application.id, name), {}, WallTime::max());
+  scan_list(call, application, range, kNever, [&](const Webhook& webhook, const store::ListPosition& position) {
+    if (property_of(webhook.original(), kEventIdProperty) == name) found = read(position.id);
     return !found;
   });
   if (!found) throw ApiError::not_found("message (msg_id)");
@@ -117,7 +117,7 @@ Reply list_messages(const Call& call) {
   const ApplicationCache::Shared application = call.application();
   const HistoryQuery query(call);
   return page_of_list(call, *application, list_of_messages(application->id), query, query.with_content,
-                      [&](const Webhook& webhook, const store::ListEntry& /*entry*/) {
+                      [&](const Webhook& webhook, const store::ListPosition& /*position*/) {
                         return webhook_json(webhook, query.with_content);
                       });
 }
@@ -133,7 +133,7 @@ Reply list_endpoint_messages(const Call& call) {
   const Endpoint& endpoint = call.endpoint_of(*application);
   const HistoryQuery query(call);
   return page_of_list(call, *application, list_of_messages(application->id), query, query.with_content,
-                      [&](const Webhook& webhook, const store::ListEntry& /*entry*/) {
+                      [&](const Webhook& webhook, const store::ListPosition& /*position*/) {
                         const Delivery* delivery = webhook.delivery_to(endpoint.id);
                         if (delivery == nullptr || query.status.value_or(delivery->status) != delivery->status)
                           return std::string();
@@ -165,8 +165,8 @@ Reply list_endpoint_attempts(const Call& call) {
   const HistoryQuery query(call);
   return page_of_list(
       call, *application, list_of_attempts(endpoint.id), query, query.with_content && query.with_message,
-      [&](const Webhook& webhook, const store::ListEntry& entry) {
-        const std::optional<DeliveryAttempt> attempt = attempt_at(webhook, entry, endpoint);
+      [&](const Webhook& webhook, const store::ListPosition& position) {
+        const std::optional<DeliveryAttempt> attempt = attempt_at(webhook, position, endpoint);
         return attempt && query.wants(*attempt->event) ? attempt_json(call, webhook, *attempt, query) : std::string();
       });
 }
@@ -212,7 +212,7 @@ Reply get_endpoint_stats(const Call& call) {
   std::map<std::string_view, uint64_t> counts{
       {"success", 0}, {"pending", 0}, {"sending", 0}, {"fail", 0}, {"canceled", 0}};
   scan_period(call, *application, list_of_messages(application->id),
-              [&](const Webhook& webhook, const store::ListEntry& /*entry*/) {
+              [&](const Webhook& webhook, const store::ListPosition& /*position*/) {
                 if (const Delivery* delivery = webhook.delivery_to(endpoint.id)) ++counts[name_of(delivery->status)];
               });
   return {200, text_of(counts)};
@@ -224,8 +224,8 @@ Reply get_attempt_stats(const Call& call) {
   const Endpoint& endpoint = call.endpoint_of(*application);
   std::map<std::string_view, uint64_t> counts{{"success", 0}, {"fail", 0}, {"canceled", 0}};
   scan_period(call, *application, list_of_attempts(endpoint.id),
-              [&](const Webhook& webhook, const store::ListEntry& entry) {
-                if (const auto attempt = attempt_at(webhook, entry, endpoint))
+              [&](const Webhook& webhook, const store::ListPosition& position) {
+                if (const auto attempt = attempt_at(webhook, position, endpoint))
                   ++counts[name_of(status_of_attempt(*attempt->event))];
               });
   return {200, text_of(counts)};

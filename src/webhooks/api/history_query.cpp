@@ -5,29 +5,33 @@
 #include "base/units.h"
 #include "store/codec.h"
 #include "webhooks/api/fields.h"
+#include "webhooks/ids.h"
 #include "webhooks/message_properties.h"
 #include "webhooks/service.h"
 
 namespace safegate::webhooks {
 namespace {
 
-constexpr size_t kEntriesPerRead = 64, kLargestPage = 8 * kMiB;
+constexpr size_t kEntriesInFirstRead = 64, kEntriesPerRead = 256, kLargestPage = 8 * kMiB;
 // A filter that few messages pass gives a short page after this long, with an iterator that goes on.
 constexpr Duration kPageTime = 2s;
 
-std::string iterator_of(const store::ListEntry& entry) {
-  return fmt::format("{}_{}_{}", store::micros_of(entry.time), entry.store, entry.sequence);
+// An iterator holds nothing that is one node's own, since a balancer may send it to another.
+std::string iterator_of(const store::ListPosition& position) {
+  return fmt::format("{}_{}_{}", store::micros_of(position.time), position.copy, public_id(position.id));
 }
 
-store::ListEntry parse_iterator(std::string_view text) {
+store::ListPosition parse_iterator(std::string_view text) {
   const auto next = [&] {
     const std::string_view part = text.substr(0, text.find('_'));
     text.remove_prefix(std::min(part.size() + 1, text.size()));
-    const std::optional<uint64_t> number = parse_unsigned(part);
-    if (!number || *number > INT64_MAX) throw Query::invalid("iterator", "Expected the iterator of an earlier page.");
-    return *number;
+    return parse_unsigned(part);
   };
-  return {WallTime(Duration(next())), next(), next()};
+  const std::optional<uint64_t> time = next(), copy = next();
+  const std::optional<MessageId> id = parse_public_id(text);
+  if (!time || *time > INT64_MAX || !copy || !id)
+    throw Query::invalid("iterator", "Expected the iterator of an earlier page.");
+  return {WallTime(Duration(*time)), *id, *copy};
 }
 
 }  // namespace
@@ -62,45 +66,46 @@ bool HistoryQuery::wants(const Event& attempt) const {
          (!status_code_class || *status_code_class / 100 == attempt.status / 100U);
 }
 
-// No copy has the sequence zero, so an entry at either time comes after the bound with that time.
-store::ListRange range_between(uint64_t list, WallTime from, WallTime until) {
-  return {list, {std::max(from, WallTime())}, {std::max(until, WallTime())}};
-}
-
-bool scan_list(const Call& call, const Application& application, store::ListRange& range, engine::ReadDepth depth,
-               Instant deadline, const std::function<bool(const Webhook&, const store::ListEntry&)>& visit) {
-  const store::DataFolder& folder = call.service.deps().folder;
+bool scan_list(const Call& call, const Application& application, ListRange& range, Instant deadline,
+               const std::function<bool(const Webhook&, const store::ListPosition&)>& visit) {
+  size_t limit = kEntriesInFirstRead;
   do {
     if (call.service.is_stopping()) throw ApiError(503, "The gateway is shutting down.");
-    const std::vector<store::ListEntry> entries = store::read_list(folder, range, kEntriesPerRead);
-    store::read_ahead(folder, entries);
-    for (const store::ListEntry& entry : entries) {
-      if (const std::optional<Message> message = store::read_listed_message(folder, entry, depth)) {
-        const Webhook webhook(*message);
-        if (webhook.belongs_to(call.input.name, application.id) && !visit(webhook, entry)) return false;
-      }
-      range.before = entry;
+    const WallTime until = range.before.time + (range.before.id == MessageId() ? 0us : 1us);
+    const store::ListSlice slice =
+        call.service.deps().read_list({range.list, range.from, until}, std::exchange(limit, kEntriesPerRead));
+    for (const store::ListedCopy& each : slice.copies) {
+      if (each.position >= range.before) continue;
+      const Webhook webhook(each.message);
+      if (webhook.belongs_to(call.input.name, application.id) && !visit(webhook, each.position)) return false;
+      range.before = each.position;
     }
-    if (entries.size() < kEntriesPerRead) return true;
+    if (slice.period.from == range.from) return true;
+    range.before = {slice.period.from};
   } while (now() < deadline);
   return false;
 }
 
 Reply page_of_list(const Call& call, const Application& application, uint64_t list, const HistoryQuery& query,
                    bool needs_payload,
-                   const std::function<std::string(const Webhook&, const store::ListEntry&)>& show) {
-  store::ListRange range = range_between(list, query.after, query.before);
+                   const std::function<std::string(const Webhook&, const store::ListPosition&)>& show) {
+  ListRange range(list, query.after, query.before);
   if (!query.iterator.empty()) range.before = std::min(range.before, parse_iterator(query.iterator));
   std::vector<std::string> items;
   size_t bytes = 0;
-  const bool is_last = scan_list(call, application, range, depth_for(needs_payload), now() + kPageTime,
-                                 [&](const Webhook& webhook, const store::ListEntry& entry) {
-                                   std::string item = query.wants(webhook) ? show(webhook, entry) : "";
-                                   if (item.empty()) return true;
-                                   if (items.size() == query.limit || bytes >= kLargestPage) return false;
-                                   bytes += items.emplace_back(std::move(item)).size();
-                                   return true;
-                                 });
+  const auto add_item = [&](const Webhook& webhook, const store::ListPosition& position) {
+    std::string item = query.wants(webhook) ? show(webhook, position) : "";
+    if (item.empty()) return true;
+    if (items.size() == query.limit || bytes >= kLargestPage) return false;
+    if (needs_payload) {
+      const std::optional<Message> whole = call.service.deps().find(position.id, engine::ReadDepth::whole);
+      const bool is_there = whole && Webhook(*whole).belongs_to(call.input.name, application.id);
+      item = is_there ? show(Webhook(*whole), position) : "";
+    }
+    if (!item.empty()) bytes += items.emplace_back(std::move(item)).size();
+    return true;
+  };
+  const bool is_last = scan_list(call, application, range, now() + kPageTime, add_item);
   return {200, page_json(items, is_last && items.empty() ? "" : iterator_of(range.before), is_last)};
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "store/lists.h"
+#include "store/list_slices.h"
 #include "webhooks/api/call.h"
 #include "webhooks/deliveries.h"
 
@@ -42,17 +42,25 @@ struct HistoryQuery {
   bool with_message;
 };
 
-// Returns the part of a list from one time until just before another.
-store::ListRange range_between(uint64_t list, WallTime from, WallTime until);
+// The entries of a list from a time until just before a position.
+struct ListRange {
+  ListRange(uint64_t of_list, WallTime since, WallTime until)
+      : list(of_list), from(std::max(since, WallTime())), before{std::max(until, WallTime())} {}
 
-// Visits the application's messages in the range, the latest entry first, until the visitor returns false or the time
-// is up. The range shrinks to what is left, which includes an entry that the visitor refused. Returns whether nothing
-// is.
-bool scan_list(const Call& call, const Application& application, store::ListRange& range, engine::ReadDepth depth,
-               Instant deadline, const std::function<bool(const Webhook&, const store::ListEntry&)>& visit);
+  uint64_t list;
+  WallTime from;
+  store::ListPosition before;
+};
+
+// Visits the application's messages in the range, without their bodies and the latest entry first, until the visitor
+// returns false or the time is up. The range shrinks to what is left, which includes an entry that the visitor refused.
+// Returns whether nothing is.
+bool scan_list(const Call& call, const Application& application, ListRange& range, Instant deadline,
+               const std::function<bool(const Webhook&, const store::ListPosition&)>& visit);
 
 // Answers with a page of what `show` gives for the entries that the query wants. It gives an empty text to skip one.
 Reply page_of_list(const Call& call, const Application& application, uint64_t list, const HistoryQuery& query,
-                   bool needs_payload, const std::function<std::string(const Webhook&, const store::ListEntry&)>& show);
+                   bool needs_payload,
+                   const std::function<std::string(const Webhook&, const store::ListPosition&)>& show);
 
 }  // namespace safegate::webhooks

@@ -15,13 +15,11 @@ constexpr size_t kMostCopiesForResend = 1000;
 // A message that is retried every few milliseconds can change between the reading and the commit again and again.
 constexpr int kMostTries = 50;
 
-ApiError no_room_for_change() { return {503, "The change was not stored: the disk is full."}; }
 ApiError keeps_changing() { return {409, "The message keeps changing. Try again."}; }
 
 // Returns false if a copy has changed since it was read.
 bool commit_all(const Call& call, std::vector<engine::Mutation> mutations) {
-  const std::vector<CommitResult> results = call.service.deps().commit(std::move(mutations));
-  if (std::ranges::count(results, CommitResult::full) > 0) throw no_room_for_change();
+  const std::vector<CommitResult> results = call.service.commit(std::move(mutations));
   return std::ranges::count(results, CommitResult::conflict) == 0;
 }
 
@@ -40,7 +38,7 @@ bool try_resending(const Call& call, const Application& application, const Endpo
   const engine::CopySelection selection = selection_of(webhook, *delivery);
   const engine::ActionResult result =
       call.service.deps().apply(resend_action(*delivery, call.user()), {&selection, 1}).front();
-  if (result.kind == engine::ActionResult::Kind::unavailable) throw no_room_for_change();
+  if (result.kind == engine::ActionResult::Kind::unavailable) throw ApiError(503, result.reason);
   return result.kind == engine::ActionResult::Kind::done;
 }
 
@@ -73,14 +71,12 @@ Reply start_task(const Call& call, Task::Kind kind) {
                   .endpoint = endpoint.id,
                   .user = call.user(),
                   .kind = kind,
-                  .done_time = std::max(since, WallTime()),
+                  .from = std::max(since, WallTime()),
                   .until = std::min(until + 1ms, time),
                   .created = time,
                   .updated = time,
                   .creation_key = key};
-    if (!call.service.catalog().write(task)) continue;
-    call.service.tasks().add(task.value);
-    return {202, task_json(task.value)};
+    if (call.service.catalog().write(task)) return {202, task_json(task.value)};
   }
 }
 
@@ -106,8 +102,7 @@ Reply expunge_message(const Call& call) {
   const ApplicationCache::Shared application = call.application();
   const Message first = find_message(call, *application, engine::ReadDepth::without_bodies);
   for (int tries = 0; tries < kMostTries; ++tries) {
-    const std::optional<Message> message =
-        call.service.deps().reader.find(first.root().id, engine::ReadDepth::without_bodies);
+    const std::optional<Message> message = call.service.deps().find(first.root().id, engine::ReadDepth::without_bodies);
     if (!message) return {204};
     std::vector<engine::Mutation> mutations =
         expunge_payload(*call.graph, Webhook(*message), call.user(), Clock().read());

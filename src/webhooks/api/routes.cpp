@@ -119,6 +119,10 @@ const Route& find_route(std::string_view method, std::string_view path, std::arr
 
 Reply run_call(const Route& route, Call& call, std::string_view portal_token) {
   try {
+    // A message needs only its application, and whoever changes one waits until every node has the change.
+    if (route.handle != create_message || call.portal ||
+        !call.service.catalog().load(call.input.name, call.argument(0)))
+      call.service.catch_up();
     if (call.portal) admit_portal(route, call, portal_token);
     return route.handle(call);
   } catch (const ApiError& error) {

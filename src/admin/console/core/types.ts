@@ -21,6 +21,8 @@ export interface Status {
   version: string;
   uptime_seconds: number;
   node?: string;
+  leader: string | null;
+  nodes: string[] | null;
   queued: number;
   pending: number;
   finished: number;
@@ -36,6 +38,7 @@ export interface Problem {
     | "breaker_open"
     | "error_queue"
     | "storage_full"
+    | "no_leader"
     | "audit_failing"
     | "flows_paused"
     | "reload_failed"

@@ -80,11 +80,18 @@ function TroubledDestinations() {
   );
 }
 
+function aboutGateway({ version, uptime_seconds, node, leader, nodes }: Status): string {
+  const about = `safegate ${version}, up for ${duration(uptime_seconds)}`;
+  if (!node) return about;
+  const living = nodes ? `, one of ${counted(nodes.length, "living node")}` : "";
+  return `${about}. This is ${node}${living}; ${leader ? `the leader is ${leader}` : "no leader is known"}.`;
+}
+
 export function Overview() {
   const now = status().data;
   const outputs = (components().data ?? []).filter(delivers);
   return (
-    <Page title="Overview" about={now && `safegate ${now.version}, up for ${duration(now.uptime_seconds)}`}>
+    <Page title="Overview" about={now && aboutGateway(now)}>
       {now && <Tiles now={now} outputs={outputs} />}
       <Attention isUnused={now !== undefined && now.pending + now.error + now.finished === 0} />
       <div class="columns">
