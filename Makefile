@@ -1,7 +1,7 @@
 # A front for CMake and Ninja. `make help` lists the targets.
 
 JOBS := $(shell nproc)
-# Passed on by `make run`, `make bench` and `make test-install`.
+# Passed on by `make run`, `make bench`, `make test-install` and `make test-partitions`.
 ARGS :=
 # A GoogleTest filter. If it is set, `make check` runs only the tests that match it.
 TEST :=
@@ -35,7 +35,8 @@ PRETTIER = $(NPM_BIN)/prettier --print-width 120 --log-level warn $(WEB) tests/e
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: build run demo cluster-demo bench check test test-release test-asan test-tsan test-fuzz fuzz lint format clean \
-	webhooks-demo help install package test-install test-packages lint-style lint-tidy asan-tree asan-build tsan-build
+	webhooks-demo help install package test-install test-partitions test-packages lint-style lint-tidy \
+	asan-tree asan-build tsan-build
 
 build: ## Build build/safegate and build/safegate-bench
 	@tools/install-packages build
@@ -119,6 +120,10 @@ test-install: ## As root: the package, its service and the image on clean Debian
 	@tools/install-packages containers
 	tests/install/run $(ARGS)
 
+test-partitions: build ## As root: cut the links of a cluster under load, between network namespaces
+	@tools/install-packages partitions
+	tests/partitions/run build $(ARGS)
+
 fuzz: asan-tree ## Each fuzzer for a minute; SECONDS=600 for longer, FUZZERS='a b' for some
 	ninja -C build-asan -j$(JOBS) fuzzers
 	tools/sanitized tools/fuzz build-asan $(SECONDS) $(JOBS) $(FUZZERS)
@@ -134,7 +139,7 @@ clean: ## Remove every build folder; safegate-data stays
 		third_party/unpacked
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 test-packages:
 	@tools/install-packages test
