@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(safegate VERSION 0.1.0 LANGUAGES C CXX)
+project(safegate VERSION 0.2.0 LANGUAGES C CXX)
 
 option(SAFEGATE_TESTS "Build the tests" ON)
 option(SAFEGATE_WERROR "Treat compiler warnings as errors" OFF)

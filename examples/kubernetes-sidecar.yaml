@@ -44,7 +44,7 @@ spec:
       initContainers:
         # With this restart policy it is a sidecar: started before the application, and stopped after it.
         - name: safegate
-          image: registry.example.com/safegate:0.1.0
+          image: registry.example.com/safegate:0.2.0
           restartPolicy: Always
           env:
             # The volume's top belongs to root and may hold lost+found.

@@ -17,16 +17,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is full or stuck in its shutdown; /readyz says which"
 
+      - alert: SafegateHasNoLeader
+        expr: max without (instance) (safegate_leader) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No node of the cluster leads, so messages that wait are not sent"
+
       # The gateway's own alerts, whose thresholds are in its configuration: Failed Queues, the Error Queue,
-      # backlogs, stopped outputs and storage.
+      # backlogs, stopped outputs and storage. All nodes of a cluster show the leader's, but each judges its storage.
       - alert: SafegateWarning
-        expr: safegate_alert{level="warning"} == 1
+        expr: >
+          safegate_alert{level="warning"} == 1
+          unless (safegate_alert{name!="storage"} and on (job, instance) safegate_leader == 0)
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.name }}{{ with $labels.component }} at {{ . }}{{ end }} on {{ $labels.instance }}"
 
       - alert: SafegateAlarm
-        expr: safegate_alert{level="alarm"} == 1
+        expr: >
+          safegate_alert{level="alarm"} == 1
+          unless (safegate_alert{name!="storage"} and on (job, instance) safegate_leader == 0)
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.name }}{{ with $labels.component }} at {{ . }}{{ end }} on {{ $labels.instance }}"

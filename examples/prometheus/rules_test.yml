@@ -49,3 +49,25 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations: { summary: "Most attempts of a fail; `safegate destinations` says where" }
+
+  - name: a cluster whose nodes show the same alert, and which then loses its leader
+    interval: 1m
+    input_series:
+      - { series: 'safegate_leader{instance="a"}', values: 1 1 0x10 }
+      - { series: 'safegate_leader{instance="b"}', values: 0x12 }
+      - { series: 'safegate_alert{instance="a", name="error_queue", level="alarm"}', values: 1x12 }
+      - { series: 'safegate_alert{instance="b", name="error_queue", level="alarm"}', values: 1x12 }
+      - { series: 'safegate_alert{instance="b", name="storage", level="alarm"}', values: 1x12 }
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: SafegateAlarm
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, name: error_queue, level: alarm }
+            exp_annotations: { summary: error_queue on a }
+          - exp_labels: { severity: critical, instance: b, name: storage, level: alarm }
+            exp_annotations: { summary: storage on b }
+      - eval_time: 5m
+        alertname: SafegateHasNoLeader
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "No node of the cluster leads, so messages that wait are not sent" }
