@@ -244,6 +244,12 @@ void Replica::apply(Proposal proposal, const LogPosition& after, uint64_t bytes)
   generation_has_entries_ |= has_entries;
   unapplied_bytes_ += bytes;
   log_.pause(unapplied_bytes_ > kMaxUnappliedBytes);
+  std::vector<CopyVersion> leased;
+  for (const Entry& entry : applied->record.entries) {
+    const auto* advance = std::get_if<Advance>(&entry);
+    if (advance != nullptr && membership_.is_leased(CopyVersion::of(advance->copies.root())))
+      leased.push_back(CopyVersion::of(advance->copies.root()));
+  }
 
   LocalWriter::Write write{.room = room_for(applied->record)};
   if (has_entries) {
@@ -262,6 +268,7 @@ void Replica::apply(Proposal proposal, const LogPosition& after, uint64_t bytes)
     if (done) done(applied.get());
   };
   writer().write(std::move(write));
+  for (const CopyVersion& copy : leased) observer_.on_leased_outcome(copy);
 }
 
 // The node's other stores have only what it stored before it joined.

@@ -43,6 +43,8 @@ class Replica final : private Broker::Observer, private ReplicatedLog::Listener 
 
   class Observer : public LocalWriter::Observer {
    public:
+    // The log has the outcome of a leased copy, which is stored by the writes that have been made so far.
+    virtual void on_leased_outcome(const CopyVersion& copy) = 0;
     // Receives each record with entries, but for those that were proposed with `is_quiet`.
     virtual void on_applied(AppliedRecord& applied) = 0;
     // Calls back once the scheduler has heard of all that has been applied so far.

@@ -257,26 +257,42 @@ void ReplicaStore::on_woken(std::unique_ptr<engine::Wakeup> wakeup) {
   notify(std::move(wakeup));
   if (dispatch_ != Dispatch::waking || wakeup_term_ != term_) return;
   dispatch_ = Dispatch::on;
-  for (auto& fetch : std::exchange(fetches_, {})) replica_.writer().store().fetch(std::move(fetch));
+  for (auto& fetch : std::exchange(fetches_, {})) begin_fetch(std::move(fetch));
 }
 
 // A follower's lanes find nothing. One that stays in use would never look again, so it is parked, and woken when the
 // node leads.
 void ReplicaStore::fetch(std::unique_ptr<engine::Fetch> fetch) {
-  if (dispatch_ == Dispatch::on) return replica_.writer().store().fetch(std::move(fetch));
+  if (dispatch_ == Dispatch::on) return begin_fetch(std::move(fetch));
   if (dispatch_ != Dispatch::off) return fetches_.push_back(std::move(fetch));
   unannounced_.emplace(fetch->lane, Instant());
   notify(std::move(fetch));
 }
 
+void ReplicaStore::begin_fetch(std::unique_ptr<engine::Fetch> fetch) {
+  ++fetches_begun_;
+  replica_.writer().store().fetch(std::move(fetch));
+}
+
+// The heartbeat that ends a lease can be read before a slow disk has the outcome, or while a fetch has the old copy.
+void ReplicaStore::on_leased_outcome(const CopyVersion& copy) {
+  outdated_[copy] = UINT64_MAX;
+  replica_.writer().write({.done = [this, copy] { outdated_[copy] = fetches_begun_; }});
+}
+
+bool ReplicaStore::is_sent_elsewhere(const CopyVersion& copy) {
+  return outdated_.contains(copy) || replica_.membership().is_leased(copy);
+}
+
 void ReplicaStore::on_fetched(std::unique_ptr<engine::Fetch> fetch) {
+  ++fetches_ended_;
   if (std::ranges::any_of(fetch->copies, [](const auto& copy) { return copy->damaged; }))
     replica_.restore_after_damage();
   std::erase_if(fetch->copies, [this](const std::unique_ptr<Copy>& copy) {
     // A copy loses its hold when an offered one goes ahead of it, though its attempt may have begun.
     const auto loan = loans_.find(copy->handle.sequence);
     if (loan != loans_.end() && loan->second.copy == CopyVersion::of(*copy)) return true;
-    const bool may_go = dispatch_ == Dispatch::on && !replica_.membership().is_leased(CopyVersion::of(*copy));
+    const bool may_go = dispatch_ == Dispatch::on && !is_sent_elsewhere(CopyVersion::of(*copy));
     may_go ? lend(*copy) : set_aside(*copy);
     return !may_go;
   });
@@ -316,6 +332,7 @@ void ReplicaStore::set_aside(const Copy& copy, uint64_t missing_output) {
 }
 
 void ReplicaStore::on_tick() {
+  std::erase_if(outdated_, [this](const auto& each) { return each.second <= fetches_ended_; });
   park_unannounced();
   release_set_aside();
   resign_if_possible();
@@ -326,7 +343,7 @@ void ReplicaStore::release_set_aside() {
   std::erase_if(missing_since_, [&](const auto& each) { return !membership.has_another_node(each.first); });
   const auto stays = [&](const SetAside& each) {
     if (dispatch_ == Dispatch::off) return false;
-    if (each.missing_output == 0) return membership.is_leased(each.copy);
+    if (each.missing_output == 0) return is_sent_elsewhere(each.copy);
     const auto since = missing_since_.find(each.missing_output);
     return since != missing_since_.end() && loop().now() <= since->second + kMissingOutputGrace;
   };

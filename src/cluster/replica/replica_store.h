@@ -73,6 +73,7 @@ class ReplicaStore final : public engine::Store, private Replica::Observer {
   using Notification = std::variant<std::unique_ptr<engine::WriteBatch>, ExternalCommit, Recall,
                                     std::unique_ptr<engine::Fetch>, std::unique_ptr<engine::Wakeup>, Done>;
 
+  void on_leased_outcome(const CopyVersion& copy) override;
   void on_applied(AppliedRecord& applied) override;
   void after_notifications(Done done) override { notify(std::move(done)); }
   void on_leadership(bool leads) override;
@@ -88,6 +89,8 @@ class ReplicaStore final : public engine::Store, private Replica::Observer {
   void take_results(OpenBatch& open, AppliedRecord& applied);
   void take_failure(OpenBatch& open);
   void end_part(OpenBatch& open);
+  void begin_fetch(std::unique_ptr<engine::Fetch> fetch);
+  bool is_sent_elsewhere(const CopyVersion& copy);
   void lend(const Copy& copy);
   void end_loan(uint64_t sequence);
   void resign_if_possible();
@@ -117,6 +120,10 @@ class ReplicaStore final : public engine::Store, private Replica::Observer {
   // The lanes that the store has in memory, and that no scheduler will park.
   std::unordered_map<engine::LaneName, Instant, engine::LaneKey::Hash> unannounced_;
   std::vector<SetAside> set_aside_;
+  // The leased copies whose outcomes are in the log, each with the number of the last fetch that may not see that.
+  std::map<CopyVersion, uint64_t> outdated_;
+  uint64_t fetches_begun_ = 0;
+  uint64_t fetches_ended_ = 0;
   // Since when copies have waited for each output that only other nodes have.
   std::map<uint64_t, Instant> missing_since_;
   // Setting this forces another turn of the loop, since the scheduler may already have run in this one.
