@@ -81,6 +81,24 @@ TEST_F(Cluster, ADiskThatFillsBehindTheLogMeans503AndTheMessageIsSentOnce) {
   one.stop();
 }
 
+TEST_F(Cluster, ALeaderWhoseDiskHangsGivesWayAndAnswers503) {
+  FaultInjector faults;
+  one.options.environment = faults.environment();
+  first.join();
+  leader();
+  second.join();
+  faults->hold_syncs = true;
+  two.submit({.target = target.url(), .headers = {{"X-SAFE-Order-Key", "k"}}});
+  target.await(1);
+  EXPECT_TRUE(second.leads());
+  EXPECT_THAT(one.admin("/readyz").body, HasSubstr("disk has not finished a write"));
+  faults->hold_syncs = false;
+  first.await_ready();
+  await_leaders_marker(one, callbacks);
+  EXPECT_EQ(target.count(), 1U);
+  one.stop();
+}
+
 TEST_F(Cluster, ABodyMayBeLargerThanAnyMessageOfTheBroker) {
   const std::string body = random_bytes(size_t{17} << 20);
   configure("[ingress]\nmax_body = '32MiB'\n");

@@ -7,7 +7,7 @@
 namespace safegate::cluster {
 namespace {
 
-constexpr Duration kRestWhileDiskIsFull = 100ms;
+constexpr Duration kRestWhileDiskIsFull = 100ms, kLongestCommit = 10s;
 // A commit is one frame of the journal, which is made in memory.
 constexpr uint64_t kRoomPerCommit = 8 * kMiB;
 constexpr size_t kWritesPerCommit = 256;
@@ -44,6 +44,11 @@ void LocalWriter::park(engine::WaitingLane lane) {
   commit_soon();
 }
 
+const char* LocalWriter::trouble() const {
+  if (is_failing_) return "This node's disk is full.";
+  return context_.now() < hangs_at_ ? nullptr : "This node's disk has not finished a write for ten seconds.";
+}
+
 void LocalWriter::commit_soon() {
   if (!is_committing_ && !committing_soon_.armed()) context_.soon(committing_soon_);
 }
@@ -64,11 +69,13 @@ void LocalWriter::commit() {
                                 .operation = std::make_unique<WriteOperation>(write)});
   }
   is_committing_ = true;
+  hangs_at_ = context_.now() + kLongestCommit;
   store_->commit(std::move(batch));
 }
 
 // A batch that the disk has refused may have been written in part, from its start.
 void LocalWriter::on_committed(std::unique_ptr<engine::WriteBatch> batch) {
+  hangs_at_ = kNever;
   std::vector<Write> writes = std::exchange(committing_, {});
   const auto stored = static_cast<size_t>(
       std::ranges::find(batch->mutations, engine::CommitResult::full, &engine::Mutation::commit_result) -

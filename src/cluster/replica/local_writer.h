@@ -54,7 +54,8 @@ class LocalWriter final : private engine::Store::Listener {
   void poll() { store_->poll(*this, true); }
 
   bool is_idle() const { return !is_committing_ && waiting_.empty() && parked_.empty(); }
-  bool is_failing() const { return is_failing_; }
+  // Returns null if the disk takes writes, and otherwise a literal that says why it does not.
+  const char* trouble() const;
 
  private:
   void on_committed(std::unique_ptr<engine::WriteBatch> batch) override;
@@ -75,6 +76,8 @@ class LocalWriter final : private engine::Store::Listener {
   std::vector<engine::WaitingLane> parked_;
   bool is_committing_ = false;
   bool is_failing_ = false;
+  // When the commit that is under way counts as hung.
+  Instant hangs_at_ = kNever;
   Timer committing_soon_{[this] { commit(); }};
   // It is the last member, so that its committer has ended before the writes go.
   std::unique_ptr<engine::Store> store_;

@@ -192,7 +192,7 @@ void Replica::fail_proposals_before(uint64_t number) {
   for (const OnApplied& done : failed) done(nullptr);
 }
 
-// The disk may stay full for long, and these records are then applied as another node's would be.
+// The disk may stay full or hang for long, and these records are then applied as another node's would be.
 void Replica::fail_applying() {
   std::vector<OnApplied> failed;
   for (OnApplied& done : applying_) {
@@ -329,13 +329,14 @@ void Replica::tick() {
   context_.loop.timers.set(ticking_, now + kReplicaTick);
   if (!proposals_.empty() && now >= proposals_.begin()->second.deadline) fail_proposals_before(UINT64_MAX);
   if (has_declared_ && !context_.loop.broker.trouble()) policies_.run();
-  // An offer that waits for room on this node's disk must not keep the whole cluster from sending.
-  if (writer().is_failing()) {
+  const bool has_disk = writer().trouble() == nullptr;
+  // An offer that waits for this node's disk must not keep the whole cluster from sending.
+  if (!has_disk) {
     membership_.hold_dispatch(false);
     fail_applying();
   }
   if (is_caught_up_) {
-    membership_.tick(!has_resigned_ && joiner_.has_joined() && !writer().is_failing());
+    membership_.tick(!has_resigned_ && joiner_.has_joined() && has_disk);
     if (!context_.loop.broker.trouble()) joiner_.tick();
     if (joiner_.has_joined()) legacy_importer_.tick(membership_.leads());
   }
@@ -377,7 +378,7 @@ const char* Replica::why_not_ready() const {
   if (const std::optional<std::string_view> trouble = context_.loop.broker.trouble()) return trouble->data();
   if (!is_caught_up_) return "This node is reading what the cluster did while it was away.";
   if (!joiner_.has_joined()) return "This node is handing the cluster what it has stored of its own.";
-  if (writers_.front()->is_failing()) return "This node's disk is full.";
+  if (const char* const why = writers_.front()->trouble()) return why;
   if (const char* const why = legacy_importer_.why_not_ready()) return why;
   return membership_.is_in_touch() ? nullptr : "This node is more than five seconds behind the cluster's log.";
 }

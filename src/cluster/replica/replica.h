@@ -57,8 +57,8 @@ class Replica final : private Broker::Observer, private ReplicatedLog::Listener 
     ~Observer() = default;
   };
 
-  // The record is null if it has not come back in time, or if the disk is full. It may then still be applied, as
-  // another node's would be.
+  // The record is null if it has not come back in time, or if the disk is full or hangs. It may then still be applied,
+  // as another node's would be.
   using OnApplied = std::function<void(AppliedRecord*)>;
 
   // The stores come in the order of their numbers, and the first must have been opened as a replica.
