@@ -52,6 +52,7 @@ struct Leadership : testing::Test, Clock, Broker {
   const LoopContext context{*this, timers, nullptr, *this, codec};
   Membership membership{
       context,
+      "one",
       kOwnRun,
       {.post = [this](Heartbeat beat) { posted = {.node = "one", .instant = time, .heartbeat = std::move(beat)}; },
        .take_admitted = [] { return TextMap<uint64_t>(); }}};

@@ -106,6 +106,18 @@ TEST_F(Cluster, RatesConcurrencyAndQuotasHoldOverAllNodes) {
   EXPECT_EQ(one.offer(large).status, 429);
 }
 
+TEST_F(Cluster, OfTwoNodesWithOneNameTheLaterWaitsUntilTheOtherIsGone) {
+  two.options.config = one.options.config;
+  first.join();
+  two.start();
+  EXPECT_TRUE(eventually([&] { return two.admin("/readyz").body.find("Set cluster.node") != std::string::npos; }));
+  EXPECT_EQ(two.offer({.target = callbacks.url()}).status, 503);
+  await_leaders_marker(one, target);
+  one.stop();
+  second.await_ready();
+  await_leaders_marker(two, target);
+}
+
 TEST_F(Cluster, TheLeaderRepeatsAnotherNodesSlowAttemptOnlyIfThatNodeDies) {
   for (Target* each : {&target, &callbacks}) {
     each->hold();

@@ -3,6 +3,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <tuple>
+
+#include "base/log.h"
 
 namespace safegate::cluster {
 namespace {
@@ -31,7 +34,7 @@ void Membership::tick(bool may_lead) {
   if (context_.broker.trouble()) return;
 
   // A node that stays behind the log sends nothing, so it must let another lead.
-  may_lead &= now < confirmed_beat_ + kGoneAfter;
+  may_lead &= now < confirmed_beat_ + kGoneAfter && !is_name_taken();
   if (may_lead && reader_ == 0) {
     reader_ = context_.broker.read(leader_queue(), kProbeWindow, 0,
                                    [this](Broker::Delivery&& delivery) { on_probe(delivery.tag); });
@@ -53,13 +56,14 @@ void Membership::on_interrupted() {
 }
 
 void Membership::beat() {
-  if (!is_beating_) return;
+  if (!is_beating_ || is_name_taken()) return;
   beat_at_ = context_.now() + kHeartbeatPeriod;
   hooks_.post({.leases = {own_leases_.begin(), own_leases_.end()},
                .admitted = std::exchange(admitted_, {}),
                .components = own_components_,
                .holds_dispatch = holds_dispatch_,
-               .claims_leadership = has_probe_});
+               .claims_leadership = has_probe_,
+               .started = started_});
 }
 
 void Membership::probe() {
@@ -93,6 +97,11 @@ Membership::Member& Membership::hear_from(uint64_t writer, const std::string& no
 
 void Membership::on_heartbeat(uint64_t writer, const Record& record) {
   const Heartbeat& heartbeat = *record.heartbeat;
+  // What is read before this node beats may be from its own earlier process.
+  if (is_beating_ && record.node == node_ && std::tie(heartbeat.started, writer) < std::tie(started_, run_)) {
+    if (!is_name_taken()) log::error("cluster: another node runs under the name {}, so set cluster.node", node_);
+    name_taken_until_ = context_.now() + kOutOfTouchAfter;
+  }
   Member& member = hear_from(writer, record.node);
   member.leases = {heartbeat.leases.begin(), heartbeat.leases.end()};
   member.components = heartbeat.components;

@@ -21,8 +21,8 @@ class Membership {
     std::function<TextMap<uint64_t>()> take_admitted;
   };
 
-  Membership(const LoopContext& context, uint64_t run, Hooks hooks)
-      : context_(context), run_(run), hooks_(std::move(hooks)) {}
+  Membership(const LoopContext& context, std::string node, uint64_t run, Hooks hooks)
+      : context_(context), node_(std::move(node)), run_(run), hooks_(std::move(hooks)) {}
 
   // Call this about ten times a second while the node is caught up.
   void tick(bool may_lead);
@@ -39,6 +39,8 @@ class Membership {
 
   // Whether this node's latest heartbeats have come back in time. One that cannot tell must not act for the cluster.
   bool is_in_touch() const;
+  // Whether a node that started earlier runs under this node's name. This one then says nothing of itself.
+  bool is_name_taken() const { return context_.now() < name_taken_until_; }
   bool leads() const { return has_probe_ && leader_ == run_ && is_in_touch(); }
   bool is_dispatch_held() const;
   bool is_leased(const CopyVersion& copy) const;
@@ -61,7 +63,9 @@ class Membership {
   void on_probe(uint64_t tag);
 
   const LoopContext& context_;
+  const std::string node_;
   const uint64_t run_;
+  const WallTime started_ = context_.clock.read().wall;
   const Hooks hooks_;
   // The living processes, by the numbers that they drew at their starts.
   std::map<uint64_t, Member> members_;
@@ -75,6 +79,7 @@ class Membership {
   Instant beat_at_;
   // When the latest of this node's heartbeats that has come back was sent.
   Instant confirmed_beat_;
+  Instant name_taken_until_;
 
   Broker::Reader reader_ = 0;
   bool has_probe_ = false;

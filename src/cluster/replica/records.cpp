@@ -52,7 +52,7 @@ void fields(auto& io, Control& control) {
 }
 
 void fields(auto& io, Heartbeat& beat) {
-  io(beat.leases, beat.admitted, beat.components, beat.holds_dispatch, beat.claims_leadership);
+  io(beat.leases, beat.admitted, beat.components, beat.holds_dispatch, beat.claims_leadership, beat.started);
 }
 
 void fields(auto& io, Record& record) {

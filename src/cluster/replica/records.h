@@ -176,6 +176,8 @@ struct Heartbeat {
   bool holds_dispatch = false;
   // The broker has made the node the reader of the queue `leader`.
   bool claims_leadership = false;
+  // Of two running nodes with one name, the one that started later gives way.
+  WallTime started;
 };
 
 // One write to the log. It is applied whole or not at all.

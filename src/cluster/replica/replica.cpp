@@ -53,7 +53,7 @@ Replica::Replica(ReplicaContext context, std::vector<std::unique_ptr<engine::Sto
       observer_(observer),
       writers_(writers_of(context_.loop, std::move(stores))),
       log_(context_.loop, context_.run, stored_position(*context_.databases.front()), *this),
-      membership_(context_.loop, context_.run,
+      membership_(context_.loop, context_.node, context_.run,
                   {.post =
                        [this](Heartbeat heartbeat) {
                          Record record = new_record();
@@ -377,6 +377,7 @@ const char* Replica::why_not_ready() const {
   if (lacks_key_) return "Another node seals messages with a storage.key that this node lacks.";
   if (const std::optional<std::string_view> trouble = context_.loop.broker.trouble()) return trouble->data();
   if (!is_caught_up_) return "This node is reading what the cluster did while it was away.";
+  if (membership_.is_name_taken()) return "Another node runs under this node's name. Set cluster.node.";
   if (!joiner_.has_joined()) return "This node is handing the cluster what it has stored of its own.";
   if (const char* const why = writers_.front()->trouble()) return why;
   if (const char* const why = legacy_importer_.why_not_ready()) return why;
