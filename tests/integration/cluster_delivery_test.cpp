@@ -104,6 +104,10 @@ TEST_F(Cluster, RatesConcurrencyAndQuotasHoldOverAllNodes) {
   EXPECT_GE(stored, 9);
   await_leaders_marker(one, callbacks, {api::token_of("plain")});
   EXPECT_EQ(one.offer(large).status, 429);
+  const std::string refused = "a body that is refused";
+  const Submission keyed{.target = slow.url(), .headers = {{"X-SAFE-Dedup-Key", "d"}}, .body = refused + large.body};
+  EXPECT_EQ(one.offer(api::from("capped", keyed)).status, 429);
+  EXPECT_FALSE(folder_has(broker.folder().path(), refused));
 }
 
 TEST_F(Cluster, OfTwoNodesWithOneNameTheLaterWaitsUntilTheOtherIsGone) {

@@ -93,6 +93,9 @@ void ReplicaStore::add_entries(OpenBatch& open, engine::Mutation& mutation, std:
                   mutation.inputs,
                   mutation.joins_next,
                   refusal};
+    // A sender that is past its quota must not fill the brokers and the log with what is refused.
+    for (size_t i = 0; refusal != engine::CommitResult::stored && i < accept.message.copies.size(); ++i)
+      accept.message.copies[i].content = std::make_shared<Content>();
     copies = &std::get<Accept>(entries.emplace_back(std::move(accept))).message;
   } else if (mutation.kind == Kind::advance) {
     const engine::Mutation* before = open.logged.empty() ? nullptr : open.logged.back().first;
