@@ -99,6 +99,17 @@ TEST_F(Cluster, ALeaderWhoseDiskHangsGivesWayAndAnswers503) {
   one.stop();
 }
 
+TEST_F(Cluster, VerifyMakesUpNoIdForAMessageWhoseStateIsDamaged) {
+  target.behave(answer(500, "an answer to damage"));
+  first.join();
+  one.await_error(one.submit({.target = target.url()}));
+  one.stop();
+  damage_text(one.data(), "an answer to damage");
+  const Json damage = Json::parse(run_safegate({"verify", "--json", "--data", one.data()}).output).at("damage").at(0);
+  EXPECT_THAT(damage.at("what").get<std::string>(), HasSubstr("its state"));
+  EXPECT_TRUE(damage.at("id").is_null()) << damage;
+}
+
 TEST_F(Cluster, ABodyMayBeLargerThanAnyMessageOfTheBroker) {
   const std::string body = random_bytes(size_t{17} << 20);
   configure("[ingress]\nmax_body = '32MiB'\n");

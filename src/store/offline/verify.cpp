@@ -90,7 +90,9 @@ class StoreVerifier {
       report(fmt::format("the document {} fails its checksum", printable(document_names_of(txn_, sequence))),
              Damage::Cure::none);
     } else if (copy.damaged) {
-      found_({txn_.store_number(), copy.id.run == 0 ? "" : copy.id_text(), std::string(name_of(slot.state)),
+      // Only its state has the id of an external copy.
+      const bool has_id = copy.id.run != 0 && (copy.is_external() || !slot.has(Slot::kExternal));
+      found_({txn_.store_number(), has_id ? copy.id_text() : "", std::string(name_of(slot.state)),
               !txn_.segments().contains(slot.state_record().segment()) ? "its segment is missing"
               : snapshot.state(sequence, slot).damaged                 ? kDamagedState
               : copy.content->arrival.input.empty()                    ? kDamagedHead
