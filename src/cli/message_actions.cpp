@@ -64,8 +64,7 @@ int act_on_ids(ApiClient& api, const ActionCommand& verb, const Json& fields, co
   if (!printed_as_json(arguments, acted) && verb.name == "edit" && !arguments.has("--then") && !acted.empty()) {
     advise(
         "A message that waits goes out as edited. Otherwise follow with 'safegate messages reprocess' if it has "
-        "failed, "
-        "or 'resend' if it has ended.");
+        "failed, or 'resend' if it has ended.");
   }
   return exit_code;
 }

@@ -25,9 +25,7 @@ std::string PacketCodec::seal(std::string_view packet) const {
 Result<std::string> PacketCodec::unseal(std::string_view bytes) const {
   if (!bytes.ends_with(kPacketMagic)) return std::string();
   bytes.remove_suffix(kPacketMagic.size());
-  if (const auto id = store::from_bytes<uint32_t>(bytes); id != 0 && keys_.find(id) == nullptr) {
-    return Error{"Another node seals messages with a storage.key that this node lacks."};
-  }
+  if (const auto id = store::from_bytes<uint32_t>(bytes); id != 0 && keys_.find(id) == nullptr) return Error{kLacksKey};
   return store::unseal_value(keys_, bytes, kPacketMagic).value_or("");
 }
 

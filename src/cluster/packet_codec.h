@@ -14,6 +14,8 @@ namespace safegate::cluster {
 // its thread may call.
 class PacketCodec {
  public:
+  static constexpr const char* kLacksKey = "Another node seals messages with a storage.key that this node lacks.";
+
   // The clock must outlive it.
   PacketCodec(const Clock& clock, store::Keyring keys) : clock_(clock), keys_(std::move(keys)) {}
 

@@ -57,7 +57,7 @@ bool Context::erase(const Claim& claim) { return replace(claim, std::nullopt) ==
 CommitResult Context::replace(const Claim& claim, const std::optional<std::string>& value,
                               std::vector<Mutation> accepts) const {
   const std::string key = std::string(kClaimPrefix) + claim.token;
-  const store::Document before = store::read_document(deps_.folder, key).value_or(store::Document{.key = key});
+  const store::Document before = store::read_document_or_new(deps_.folder, key);
   if (before.damaged || before.value != claim.as_stored) return CommitResult::conflict;
   std::optional<store::Document> after;
   if (value) after = store::Document{.key = key, .value = *value};

@@ -85,6 +85,10 @@ std::optional<Document> read_document(const DataFolder& folder, std::string_view
   return or_exit([&] { return read_document(Transaction(folder.store(kDocumentStore)), key_or_alias); });
 }
 
+Document read_document_or_new(const DataFolder& folder, std::string_view key) {
+  return read_document(folder, key).value_or(Document{.key = std::string(key)});
+}
+
 std::vector<Document> read_documents(const DataFolder& folder, std::string_view prefix, std::string_view after,
                                      bool descending, size_t limit) {
   std::string from = std::string(prefix).append(after).substr(0, kMaxKeyBytes - 1);

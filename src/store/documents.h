@@ -43,6 +43,8 @@ struct DocumentChange final : LocalStoreOperation {
 
 std::optional<Document> read_document(const DataFolder& folder, std::string_view key_or_alias);
 std::optional<Document> read_document(const Transaction& txn, std::string_view key_or_alias);
+// If there is no such document, this returns one that has only the key, for a change to start from.
+Document read_document_or_new(const DataFolder& folder, std::string_view key);
 std::optional<Document> read_document_in_slot(const Transaction& txn, uint64_t sequence);
 
 // Returns the documents whose keys have the prefix, in the order of their keys or against it. They begin past the key

@@ -111,8 +111,7 @@ void AlertMonitor::check() {
 }
 
 AlertMonitor::StoredRecord AlertMonitor::read_record() const {
-  StoredRecord stored{
-      store::read_document(deps_.folder, kAlertDocument).value_or(store::Document{.key = std::string(kAlertDocument)})};
+  StoredRecord stored{store::read_document_or_new(deps_.folder, kAlertDocument)};
   if (stored.document.version != 0) {
     std::optional<AlertRecord> record = AlertRecord::decode(stored.document.value);
     stored.document.damaged |= !record;

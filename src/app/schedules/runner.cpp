@@ -105,7 +105,7 @@ void ScheduleRunner::make_ticks(const std::string& name, ScheduleProgress& progr
 
 store::Document ScheduleRunner::follow(const std::string& name, ScheduleProgress& progress, Time now) const {
   const std::string key = std::string(kPositionPrefix) + name;
-  store::Document stored = store::read_document(deps_.folder, key).value_or(store::Document{.key = key});
+  store::Document stored = store::read_document_or_new(deps_.folder, key);
   progress.follow(position_in(stored, now), now);
   return stored;
 }

@@ -374,7 +374,7 @@ void Replica::expire_errors() {
 }
 
 const char* Replica::why_not_ready() const {
-  if (lacks_key_) return "Another node seals messages with a storage.key that this node lacks.";
+  if (lacks_key_) return PacketCodec::kLacksKey;
   if (const std::optional<std::string_view> trouble = context_.loop.broker.trouble()) return trouble->data();
   if (!is_caught_up_) return "This node is reading what the cluster did while it was away.";
   if (membership_.is_name_taken()) return "Another node runs under this node's name. Set cluster.node.";
