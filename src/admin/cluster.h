@@ -51,6 +51,8 @@ class Cluster {
   virtual bool catch_up() const = 0;
   // Waits until every peer that answers has all that this node had stored before the call.
   virtual void await_peers() const = 0;
+  // Waits a moment, until the counts on this node's disk have all that it had done before the call.
+  virtual void await_counts() const = 0;
 
  protected:
   ~Cluster() = default;

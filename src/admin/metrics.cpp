@@ -227,6 +227,8 @@ void write_alerts(PrometheusWriter& out, const std::vector<Alert>& alerts) {
 }  // namespace
 
 ApiResponse get_metrics(const Services& services, const ApiRequest&) {
+  const Cluster* const cluster = services.control.cluster();
+  if (cluster != nullptr) cluster->await_counts();
   const engine::Totals totals = services.local_reader.totals();
   PrometheusWriter out;
   out.family("build_info", "Always 1, with the version as a label.");
@@ -243,7 +245,7 @@ ApiResponse get_metrics(const Services& services, const ApiRequest&) {
   write_senders(out, totals, services.control);
   out.single("state_evictions_total", "Keys that transient state has dropped for lack of room.",
              services.control.graph()->find(config::kForward)->state.store->evictions());
-  if (const Cluster* cluster = services.control.cluster()) write_cluster(out, *cluster, services.control.is_leader());
+  if (cluster != nullptr) write_cluster(out, *cluster, services.control.is_leader());
   write_alerts(out, services.control.alerts());
   return {200, "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n", std::move(out.text)};
 }

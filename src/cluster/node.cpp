@@ -159,8 +159,10 @@ bool Node::catch_up() const {
 
 void Node::await_peers() const { peers_.ask(encode_peer_query({PeerQuery::Topic::catch_up})); }
 
+void Node::await_counts() const { await_shards(&WorkStore::after_counted); }
+
 engine::Totals Node::held_totals() const {
-  await_shards(&WorkStore::after_counted);
+  await_counts();
   engine::Totals sum;
   for (const ShardPart& shard : shards_) {
     const auto task = [store = shard.store, sum](auto give) {

@@ -72,6 +72,7 @@ class Node final : public admin::Cluster, private NodeMemory {
   std::optional<Members> members() const override;
   bool catch_up() const override;
   void await_peers() const override;
+  void await_counts() const override;
 
   // These two read what this node has, and from its peers the finished messages that it lacks.
   std::optional<Message> find(const MessageId& id, engine::ReadDepth depth) const;
