@@ -188,6 +188,13 @@ std::optional<Message> Node::find_held(const MessageId& id, bool settles) const 
 
 void Node::await_held() const { await_shards(&WorkStore::after_stored); }
 
+bool Node::has_just_published(const MessageId& id) const {
+  return id.run == handler_.run && id.is_external() && std::ranges::any_of(shards_, [&](const ShardPart& shard) {
+           const auto task = [store = shard.store, id](auto give) { give(store->has_just_published(id)); };
+           return ask_loop<bool>(*shard.loop, kCountTimeout, task).value_or(false);
+         });
+}
+
 void Node::await_shards(void (WorkStore::*call)(const Done&)) const {
   const auto deadline = std::chrono::steady_clock::now() + kWaitForShards;
   std::vector<std::future<void>> answers;

@@ -99,6 +99,7 @@ class Node final : public admin::Cluster, private NodeMemory {
   engine::Totals held_totals() const override;
   std::optional<Message> find_held(const MessageId& id, bool settles) const override;
   void await_held() const override;
+  bool has_just_published(const MessageId& id) const override;
   // Makes the call on every shard at once, and waits a moment for all to call back.
   void await_shards(void (WorkStore::*call)(const std::function<void()>&)) const;
 

@@ -72,7 +72,9 @@ PeerReply PeerHandler::handle(const PeerQuery& query) const {
       break;
     case PeerQuery::Topic::messages:
       for (const MessageId& id : query.ids) {
-        if (std::optional<FoundMessage> found = find_own(*this, query, id)) reply.messages.push_back(std::move(*found));
+        std::optional<FoundMessage> found = find_own(*this, query, id);
+        if (found) reply.messages.push_back(std::move(*found));
+        reply.is_in_transit |= !found && !query.filter && memory.has_just_published(id);
       }
       break;
   }

@@ -19,6 +19,8 @@ class NodeMemory {
   virtual std::optional<Message> find_held(const MessageId& id, bool settles) const = 0;
   // Gives those messages a moment to be stored, so that a search finds one that is being delivered at once.
   virtual void await_held() const = 0;
+  // Whether this process has put the message into a work queue so lately that no node may have it yet.
+  virtual bool has_just_published(const MessageId& id) const = 0;
 
  protected:
   ~NodeMemory() = default;

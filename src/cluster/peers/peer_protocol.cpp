@@ -67,7 +67,8 @@ void fields(auto& io, PeerQuery& query) {
 
 void fields(auto& io, PeerReply& reply) {
   io(reply.node, reply.run, reply.leads, reply.error, reply.totals, reply.held, reply.alerts, reply.destinations,
-     reply.flows, reply.found, reply.positions, reply.next, reply.messages, reply.slice.period, reply.slice.copies);
+     reply.flows, reply.found, reply.positions, reply.next, reply.messages, reply.is_in_transit, reply.slice.period,
+     reply.slice.copies);
 }
 
 std::string encode_peer_query(const PeerQuery& query) { return encode(query); }

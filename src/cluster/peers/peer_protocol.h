@@ -57,6 +57,8 @@ struct PeerReply {
   std::vector<engine::SearchPage::Position> positions;
   std::string next;
   std::vector<FoundMessage> messages;
+  // A message that was asked for by its id alone may still be on its way through the broker.
+  bool is_in_transit = false;
   store::ListSlice slice;
 };
 

@@ -11,7 +11,6 @@ namespace {
 using Topic = PeerQuery::Topic;
 
 // A new message is on no node while the broker passes it on.
-constexpr int kLooksForANewMessage = 4;
 constexpr Duration kPauseBetweenLooks = 25ms;
 constexpr Duration kBrokerCountTimeout = 3s;
 
@@ -128,15 +127,14 @@ std::optional<Message> ScatterGatherView::find(const MessageId& id, engine::Read
 
 std::optional<Message> ScatterGatherView::find_anywhere(const MessageId& id, engine::ReadDepth depth,
                                                         bool settles) const {
-  for (int looks = 1;; ++looks) {
+  for (;;) {
     const std::vector<PeerReply> all = ask({.topic = Topic::messages, .ids = {id}, .depth = depth, .settles = settles});
     std::vector<const Message*> versions;
     for (const PeerReply& reply : all) {
       for (const FoundMessage& found : reply.messages) versions.push_back(&found.message);
     }
     if (!versions.empty()) return latest_of(versions);
-    const bool may_be_new = std::ranges::count(all, id.run, &PeerReply::run) > 0 && id.is_external();
-    if (!may_be_new || looks == kLooksForANewMessage) return std::nullopt;
+    if (std::ranges::none_of(all, &PeerReply::is_in_transit)) return std::nullopt;
     std::this_thread::sleep_for(kPauseBetweenLooks);
   }
 }

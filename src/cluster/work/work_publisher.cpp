@@ -1,5 +1,7 @@
 #include "cluster/work/work_publisher.h"
 
+#include <algorithm>
+
 namespace safegate::cluster {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr size_t kMessagesPerBatch = 128;
 constexpr uint64_t kBytesPerBatch = 256 * kKiB;
 // After this, senders get 503. Their messages may still be delivered, as after any answer that is lost.
 constexpr Duration kPublishTimeout = 5s;
+constexpr Duration kLongestTransit = 1s;
 
 }  // namespace
 
@@ -70,6 +73,7 @@ void WorkPublisher::publish(Part part) {
     if (answer == Broker::Confirmation::refused) {
       write_to_log(std::move(entry.mapped()));
     } else {
+      note_published(entry.mapped());
       for (const size_t index : entry.mapped().mutations) {
         engine::Mutation& mutation = commit->batch->mutations[index];
         mutation.commit_result = engine::CommitResult::stored;
@@ -77,6 +81,19 @@ void WorkPublisher::publish(Part part) {
       }
     }
     end_part(*commit);
+  });
+}
+
+void WorkPublisher::note_published(const Part& part) {
+  const Instant now = context_.now();
+  while (!published_.empty() && published_.front().until <= now) published_.pop_front();
+  published_.push_back(
+      {part.messages.front().root().id.sequence, part.messages.back().root().id.sequence, now + kLongestTransit});
+}
+
+bool WorkPublisher::has_just_published(const MessageId& id) const {
+  return std::ranges::any_of(published_, [&, now = context_.now()](const Published& each) {
+    return now < each.until && each.first <= id.sequence && id.sequence <= each.last;
   });
 }
 

@@ -30,6 +30,8 @@ class WorkPublisher {
   void on_disconnected();
 
   MessageId take_id();
+  // Whether the broker has taken the message so lately that it may not have passed it on yet.
+  bool has_just_published(const MessageId& id) const;
 
  private:
   struct OpenCommit {
@@ -47,7 +49,15 @@ class WorkPublisher {
     uint64_t bytes = 0;
   };
 
+  // The sequences of a batch's first and last messages, and when it stops counting as just published.
+  struct Published {
+    uint64_t first;
+    uint64_t last;
+    Instant until;
+  };
+
   std::optional<Queue> choose_queue();
+  void note_published(const Part& part);
   void publish(Part part);
   void write_to_log(Part part);
   void end_part(OpenCommit& commit);
@@ -61,6 +71,7 @@ class WorkPublisher {
   bool is_connected_ = false;
   std::deque<std::shared_ptr<OpenCommit>> open_;
   std::map<uint64_t, Part> unconfirmed_;
+  std::deque<Published> published_;
   uint64_t last_publish_ = 0;
   Timer timing_out_{[this] { time_out(); }};
 };

@@ -43,6 +43,7 @@ class WorkStore final : public engine::Store, private Broker::Observer {
   // Calls back once the node's counts have all that this shard has done.
   void after_counted(const Done& done) { link_.has_history() ? link_.after_history(done) : done(); }
   void add_to(engine::Totals& totals) const;
+  bool has_just_published(const MessageId& id) const { return publisher_.has_just_published(id); }
 
  private:
   using Place = ReadyCopies::Messages::iterator;
