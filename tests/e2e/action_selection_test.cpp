@@ -319,6 +319,7 @@ TEST_F(ExactActions, ShowAPieceOfTheBodyRoundTheTextInItsCharacterSet) {
   start(orders_to("'a'"));
   gateway.post("/in/orders", std::string(5000, '.') + "M\xFCller" + std::string(5000, '.'),
                {{"Content-Type", "text/plain; charset=iso-8859-1"}});
+  gateway.await_count("finished", 1);
   const std::string excerpt = only_match("text=ller").at("excerpt");
   EXPECT_THAT(excerpt, HasSubstr("Müller"));
   EXPECT_LT(excerpt.size(), 300U);

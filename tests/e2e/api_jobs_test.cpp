@@ -51,6 +51,7 @@ TEST(ApiJobs, TakeEveryActionAndTouchOnlyWhatMatches) {
                                  [&](const Json& row) { return row.at("attempts") == attempts; });
     });
   };
+  ASSERT_TRUE(eventually([&] { return rows_found(gateway, "text=e").size() == 50; }));
   ASSERT_TRUE(all_have_failed("e", 1));
   EXPECT_THAT(run_job(gateway, R"({"action": "retry-now", "filter": {"text": "blue"}})"), ElementsAre(20, 20, 0));
   ASSERT_TRUE(all_have_failed("blue", 2));

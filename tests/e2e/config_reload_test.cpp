@@ -109,6 +109,7 @@ TEST(Reload, UnderLoadLosesAndRepeatsNothing) {
     reload_with(gateway, route_to(target.url("/" + std::to_string(round)), round % 2 ? "ordered = true" : ""));
   }
   load.finish(acknowledged_bodies);
+  target.await(acknowledged_bodies.size());
   gateway.await_count("pending", 0);
   EXPECT_EQ(load.refused(), 0U);
   EXPECT_EQ(undelivered(acknowledged_bodies, target), 0U);
