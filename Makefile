@@ -85,11 +85,14 @@ test: test-packages ## Everything that CI runs: the next five targets
 	MAKE='$(MAKE)' tools/overlap test-tsan lint-tidy
 	@$(MAKE) --no-print-directory test-fuzz
 
-# The cluster's suite takes the machine for minutes, so `make test` leaves it to the two sanitized stages.
+# `make test` leaves most tests to the sanitized stages. It runs here only the core suites, and those that a sanitized
+# build skips or shortens.
+UNSANITIZED_PROGRAMS = e2e_tests integration_tests cluster_simulation_tests
+UNSANITIZED_TESTS = ^(e2e-(core|limits|cluster)-.*|cluster_simulation|console|integration-balancer|webhooks-addresses)$$
 test-release: test-packages ## The tests, on an optimised build with warnings as errors
 	$(CONFIGURE) -B build-release $(RELEASE) $(CCACHE) -DSAFEGATE_WERROR=ON
-	ninja -C build-release -j$(JOBS)
-	$(CTEST) --test-dir build-release $(if $(BLACK_BOX_FOLDER),-E '^integration-cluster$$')
+	ninja -C build-release -j$(JOBS) $(if $(BLACK_BOX_FOLDER),$(UNSANITIZED_PROGRAMS))
+	$(CTEST) --test-dir build-release $(if $(BLACK_BOX_FOLDER),-R '$(UNSANITIZED_TESTS)')
 
 lint: lint-style lint-tidy ## clang-format, shellcheck, flake8, mypy, Prettier, tsc, ESLint and clang-tidy
 

@@ -93,6 +93,10 @@ test_folder(cluster_simulation shard cluster test_support)
 target_sources(cluster_simulation_tests PRIVATE simulation/fixed_random.cpp simulation/simulated_disk.cpp)
 target_compile_options(cluster_simulation_tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 target_link_options(cluster_simulation_tests PRIVATE -Wl,--wrap=RAND_bytes)
+# A seed takes several times as long under AddressSanitizer.
+if(SAFEGATE_SANITIZE MATCHES "address")
+  set_property(TEST cluster_simulation APPEND PROPERTY ENVIRONMENT SIMULATION_SEEDS=8)
+endif()
 
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check-layers-test
   ${PROJECT_SOURCE_DIR}/tools/check-layers ${PROJECT_BINARY_DIR}/src/layers.txt)

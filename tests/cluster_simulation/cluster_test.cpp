@@ -28,7 +28,7 @@ TEST(SimulatedCluster, KeepsEveryPromise) {
     if (!sim.fault.empty()) ADD_FAILURE() << sim.fault << ". " << how_to_replay;
     std::fflush(stdout);
   }
-  if (only) return;
+  if (seeds < kClusterSeeds) return;
   // The checks prove nothing unless the seeds reach the hard cases.
   for (const char* covered : {"a batch that came again",
                               "a callback",

@@ -38,7 +38,10 @@ if(SAFEGATE_SANITIZE STREQUAL "thread")
     string(APPEND left_out :${suite}.*)
   endforeach()
 endif()
-e2e_parts(e2e 8 -${core}${left_out} 100)
+# Under a sanitizer, these suites skip some of their tests or their checks of memory.
+set(limits FieldCase.*:HostileSender.*:HostileTarget.*:Install.*:NoDescriptors.*:Running.*)
+e2e_parts(e2e-limits 2 ${limits}-${left_out} 100)
+e2e_parts(e2e 8 -${core}:${limits}${left_out} 100)
 
 # The same tests again, with each gateway as a cluster of one node. Each part starts a RabbitMQ of its own.
 if(NOT SAFEGATE_SANITIZE)
