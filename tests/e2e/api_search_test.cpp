@@ -66,6 +66,7 @@ TEST(ApiSearch, EachFilterPicksItsMessages) {
   const std::string sent = settled(gateway.submit({.target = good.url(), .body = "a needle\xff"}), "finished");
   const std::string failed = settled(gateway.submit({.target = bad.url(), .headers = {{"Tenant", "a=b"}}}), "error");
   const std::string waiting = settled(gateway.submit({.target = bad.url(), .retries = 1, .interval = "1h"}), "pending");
+  gateway.await_events(waiting, "attempt");
   const std::string rescued = settled(gateway.post("/in/orders"), "finished");
   const std::string middle = gateway.api("/api/messages/" + waiting).at("received_at");
 

@@ -45,14 +45,20 @@ TEST(InputProperties, AreSetFromEachFormatBeforeTheRulesAndFindTheirMessages) {
   )"});
   std::string many = "0";
   for (int i = 1; i <= 100; ++i) many += "~n" + std::to_string(i);
-  const Ids ids = {gateway.post("/in/adt", adt_about("7^^^H~~ 8 ^^^N~7")),
-                   gateway.post("/in/adt", "BHS|^~\\&\r" + adt_about("9", "A08") + adt_about("8", "A08")),
-                   gateway.post("/in/documents", "\xEF\xBB\xBF{\"patient\": {\"id\": [8, null, \"J\"]}}"),
-                   gateway.post("/in/documents", "<patient><id>X</id><id>\n 8\n</id></patient>"),
-                   gateway.post("/in/adt", adt_about("\"\"")),
-                   gateway.post("/in/adt", "not HL7"),
-                   gateway.post("/in/adt", adt_about(std::string(1025, 'x') + "~5")),
-                   gateway.post("/in/adt", adt_about(many))};
+  // A cluster lists messages in the order in which they ended.
+  const auto post = [&](const std::string& path, const std::string& body) {
+    std::string id = gateway.post(path, body);
+    gateway.await_state(id, "finished");
+    return id;
+  };
+  const Ids ids = {post("/in/adt", adt_about("7^^^H~~ 8 ^^^N~7")),
+                   post("/in/adt", "BHS|^~\\&\r" + adt_about("9", "A08") + adt_about("8", "A08")),
+                   post("/in/documents", "\xEF\xBB\xBF{\"patient\": {\"id\": [8, null, \"J\"]}}"),
+                   post("/in/documents", "<patient><id>X</id><id>\n 8\n</id></patient>"),
+                   post("/in/adt", adt_about("\"\"")),
+                   post("/in/adt", "not HL7"),
+                   post("/in/adt", adt_about(std::string(1025, 'x') + "~5")),
+                   post("/in/adt", adt_about(many))};
   gateway.await_count("finished", 8);
   EXPECT_EQ(gateway.api("/api/messages/" + ids[0]).at("component"), "admitted");
   EXPECT_EQ(gateway.api("/api/messages/" + ids[1]).at("component"), "other");
@@ -117,8 +123,8 @@ TEST(InputProperties, AreSetWhenAMessageThatCameBeforeThemIsReprocessedOrReinjec
     to = [{ if = { mrn = '.' }, to = 'done' }]
   )";
   Gateway gateway({.config = routes});
-  const Ids ids = {gateway.post("/in/adt", adt_about("1")), gateway.post("/in/adt", adt_about("1"))};
-  gateway.await_count("error", 2);
+  Ids ids;
+  while (ids.size() < 2) gateway.await_error(ids.emplace_back(gateway.post("/in/adt", adt_about("1"))));
   gateway.write_config(routes + "properties = { mrn = 'PID-3.1' }");
   gateway.api("/api/reload", "POST");
   act(gateway, ids[0], "reprocess");
