@@ -161,7 +161,9 @@ void Node::await_peers() const { peers_.ask(encode_peer_query({PeerQuery::Topic:
 
 void Node::await_counts() const { await_shards(&WorkStore::after_counted); }
 
+// The broker's own count leaves out what it has sent to a node.
 engine::Totals Node::held_totals() const {
+  await_shards(&WorkStore::after_arrivals);
   await_counts();
   engine::Totals sum;
   for (const ShardPart& shard : shards_) {

@@ -1,7 +1,8 @@
-// The messages that a cluster takes for its work queues, where they meet reloads and jobs.
+// The messages that a cluster takes for its work queues, where they meet reloads, jobs and counts.
 #include "e2e/api_support.h"
 #include "e2e/tcp_support.h"
 #include "integration/cluster_support.h"
+#include "integration/tcp_proxy.h"
 
 namespace safegate::test {
 namespace {
@@ -35,6 +36,22 @@ TEST_F(Cluster, AJobResendsMoreHistoryThanOneCommitTakes) {
   api::await_component(one, "forward", "queued", 0);
   EXPECT_EQ(target.count(), 2 * kMessages);
   for (const Request& request : target.requests()) EXPECT_TRUE(request.body == body);
+}
+
+TEST_F(Cluster, AMessageOnItsWayFromTheBrokerIsCountedAndFound) {
+  // A shard has this in the name of the connection on which it reads the work queues.
+  TcpProxy link({.port = broker.port()}, "work reading");
+  configure("", broker_url(link.port(), host));
+  join_both();
+  ASSERT_TRUE(eventually([&] { return broker.manage("GET", "consumers/" + host).size() > 32; }));
+  for (int sent = 1; sent <= 4; ++sent) {
+    one.submit({.target = target.url()});
+    const Json status = two.api("/api/status");
+    EXPECT_GE(status.at("pending").get<int>() + status.at("finished").get<int>(), sent) << status;
+    one.await_count("finished", sent);
+  }
+  const std::string id = one.submit({.target = target.url(), .body = "needle"});
+  EXPECT_THAT(api::ids_found(one, "text=needle"), testing::ElementsAre(id));
 }
 
 }  // namespace

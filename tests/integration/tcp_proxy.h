@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 #include <thread>
 
 #include "support/socket.h"
@@ -12,7 +13,8 @@ namespace safegate::test {
 // The test owns it. It relays on a thread of its own, and any thread may call.
 class TcpProxy {
  public:
-  explicit TcpProxy(const Endpoint& server);
+  // Once a client has sent `slow_marker`, whatever the server sends on that connection comes 50 ms late.
+  explicit TcpProxy(const Endpoint& server, std::string slow_marker = "");
   ~TcpProxy();
 
   int port() const { return port_of(listener_); }
@@ -31,10 +33,13 @@ class TcpProxy {
   }
 
  private:
+  struct Relay;
+
   void run();
-  bool pass(int from, int to, bool is_from_client);
+  bool pass(Relay& relay, bool is_from_client);
 
   Endpoint server_;
+  std::string slow_marker_;
   Fd listener_;
   std::atomic<int64_t> allowance_{INT64_MAX};
   std::atomic<size_t> connections_{0};

@@ -87,7 +87,8 @@ class Broker {
   virtual void close(Reader reader) = 0;
   // While it is paused, no reader gets anything, and nothing but publish() is answered.
   virtual void pause(bool paused) = 0;
-  // Calls back once the broker has read every acknowledgement so far, which closing the socket might otherwise cut off.
+  // Calls back once the broker has read every acknowledgement so far, which closing the socket might otherwise cut off,
+  // and the readers have all that their channels had been given.
   virtual void flush(std::function<void()> done) = 0;
 };
 

@@ -87,10 +87,20 @@ void Consumer::erase(const Queue& queue, std::function<void()> done) {
   ask({send_it, AMQP_QUEUE_DELETE_OK_METHOD, ignoring_count(std::move(done)), true});
 }
 
+// The broker keeps order only within a channel, so each is asked for a flow that it already has.
 void Consumer::flush(std::function<void()> done) {
   send_acknowledgements();
-  ask({[this] { send(kRequestChannel, AMQP_BASIC_QOS_METHOD, amqp_basic_qos_t{}); }, AMQP_BASIC_QOS_OK_METHOD,
-       ignoring_count(std::move(done))});
+  const auto flush_channel = [this](amqp_channel_t number) {
+    send(number, AMQP_CHANNEL_FLOW_METHOD, amqp_channel_flow_t{.active = 1});
+    ++unflushed_channels_;
+  };
+  const auto send_it = [this, flush_channel] {
+    flush_channel(kRequestChannel);
+    for (const auto& [number, channel] : channels_) {
+      if (channel.reader != 0) flush_channel(number);
+    }
+  };
+  ask({send_it, AMQP_CHANNEL_FLOW_OK_METHOD, ignoring_count(std::move(done))});
 }
 
 void Consumer::on_channel_error(amqp_channel_t number, const amqp_channel_close_t& error) {
@@ -144,8 +154,9 @@ void Consumer::pause(bool paused) {
 }
 
 void Consumer::on_method(amqp_channel_t number, const amqp_method_t& method) {
-  if (number == kRequestChannel) {
+  if (number == kRequestChannel || method.id == AMQP_CHANNEL_FLOW_OK_METHOD) {
     if (requests_.empty() || method.id != requests_.front().answer) return;
+    if (method.id == AMQP_CHANNEL_FLOW_OK_METHOD && --unflushed_channels_ > 0) return;
     if (method.id != AMQP_QUEUE_DECLARE_OK_METHOD) return complete(Broker::Count());
     const auto& answer = *static_cast<const amqp_queue_declare_ok_t*>(method.decoded);
     return complete(Broker::Count{answer.message_count, answer.consumer_count});

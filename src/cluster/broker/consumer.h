@@ -70,6 +70,7 @@ class Consumer final : public BrokerConnection {
   std::deque<Request> requests_;
   Instant request_sent_;
   std::map<amqp_channel_t, Channel> channels_;
+  size_t unflushed_channels_ = 0;
   bool is_paused_ = false;
   Timer acknowledging_{[this] { send_acknowledgements(); }};
 };

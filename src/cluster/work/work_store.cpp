@@ -377,16 +377,17 @@ void WorkStore::settle(const MessageId& id, Done done) {
 }
 
 void WorkStore::after_stored(const Done& done) {
-  const auto left = std::make_shared<size_t>(1);
-  const Done count_down = [left, done] {
-    if (--*left == 0) done();
-  };
-  for (auto& [number, held] : messages_) {
-    if (!held.batch) continue;
-    ++*left;
-    held.waiters.push_back(count_down);
-  }
-  count_down();
+  after_arrivals([this, done, left = std::make_shared<size_t>(1)] {
+    const Done count_down = [left, done] {
+      if (--*left == 0) done();
+    };
+    for (auto& [number, held] : messages_) {
+      if (!held.batch) continue;
+      ++*left;
+      held.waiters.push_back(count_down);
+    }
+    count_down();
+  });
 }
 
 void WorkStore::add_to(engine::Totals& totals) const {

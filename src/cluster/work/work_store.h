@@ -38,7 +38,9 @@ class WorkStore final : public engine::Store, private Broker::Observer {
   void find(const MessageId& id, const std::function<void(std::optional<Message>)>& done);
   // Calls back once the history or the log has the message, or at once if it is not here.
   void settle(const MessageId& id, Done done);
-  // Calls back once they have all that is here now.
+  // Calls back once what this shard's channels have been given is here, or at once if the shard is not reading.
+  void after_arrivals(const Done& done) { readers_.empty() || is_paused_ ? done() : context_.broker.flush(done); }
+  // Calls back once the history or the log has all that is here after those arrivals.
   void after_stored(const Done& done);
   // Calls back once the node's counts have all that this shard has done.
   void after_counted(const Done& done) { link_.has_history() ? link_.after_history(done) : done(); }
