@@ -105,7 +105,7 @@ void SimulatedNode::add_shard() {
 
 std::vector<std::unique_ptr<engine::Store>> SimulatedNode::open_local_stores() {
   std::vector<std::unique_ptr<engine::Store>> stores;
-  const auto slowest = sim_.one_of<Duration>({100us, 2ms, 20ms});
+  const auto slowest = sim_.one_of<Duration>({100us, 2ms, 20ms, 300ms});
   for (uint32_t number = 0; number < databases_.size(); ++number) {
     stores.push_back(std::make_unique<ThreadlessStore>(ThreadlessStore::Dependencies{
         sim_, shards_.front().loop, machine_.clock, *databases_[number], *space_, run_,

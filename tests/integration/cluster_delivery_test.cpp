@@ -1,6 +1,7 @@
 // How the nodes of a cluster share the sending: keys, limits, replies, leases and reloads.
 #include "e2e/sender_support.h"
 #include "integration/cluster_support.h"
+#include "support/fault_injector.h"
 
 namespace safegate::test {
 namespace {
@@ -9,7 +10,10 @@ namespace {
 Request attempt_by(const std::string& node, const Gateway& intake, const Target& target) {
   for (size_t sent = 1;; ++sent) {
     require(sent < 100, "the work queues gave that node nothing");
-    intake.submit({.target = target.url(), .body = "attempt " + std::to_string(sent) + " at " + target.origin()});
+    intake.submit({.target = target.url(),
+                   .retries = 1,
+                   .interval = "1ms",
+                   .body = "attempt " + std::to_string(sent) + " at " + target.origin()});
     if (Request attempt = target.await(sent).back(); attempt.header("Node") == node) return attempt;
   }
 }
@@ -120,6 +124,7 @@ TEST_F(Cluster, OfTwoNodesWithOneNameTheLaterWaitsUntilTheOtherIsGone) {
   one.stop();
   second.await_ready();
   await_leaders_marker(two, target);
+  EXPECT_EQ(component_count(two, "http-safe", "received"), 1);
 }
 
 TEST_F(Cluster, TheLeaderRepeatsAnotherNodesSlowAttemptOnlyIfThatNodeDies) {
@@ -146,6 +151,36 @@ TEST_F(Cluster, TheLeaderRepeatsAnotherNodesSlowAttemptOnlyIfThatNodeDies) {
   callbacks.release();
   leading.gateway.await_count("pending", 0);
   EXPECT_EQ(target.count(), at_target);
+}
+
+TEST_F(Cluster, ANodeWhoseDiskHangsLeavesItsAttemptToTheLeaderAndDoesNotBringItBack) {
+  const FaultInjector disk, leaders_clock;
+  one.options.environment = disk.environment();
+  two.options.environment = leaders_clock.environment();
+  name_nodes_to(target);
+  target.behave([](Exchange& exchange) { exchange.reply(exchange.request.header("Node") == "one" ? 500 : 200); });
+  target.hold();
+  second.join();
+  leader();
+  first.join();
+  const Request failing = attempt_by("one", two, target);
+  const size_t attempts = target.count();
+  disk->hold_syncs = true;
+  require(eventually([&] { return folder_has(two.data(), failing.body) && !first.is_ready(); }),
+          "the disk did not hang");
+  target.release();
+  EXPECT_EQ(target.await(attempts + 1).back().id(), failing.id());
+  two.await_state(failing.id(), "finished");
+
+  // By then the log would take the message from the first node as a new one.
+  for (const FaultInjector* each : {&disk, &leaders_clock}) each->step_wall_clock(2min);
+  await_leaders_marker(two, callbacks);
+  disk->hold_syncs = false;
+  first.await_ready();
+  one.stop();
+  await_leaders_marker(two, target);
+  EXPECT_EQ(target.count(), attempts + 1);
+  two.stop();
 }
 
 TEST_F(Cluster, ALeaderThatHasYetToBeReloadedFailsNoMessageForAnOutputThatItLacks) {

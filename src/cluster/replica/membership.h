@@ -31,8 +31,9 @@ class Membership {
   void on_heartbeat(uint64_t writer, const Record& record);
   void on_lease(uint64_t writer, const std::string& node, const CopyVersion& copy);
 
-  // These three change what this node says of itself. The last two say it at once, ahead of what depends on it.
+  // These four change what this node says of itself. The last two say it at once, ahead of what depends on it.
   void set_lease(const CopyVersion& copy, bool is_held);
+  void end_leases() { own_leases_.clear(); }
   void set_components(std::vector<uint64_t> hashes);
   void hold_dispatch(bool holds);
   void beat();

@@ -13,7 +13,7 @@
 namespace safegate::cluster {
 namespace {
 
-constexpr Duration kReplicaTick = 100ms, kExpiryPeriod = 1s, kRestAfterRestore = 10min;
+constexpr Duration kReplicaTick = 100ms, kExpiryPeriod = 1s, kRestAfterRestore = 10min, kLeaseWithoutDisk = 5s;
 // After this, senders get 503. Their messages may still be delivered, as after any answer that is lost.
 constexpr Duration kProposalTimeout = 5s;
 constexpr uint64_t kProposedBytesPerSecond = 4 * kMiB;
@@ -238,18 +238,12 @@ void Replica::hear(uint64_t writer, const Record& record) {
 }
 
 void Replica::apply(Proposal proposal, const LogPosition& after, uint64_t bytes) {
-  const bool is_counted = proposal.record.node == context_.node;
+  const bool is_counted = proposal.record.node == context_.node && !membership_.is_name_taken();
   const auto applied = std::make_shared<AppliedRecord>(AppliedRecord{std::move(proposal.record), is_counted, after});
   const bool has_entries = !applied->record.entries.empty();
   generation_has_entries_ |= has_entries;
   unapplied_bytes_ += bytes;
   log_.pause(unapplied_bytes_ > kMaxUnappliedBytes);
-  std::vector<CopyVersion> leased;
-  for (const Entry& entry : applied->record.entries) {
-    const auto* advance = std::get_if<Advance>(&entry);
-    if (advance != nullptr && membership_.is_leased(CopyVersion::of(advance->copies.root())))
-      leased.push_back(CopyVersion::of(advance->copies.root()));
-  }
 
   LocalWriter::Write write{.room = room_for(applied->record)};
   if (has_entries) {
@@ -268,7 +262,12 @@ void Replica::apply(Proposal proposal, const LogPosition& after, uint64_t bytes)
     if (done) done(applied.get());
   };
   writer().write(std::move(write));
-  for (const CopyVersion& copy : leased) observer_.on_leased_outcome(copy);
+  // The committer gets the record only in a later turn of the loop, so it may still be read here.
+  for (const Entry& entry : applied->record.entries) {
+    const auto* advance = std::get_if<Advance>(&entry);
+    if (advance != nullptr && membership_.is_leased(CopyVersion::of(advance->copies.root())))
+      observer_.on_leased_outcome(CopyVersion::of(advance->copies.root()));
+  }
 }
 
 // The node's other stores have only what it stored before it joined.
@@ -335,6 +334,9 @@ void Replica::tick() {
     membership_.hold_dispatch(false);
     fail_applying();
   }
+  // The outcome of a leased copy cannot be proposed without the disk, so the leader would wait for it as long.
+  if (has_disk) had_disk_ = now;
+  if (now > had_disk_ + kLeaseWithoutDisk) membership_.end_leases();
   if (is_caught_up_) {
     membership_.tick(!has_resigned_ && joiner_.has_joined() && has_disk);
     if (!context_.loop.broker.trouble()) joiner_.tick();

@@ -144,6 +144,7 @@ class Replica final : private Broker::Observer, private ReplicatedLog::Listener 
   enum class Role : uint8_t { follower, elected, leader } role_ = Role::follower;
   Instant expire_at_;
   Instant restore_from_;
+  Instant had_disk_;
   Timer ticking_{[this] { tick(); }};
 };
 

@@ -48,14 +48,16 @@ void ReplicaLink::insist(std::optional<Entry> entry, Done done) {
   if (!is_proposing_ && !proposing_.armed()) context_.soon(proposing_);
 }
 
-// An entry that is applied twice is a conflict the second time.
+// After a failure, an empty record goes first, which brings the replica up to date for drop_stored_inserts().
 void ReplicaLink::propose_insisted() {
   if (insisted_.empty()) return;
-  if (status().why_not_ready.load() != nullptr)
+  if (status().why_not_ready.load() != nullptr) {
+    has_failed_ = true;
     return context_.timers.set(proposing_, context_.now() + kRestAfterFailedProposal);
+  }
   std::vector<Entry> entries;
   size_t taken = 0;
-  for (uint64_t bytes = 0; taken < insisted_.size() && bytes < kInsistedBytesPerRecord; ++taken) {
+  for (uint64_t bytes = 0; !has_failed_ && taken < insisted_.size() && bytes < kInsistedBytesPerRecord; ++taken) {
     if (const std::optional<Entry>& entry = insisted_[taken].first)
       bytes += weight_of_entry(entries.emplace_back(*entry));
   }
@@ -66,9 +68,19 @@ void ReplicaLink::propose_insisted() {
       insisted_.pop_front();
       done();
     }
+    if (std::exchange(has_failed_, !results) && results) drop_stored_inserts();
     is_proposing_ = false;
     context_.timers.set(proposing_, results ? Instant() : context_.now() + kRestAfterFailedProposal);
   });
+}
+
+// The log may have got a message meanwhile, from the proposal that seemed to fail or from another node. A second Insert
+// is a conflict only for a minute, and after that would have a message that has ended sent again.
+void ReplicaLink::drop_stored_inserts() {
+  for (auto& [entry, done] : insisted_) {
+    const auto* insert = entry ? std::get_if<Insert>(&*entry) : nullptr;
+    if (insert != nullptr && has_stored(insert->message.root().id)) entry.reset();
+  }
 }
 
 void ReplicaLink::end_lease(const CopyVersion& copy) {

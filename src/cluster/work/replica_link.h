@@ -40,12 +40,13 @@ class ReplicaLink {
  private:
   void to_replica(Done task) const { replica_.context().loop.post(std::move(task)); }
   void propose_insisted();
+  void drop_stored_inserts();
   void write_history();
 
   const LoopContext& context_;
   Replica& replica_;
   std::deque<std::pair<std::optional<Entry>, Done>> insisted_;
-  bool is_proposing_ = false;
+  bool is_proposing_ = false, has_failed_ = false;
   Timer proposing_{[this] { propose_insisted(); }};
   std::shared_ptr<History> history_ = std::make_shared<History>();
   std::vector<Done> after_history_;
