@@ -42,6 +42,16 @@ void await_job_done(const Gateway& node, const std::string& job, int at_least) {
   require(eventually([&] { return node.api(job).at("done") >= at_least; }), "the job is at " + node.api(job).dump());
 }
 
+// Starts the slow job, and does something once its first slice is done.
+std::string interrupt_slow_job(const Gateway& node, const Gateway& watcher, const std::function<void()>& interrupt) {
+  const LoadGenerator noise = noise_at(node);
+  noise.await(1);
+  std::string job = start_job_at(node, kSlowJob);
+  await_job_done(watcher, job, 16);
+  interrupt();
+  return job;
+}
+
 Json await_job_end(const Gateway& node, const std::string& job) {
   require(eventually([&] { return node.api(job).at("state") != "running"; }), "the job is at " + node.api(job).dump());
   return node.api(job);
@@ -69,14 +79,7 @@ TEST_F(Cluster, AJobOutlivesTheLeaderAndItsDisk) {
   join_both();
   Node &lost = leader(), &heir = follower();
   const api::Ids ids = fail_orders(lost.gateway, target);
-  std::string job;
-  {
-    const LoadGenerator noise = noise_at(lost.gateway);
-    noise.await(1);
-    job = start_job_at(lost.gateway, kSlowJob);
-    await_job_done(heir.gateway, job, 16);
-    lost.lose_machine();
-  }
+  const std::string job = interrupt_slow_job(lost.gateway, heir.gateway, [&] { lost.lose_machine(); });
   expect_each_order_once(heir.gateway, job, target, ids);
   EXPECT_TRUE(eventually([&] { return heir.gateway.api(job).at("outcome").at("queued") == 0; }));
   EXPECT_TRUE(eventually([&] { return !has_job_files(heir.gateway); }));
@@ -94,19 +97,14 @@ TEST_F(Cluster, AJobWaitsForTheBrokerAndProbesDoNot) {
   first.join();
   leader();
   const api::Ids ids = fail_orders(one, target);
-  std::string job;
-  {
-    const LoadGenerator noise = noise_at(one);
-    noise.await(1);
-    job = start_job_at(one, kSlowJob);
-    await_job_done(one, job, 16);
+  const std::string job = interrupt_slow_job(one, one, [&] {
     link.swallow_after(0);
     link.await_swallowing();
     for (const char* path : {"/healthz", "/readyz", "/metrics"})
       EXPECT_FALSE(one.admin(path).has("X-SAFE-Unanswered")) << path;
     link.refuse_connections();
     link.close_connections();
-  }
+  });
   EXPECT_THAT(one.admin("/api/jobs", "POST", kSlowJob), api::IsRefusal(503, "may yet run"));
   EXPECT_EQ(one.api("/api/status").at("leader"), nullptr);
   link.pass_all();
@@ -157,14 +155,7 @@ TEST_F(Cluster, TakesOverAGatewaysJobsAndLetsAFollowerCancelThem) {
   const std::string oldest = start_job_at(one, R"({"action": "cancel", "all": true})");
   await_job_end(one, oldest);
   const api::Ids ids = fail_orders(one, target);
-  std::string job;
-  {
-    const LoadGenerator noise = noise_at(one);
-    noise.await(1);
-    job = start_job_at(one, kSlowJob);
-    await_job_done(one, job, 16);
-    one.stop();
-  }
+  std::string job = interrupt_slow_job(one, one, [&] { one.stop(); });
   // A cluster keeps no more jobs than one gateway does.
   Json record = Json::parse(read_file(one.data("jobs/" + oldest.substr(oldest.rfind('/') + 1) + ".json")));
   for (int number = 1; number < 100; ++number) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/log.h"
-
 namespace safegate::cluster {
 namespace {
 
@@ -71,12 +69,8 @@ std::vector<PeerReply> ScatterGatherView::ask(const PeerQuery& query) const {
   for (size_t peer = 0; peer < answers.size(); ++peer) {
     std::optional<PeerReply> reply = answers[peer] ? decode_peer_reply(*answers[peer]) : std::nullopt;
     if (reply && std::ranges::count(all, reply->run, &PeerReply::run) > 0) continue;
-    if (reply && std::ranges::count(all, reply->node, &PeerReply::node) > 0) {
-      log::warn("cluster: two nodes are named {}, so {} is left out; give each its own cluster.node", reply->node,
-                settings_.peers[peer]);
-      reply.reset();
-    }
-    if (reply) {
+    // A search's cursor has one place for each name.
+    if (reply && std::ranges::count(all, reply->node, &PeerReply::node) == 0) {
       all.push_back(std::move(*reply));
     } else {
       unanswered_.insert(settings_.peers[peer]);
