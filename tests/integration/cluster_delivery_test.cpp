@@ -12,7 +12,7 @@ Request attempt_by(const std::string& node, const Gateway& intake, const Target&
     require(sent < 100, "the work queues gave that node nothing");
     intake.submit({.target = target.url(),
                    .retries = 1,
-                   .interval = "1ms",
+                   .interval = "10ms",
                    .body = "attempt " + std::to_string(sent) + " at " + target.origin()});
     if (Request attempt = target.await(sent).back(); attempt.header("Node") == node) return attempt;
   }
