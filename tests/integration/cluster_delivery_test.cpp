@@ -192,10 +192,12 @@ TEST_F(Cluster, ALeaderThatHasYetToBeReloadedFailsNoMessageForAnOutputThatItLack
   const std::string keyed = one.post("/in/in", "keyed", {{"X-SAFE-Order-Key", "k"}});
   await_leaders_marker(one, callbacks);
   EXPECT_EQ(one.state(keyed), "pending");
+  EXPECT_TRUE(eventually([&] { return two.logged("whose messages wait for a reload"); }));
   reload_with(two, two.options.config + route_to(target.url()));
   one.await_count("pending", 0);
   EXPECT_EQ(one.count("error"), 0);
   EXPECT_EQ(target.count(), 17U);
+  EXPECT_FALSE(two.logged("went to the Error Queue"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "cluster/replica/apply.h"
 #include "store/external_index.h"
 #include "store/space_allocator.h"
@@ -130,7 +131,10 @@ engine::CommitResult ReplicaStore::refusal_of(OpenBatch& open, const engine::Mut
 bool ReplicaStore::waits_for_its_output(const Copy& copy) {
   const uint64_t output = hash_of_component(copy.component);
   if (!replica_.membership().has_another_node(output)) return false;
-  if (loop().now() > missing_since_.try_emplace(output, loop().now()).first->second + kMissingOutputGrace) return false;
+  const auto [missing, is_new] = missing_since_.try_emplace(output, loop().now());
+  if (is_new)
+    log::warn("cluster: this node leads and lacks the output {}, whose messages wait for a reload", copy.component);
+  if (loop().now() > missing->second + kMissingOutputGrace) return false;
   set_aside(copy, output);
   return true;
 }

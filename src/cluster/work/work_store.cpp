@@ -166,11 +166,14 @@ engine::CommitResult WorkStore::advance(engine::Mutation& mutation) {
   if (!mutation.gives_back) ready_.note_outcome(copies[key]);
   if (held.state == State::handed_over) {
     advance_leased(found, mutation);
-    return engine::CommitResult::stored;
+    return mutation.lacks_output ? engine::CommitResult::conflict : engine::CommitResult::stored;
   }
-  // Another node may have the output already.
-  if (mutation.lacks_output) leave(found);
-  if (mutation.gives_back || mutation.lacks_output) {
+  // Another node may have the output already, so the message goes to the log as it was.
+  if (mutation.lacks_output) {
+    leave(found);
+    return engine::CommitResult::conflict;
+  }
+  if (mutation.gives_back) {
     if (held.state == State::running) ready_.add(found->first, copies[key], context_.now());
     return engine::CommitResult::stored;
   }
