@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +28,13 @@ class ClusterView : public engine::MessageReader {
   virtual std::vector<std::string> unanswered() const = 0;
   // The living nodes that have answered no question, or none if the view has not asked its peers.
   virtual std::vector<std::string> unreached_nodes() const = 0;
+  // All that the answers so far lack. A silent peer has not told its name, so it may be any of the unreached nodes.
+  std::vector<std::string> missing() const {
+    std::vector<std::string> names = unanswered();
+    if (std::ranges::all_of(names, [](const std::string& name) { return name == kUnansweredBroker; }))
+      std::ranges::move(unreached_nodes(), std::back_inserter(names));
+    return names;
+  }
 };
 
 // All that the admin API knows of the cluster. cluster::Node implements it, and the Gateway owns that. The calls wait

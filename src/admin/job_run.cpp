@@ -156,9 +156,8 @@ void JobRun::list_some() {
 
 void JobRun::note_missing_history(const ClusterView& view) {
   if (!acts_on_history(spec_.action)) return;
-  std::vector<std::string> missing = view.unanswered();
+  std::vector<std::string> missing = view.missing();
   std::erase(missing, kUnansweredBroker);
-  if (missing.empty()) missing = view.unreached_nodes();
   if (missing.empty()) return;
   job_.progress.failed = true;
   job_.progress.last_error = fmt::format("{} did not answer, so its finished messages are left out", missing.front());

@@ -19,7 +19,7 @@ Json envelope_schema(Json properties) {
   Json required = Json::array();
   for (const auto& property : properties.items()) required.push_back(property.key());
   properties["unanswered"] = list_schema({{"type", "string"}});
-  properties["unanswered"]["description"] = "In a cluster, the peers that did not answer, or the broker.";
+  properties["unanswered"]["description"] = "In a cluster, the nodes that did not answer, or the broker.";
   return {{"type", "object"}, {"required", std::move(required)}, {"properties", std::move(properties)}};
 }
 

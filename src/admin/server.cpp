@@ -112,7 +112,7 @@ ApiResponse run_handler(const ApiRoute& route, Services services, const ApiReque
         cluster != nullptr && route.runs_on == HandlerThread::worker ? cluster->cluster_view() : nullptr;
     services.cluster_view = cluster_view.get();
     ApiResponse response = route.handle(services, api_request);
-    if (cluster_view) add_unanswered(cluster_view->unanswered(), response);
+    if (cluster_view) add_unanswered(cluster_view->missing(), response);
     // With this header a client that polls, such as the console, can keep to a share of a core however much is stored.
     response.headers += fmt::format("Server-Timing: cpu;dur={:.2f}\r\n", thread_cpu_ms() - before);
     return response;

@@ -233,7 +233,7 @@ std::optional<Message> Node::find_to_change(const MessageId& id, engine::ReadDep
   }
   const ScatterGatherView view(*this, deps_.settings, handler_, peers_);
   std::optional<Message> found = view.find_anywhere(id, engine::ReadDepth::whole, true);
-  if (!found && unanswered != nullptr) *unanswered = view.unanswered();
+  if (!found && unanswered != nullptr) *unanswered = view.missing();
   return found;
 }
 

@@ -197,6 +197,8 @@ TEST_F(Cluster, NodesTellWhichLeadsAndWhichIsMissingFromTheirPeers) {
   }
   EXPECT_THAT(api::command(one, {"status"}, {{"SAFEGATE_ADMIN_TOKEN", one.admin_token()}}).output,
               testing::AllOf(HasSubstr("one (leader), two"), HasSubstr("cluster.peers lacks the node two")));
+  EXPECT_EQ(one.admin("/api/components").header("X-SAFE-Unanswered"), "two");
+  EXPECT_FALSE(two.admin("/api/components").has("X-SAFE-Unanswered"));
   EXPECT_EQ(two.api("/api/health").at("ok"), true);
   EXPECT_THAT(api::ended_job(two, {{"action", "resend"}, {"all", true}}).at("last_error").dump(), HasSubstr("two"));
 }
