@@ -12,6 +12,8 @@ TEST_F(Cluster, OneNodesFailureShowsOnAllUntilAnyNodeSucceeds) {
   target.behave(answer(503));
   first.join();
   one.await_state(one.post("/in/orders"), "finished");
+  // A node stores its count after the 204, and before it shows the count.
+  EXPECT_EQ(component_count(one, "orders", "received"), 1);
   one.crash_and_restart();
   first.await_ready();
   second.join();
