@@ -178,7 +178,10 @@ class LocalSource final : public Source {
       return error;
     }
     if (const SourceStatus synced = sync(); !synced) return synced;
-    return remove(name);
+    // A copy takes long, and lacks what a writer added meanwhile. The next poll sets such a file aside.
+    const Result<bool, SourceError> is_outdated = has_changed(name, state_of(status));
+    if (!is_outdated) return is_outdated.error();
+    return *is_outdated ? SourceStatus(SourceError{}) : remove(name);
   }
 
   const std::shared_ptr<const PollSettings> settings_;

@@ -34,7 +34,7 @@ struct Listing {
 };
 
 struct SourceError {
-  // A sentence, which does not name the file.
+  // A sentence, which does not name the file. Empty text ends the round without a failure, and another soon follows.
   std::string message;
   // The source works, but will not do this with this file.
   bool is_refusal = false;

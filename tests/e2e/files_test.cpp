@@ -73,6 +73,23 @@ TEST_F(Folder, MovesAFileToDoneOnAnotherFileSystem) {
   std::filesystem::remove_all(done);
 }
 
+TEST_F(Folder, AFileThatGrowsWhileItIsCopiedToDoneIsSetAside) {
+  char done[] = "/dev/shm/safegate-test-XXXXXX";
+  if (::mkdtemp(done) == nullptr) GTEST_SKIP() << missing_prerequisite("/dev/shm cannot be written");
+  struct stat status {};
+  require_call(::stat(done, &status) == 0, "stat");
+  faults->hold_syncs_on_device = status.st_dev;
+  put("a", "one");
+  Gateway gateway({.config = input("done = '" + std::string(done) + "'") + sink, .environment = faults.environment()});
+  ASSERT_TRUE(eventually([&] { return faults->injected > 0; }));
+  std::ofstream(inbox + "/" + names_in(inbox).at(0), std::ios::app) << " and more";
+  faults->hold_syncs_on_device = 0;
+  await_names(inbox, {"a.safegate-rejected"});
+  EXPECT_EQ(read_file(inbox + "/a.safegate-rejected"), "one and more");
+  EXPECT_EQ(received(gateway), 1);
+  std::filesystem::remove_all(done);
+}
+
 TEST_F(Folder, LeavesAFileThatHasNotSettledOrIsOpenOrWhoseInputIsStopped) {
   std::optional<Fd> slow(::open((inbox + "/slow").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   ASSERT_EQ(::write(slow->get(), "first half, ", 12), 12);
@@ -149,6 +166,8 @@ TEST_F(Folder, AFileThatCannotBeMovedToDoneIsNotTakenAgain) {
   gateway.start();
   await_input_failure(gateway, "Not a directory");
   std::ofstream(inbox + "/" + names_in(inbox).at(0), std::ios::app) << " and more";
+  // A poll that looked at the file before it grew would move it, so `done` stays blocked until the growth is seen.
+  await_names(inbox, {"a.safegate-rejected"});
   put("a", "a new one");
   std::filesystem::remove(done);
   await_names(inbox, {"a.safegate-rejected"});

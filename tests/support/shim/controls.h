@@ -19,6 +19,9 @@ struct FaultControls {
   std::atomic<bool> skip_syncs;         // Writes stay in the page cache, O_DSYNC and O_DIRECT ones too.
   std::atomic<bool> refuse_direct;      // An O_DIRECT write fails with EINVAL.
 
+  // If not 0, syncs on the file system with this st_dev are held.
+  std::atomic<uint64_t> hold_syncs_on_device;
+
   // If positive, counts disk calls down; the process is killed just before the one that reaches 0.
   std::atomic<int> calls_until_kill;
 

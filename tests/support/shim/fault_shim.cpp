@@ -53,8 +53,10 @@ bool meets_fault(int error) {
 bool write_fails(int fd) { return is_on_disk(fd) && meets_fault(controls->write_error); }
 
 bool is_sync_held(int fd) {
+  if (controls->hold_syncs) return true;
   struct stat status {};
-  return controls->hold_syncs || (controls->hold_folder_syncs && ::fstat(fd, &status) == 0 && S_ISDIR(status.st_mode));
+  if (::fstat(fd, &status) != 0) return false;
+  return (controls->hold_folder_syncs && S_ISDIR(status.st_mode)) || controls->hold_syncs_on_device == status.st_dev;
 }
 
 int sync_with_faults(long call, int fd) {
