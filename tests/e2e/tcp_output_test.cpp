@@ -69,6 +69,8 @@ TEST(TcpOutput, AReceiverThatStopsReadingMeetsTheTimeout) {
   Receiver receiver;
   Gateway gateway({.config = route_to_tcp(receiver.port(), "framing = 'length'\ntimeout = '1s'\nretry = { max = 0 }") +
                              "[ingress]\nmax_body = '32MiB'"});
+  // A small message opens the connection, since framing the large one can use up the timeout under a sanitizer.
+  gateway.await_state(gateway.post("/in/in", "small"), "finished");
   const std::string id = gateway.post("/in/in", std::string(16 << 20, 'x'));
   EXPECT_EQ(gateway.await_error(id), "connection.retries_exceeded");
   EXPECT_THAT(gateway.property(id, "ErrorDetail"), HasSubstr("timed out sending"));
