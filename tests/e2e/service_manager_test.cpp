@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 #include <future>
+#include <utility>
 
 #include "e2e/tcp_support.h"
 #include "support/gateway.h"
@@ -138,7 +139,7 @@ class SteadySenders {
             "the senders got no answers");
   }
 
-  // Returns how many requests were acknowledged, and fails the test if any other was sent.
+  // Returns how many requests were acknowledged, and fails the test if any other was sent in time.
   size_t finish() {
     stopping_ = true;
     for (std::future<void>& sender : senders_) sender.get();
@@ -146,12 +147,25 @@ class SteadySenders {
   }
 
  private:
+  // A stopping gateway waits only so long for a request, and a loaded machine can hold a sender up for longer.
   void send(const Endpoint& intake, const Request& request, bool keeps_alive) {
-    for (std::optional<Client> client; !stopping_; ++acknowledged_) {
-      if (!client) client.emplace(intake);
-      const Response response = client->exchange(request);
+    Time open_until;
+    for (std::optional<Client> client; !stopping_;) {
+      if (!client) {
+        open_until = now() + 1s;
+        client.emplace(intake);
+      }
+      const Time began = now();
+      client->send(request.bytes());
+      const bool is_late = now() > std::exchange(open_until, began + 250ms);
+      const Response response = client->read();
+      if (response.status == 0 && is_late) {
+        client.reset();
+        continue;
+      }
       if (response.status != 204) stopping_ = true;
       require(response.status == 204, "a request ended with status " + std::to_string(response.status));
+      ++acknowledged_;
       if (!keeps_alive || response.header("Connection") == "close") client.reset();
     }
   }
