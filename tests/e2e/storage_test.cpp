@@ -1,6 +1,7 @@
 // What is kept and for how long, and what happens when there is no room.
 #include <gmock/gmock.h>
 
+#include "support/cluster_mode.h"
 #include "support/gateway.h"
 #include "support/load_generator.h"
 #include "support/loop_disk.h"
@@ -27,6 +28,11 @@ Response fill_until_refused(const Gateway& gateway, const Target& target, Acknow
     Response response = gateway.offer({.target = target.url(), .retries = 1000, .interval = "2s", .body = body});
     if (response.status != 204) return response;
     acknowledged_bodies[response.id()] = body;
+    // A cluster's 204 comes before the node's disk has the message, so a sender could run ahead of the limit.
+    const auto has_caught_up = [&] {
+      return gateway.count("storage/used_bytes") >= i * long{64 << 10} || gateway.admin("/readyz").status == 503;
+    };
+    if (in_cluster_mode()) require(eventually(has_caught_up), "the node did not store what it had acknowledged");
   }
   return {.status = 204};
 }
