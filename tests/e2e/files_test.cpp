@@ -1,6 +1,7 @@
 // The folder input, `split` and the file output.
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -64,30 +65,28 @@ TEST_F(Folder, TakesRegularFilesOldestFirstAndOverwritesNothingInDone) {
 }
 
 TEST_F(Folder, MovesAFileToDoneOnAnotherFileSystem) {
-  char done[] = "/dev/shm/safegate-test-XXXXXX";
-  if (::mkdtemp(done) == nullptr) GTEST_SKIP() << missing_prerequisite("/dev/shm cannot be written");
+  if (::access("/dev/shm", W_OK) != 0) GTEST_SKIP() << missing_prerequisite("/dev/shm cannot be written");
+  const ScratchFolder done("/dev/shm");
   put("a", "one");
-  Gateway gateway({.config = input("done = '" + std::string(done) + "'") + sink});
+  Gateway gateway({.config = input("done = '" + done.path() + "'") + sink});
   await_names(inbox, {});
-  EXPECT_THAT(read_files(done), ElementsAre(testing::Pair(std::string(done) + "/a", "one")));
-  std::filesystem::remove_all(done);
+  EXPECT_THAT(read_files(done.path()), ElementsAre(testing::Pair(done.path("a"), "one")));
 }
 
 TEST_F(Folder, AFileThatGrowsWhileItIsCopiedToDoneIsSetAside) {
-  char done[] = "/dev/shm/safegate-test-XXXXXX";
-  if (::mkdtemp(done) == nullptr) GTEST_SKIP() << missing_prerequisite("/dev/shm cannot be written");
+  if (::access("/dev/shm", W_OK) != 0) GTEST_SKIP() << missing_prerequisite("/dev/shm cannot be written");
+  const ScratchFolder done("/dev/shm");
   struct stat status {};
-  require_call(::stat(done, &status) == 0, "stat");
+  require_call(::stat(done.path().c_str(), &status) == 0, "stat");
   faults->hold_syncs_on_device = status.st_dev;
   put("a", "one");
-  Gateway gateway({.config = input("done = '" + std::string(done) + "'") + sink, .environment = faults.environment()});
+  Gateway gateway({.config = input("done = '" + done.path() + "'") + sink, .environment = faults.environment()});
   ASSERT_TRUE(eventually([&] { return faults->injected > 0; }));
   std::ofstream(inbox + "/" + names_in(inbox).at(0), std::ios::app) << " and more";
   faults->hold_syncs_on_device = 0;
   await_names(inbox, {"a.safegate-rejected"});
   EXPECT_EQ(read_file(inbox + "/a.safegate-rejected"), "one and more");
   EXPECT_EQ(received(gateway), 1);
-  std::filesystem::remove_all(done);
 }
 
 TEST_F(Folder, LeavesAFileThatHasNotSettledOrIsOpenOrWhoseInputIsStopped) {
